@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+)
+
+// table aligns rows for people. It escapes every cell, so callers pass raw text.
+type table struct {
+	rows [][]string
+}
+
+// newTable starts a table. With no headers it has no header row.
+func newTable(headers ...string) *table {
+	t := &table{}
+	if len(headers) > 0 {
+		t.row(headers...)
+	}
+	return t
+}
+
+// row adds a row. An empty cell shows as "-", so that columns can be counted.
+func (t *table) row(cells ...string) {
+	escaped := make([]string, len(cells))
+	for i, cell := range cells {
+		if cell == "" {
+			cell = "-"
+		}
+		escaped[i] = escape(cell)
+	}
+	t.rows = append(t.rows, escaped)
+}
+
+// write prints the table with two spaces between columns.
+func (t *table) write(w io.Writer) error {
+	var widths []int
+	for _, row := range t.rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	out := bufio.NewWriter(w) // Keeps its first error for Flush.
+	for _, row := range t.rows {
+		for i, cell := range row {
+			if i < len(row)-1 {
+				cell += strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2)
+			}
+			_, _ = out.WriteString(cell)
+		}
+		_ = out.WriteByte('\n')
+	}
+	return out.Flush()
+}
+
+// writeJSON prints v as one indented document.
+func writeJSON[T any](w io.Writer, v T) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	return enc.Encode(v)
+}
+
+// notef prints one line of progress or notice. Failing to print it is no reason
+// to fail the command, and there would be nowhere to say so.
+func notef(w io.Writer, format string, args ...any) {
+	_, _ = fmt.Fprintf(w, format+"\n", args...)
+}
+
+// escape makes s safe to show on one line of a terminal. Control characters,
+// invisible formatting such as direction overrides, and invalid UTF-8 become Go
+// escapes (\n, \x1b, \u202e, \xff). It is for reading and cannot be reversed:
+// backslashes are left alone.
+func escape(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, isUnsafeRune) {
+		return s
+	}
+	var out strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if isUnsafeRune(r) || (r == utf8.RuneError && size == 1) {
+			quoted := strconv.Quote(s[:size])
+			out.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			out.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+func isUnsafeRune(r rune) bool { return !unicode.IsGraphic(r) }
+
+// isTerminal reports whether stream, a command's input or output, is a terminal.
+func isTerminal[S any](stream S) bool {
+	file, ok := any(stream).(interface{ Fd() uintptr })
+	return ok && term.IsTerminal(int(file.Fd()))
+}
