@@ -1,0 +1,4 @@
+package disk
+
+// Reserve does nothing: APFS copies on write, so no reservation guarantees a later write.
+func (f *osFile) Reserve(int64) error { return nil }

@@ -1,0 +1,130 @@
+package disk
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Span is a range of a file that stays readable until Close. The zero Span is
+// empty. Of several copies of one Span, exactly one is closed.
+type Span struct {
+	handle *Handle
+	offset int64
+	length int64
+}
+
+// Span holds a range of the file.
+func (h *Handle) Span(offset, length int64) Span {
+	h.Hold()
+	return Span{handle: h, offset: offset, length: length}
+}
+
+// Len returns the number of bytes not yet sent.
+func (s *Span) Len() int { return int(s.length) }
+
+// Close releases the file and empties the span.
+func (s *Span) Close() {
+	if s.handle != nil {
+		s.handle.Release()
+	}
+	*s = Span{}
+}
+
+// Fill reads the span's first len(p) bytes into p.
+func (s *Span) Fill(p []byte) error {
+	if len(p) == 0 {
+		return nil
+	}
+	n, err := s.handle.ReadAt(p, s.offset)
+	switch {
+	case n == len(p):
+		return nil
+	case errors.Is(err, io.EOF):
+		return s.shortFile()
+	}
+	return err
+}
+
+// WriteTo sends the span, with sendfile if w is a TCP socket and the file is
+// real. It drops what it sent from the span, so a call that met a deadline can
+// be repeated.
+func (s *Span) WriteTo(w io.Writer) (int64, error) {
+	before := s.length
+	if before == 0 {
+		return 0, nil
+	}
+	err := s.handle.with(func(f File) error {
+		conn, isSocket := w.(*net.TCPConn)
+		if file, isReal := f.(*osFile); isSocket && isReal {
+			if err := s.sendfile(conn, file.fd); !errors.Is(err, errNoSendfile) {
+				return err
+			}
+		}
+		return s.copyTo(w)
+	})
+	return before - s.length, err
+}
+
+var errNoSendfile = errors.New("the file system cannot sendfile")
+
+func (s *Span) sendfile(conn *net.TCPConn, fd int) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var failure error
+	err = raw.Write(func(socket uintptr) (finished bool) {
+		for s.length > 0 && failure == nil {
+			// The offset is explicit because other readers share the descriptor.
+			// Linux advances it and macOS does not, so ours is a copy.
+			offset := s.offset
+			n, err := unix.Sendfile(int(socket), fd, &offset, int(min(s.length, 1<<30)))
+			s.advance(max(n, 0))
+			switch {
+			case errors.Is(err, syscall.EAGAIN):
+				return false
+			case errors.Is(err, syscall.EINTR):
+			case errors.Is(err, syscall.EINVAL), errors.Is(err, errors.ErrUnsupported):
+				failure = errNoSendfile
+			case err != nil:
+				failure = os.NewSyscallError("sendfile", err)
+			case n == 0:
+				failure = s.shortFile()
+			}
+		}
+		return true
+	})
+	return errors.Join(err, failure)
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+
+func (s *Span) copyTo(w io.Writer) error {
+	buf, _ := copyBuffers.Get().(*[64 << 10]byte)
+	defer copyBuffers.Put(buf)
+	for s.length > 0 {
+		chunk := buf[:min(s.length, int64(len(buf)))]
+		if err := s.Fill(chunk); err != nil {
+			return err
+		}
+		n, err := w.Write(chunk)
+		s.advance(n)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Span) advance(n int) {
+	s.offset += int64(n)
+	s.length -= int64(n)
+}
+
+func (s *Span) shortFile() error { return pathError("read", s.handle.name, io.ErrUnexpectedEOF) }
