@@ -1,0 +1,143 @@
+package config
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+)
+
+const defaultRequestMemoryBytes = 256 << 20
+
+// reader returns the checked value of a key, or "" if it has none. The table's
+// types and ranges make every conversion below exact.
+type reader func(name string) string
+
+func (ls layers) brokerReader() reader {
+	return func(name string) string {
+		value, _ := ls.lookup(brokerKeys().must(name))
+		return value
+	}
+}
+
+func (ls layers) topicReader(overrides layer) reader {
+	return func(name string) string {
+		value, _ := ls.lookupTopic(topicKeys().must(name), overrides)
+		return value
+	}
+}
+
+func (r reader) bool(name string) bool   { return r(name) == "true" }
+func (r reader) int64(name string) int64 { return mustInt(r(name)) }
+func (r reader) int(name string) int     { return int(r.int64(name)) }
+func (r reader) int32(name string) int32 { return int32(r.int64(name)) } //nolint:gosec // See reader.
+func (r reader) int16(name string) int16 { return int16(r.int64(name)) } //nolint:gosec // See reader.
+
+// millis takes a negative count, like one too long to represent, for Forever.
+func (r reader) millis(name string) time.Duration {
+	ms := r.int64(name)
+	if ms < 0 || ms > Forever.Milliseconds() {
+		return Forever
+	}
+	return time.Duration(ms) * time.Millisecond
+}
+
+func (s *Static) newBroker(ls layers) *Broker {
+	r := ls.brokerReader()
+
+	// Setting a socket buffer turns off the kernel's tuning, which does better
+	// than Kafka's default.
+	socketBuffer := func(name string) int {
+		if _, set := s.values[name]; !set {
+			return 0
+		}
+		return max(r.int(name), 0)
+	}
+	requestMemory := r.int64("queued.max.request.bytes")
+	if requestMemory <= 0 {
+		requestMemory = defaultRequestMemoryBytes
+	}
+	// Both values passed their key's check.
+	exceptions, _ := parseAddressLimits(r("max.connections.per.ip.overrides"))
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(r("klamm.log.level")))
+
+	return &Broker{
+		NodeID:       s.nodeID,
+		ClusterID:    r("cluster.id"),
+		Rack:         r("broker.rack"),
+		DataDir:      s.dataDir,
+		Listeners:    slices.Clone(s.listeners),
+		HTTPListener: r("klamm.http.listener"),
+		LogLevel:     level,
+		LogJSON:      r("klamm.log.format") == "json",
+
+		AutoCreateTopics:         r.bool("auto.create.topics.enable"),
+		DeleteTopicEnable:        r.bool("delete.topic.enable"),
+		NumPartitions:            r.int32("num.partitions"),
+		DefaultReplicationFactor: r.int16("default.replication.factor"),
+		PartitionPageLimit:       r.int32("max.request.partition.size.limit"),
+
+		MaxRequestBytes:           r.int32("socket.request.max.bytes"),
+		RequestMemoryBytes:        max(requestMemory, r.int64("socket.request.max.bytes")),
+		SocketSendBufferBytes:     socketBuffer("socket.send.buffer.bytes"),
+		SocketReceiveBufferBytes:  socketBuffer("socket.receive.buffer.bytes"),
+		MaxConnections:            r.int("max.connections"),
+		MaxConnectionsPerIP:       r.int("max.connections.per.ip"),
+		MaxConnectionsPerIPExcept: exceptions,
+		ConnectionMaxIdle:         r.millis("connections.max.idle.ms"),
+		ConnectionMaxStall:        r.millis("klamm.connections.max.stall.ms"),
+
+		FetchMaxBytes:        r.int32("fetch.max.bytes"),
+		FetchSessionSlots:    r.int("max.incremental.fetch.session.cache.slots"),
+		MaxDecompressedBytes: r.int("klamm.decompressed.max.bytes"),
+
+		RetentionCheckInterval:    r.millis("log.retention.check.interval.ms"),
+		CheckpointInterval:        r.millis("log.flush.offset.checkpoint.interval.ms"),
+		ProducerIDExpiration:      r.millis("producer.id.expiration.ms"),
+		ProducerIDExpirationCheck: r.millis("producer.id.expiration.check.interval.ms"),
+		RecoveryThreads:           r.int("num.recovery.threads.per.data.dir"),
+		MaxOpenFiles:              r.int("klamm.open.files.max"),
+		ScrubBytesPerSecond:       r.int64("klamm.scrub.bytes.per.second"),
+		ScrubInterval:             r.millis("klamm.scrub.interval.ms"),
+		MetadataSnapshotBytes:     r.int64("metadata.log.max.record.bytes.between.snapshots"),
+	}
+}
+
+func newTopic(r reader) *Topic {
+	policy := splitList(r("cleanup.policy"))
+	t := &Topic{
+		Durability:        Durability(r("klamm.durability")),
+		MinInSyncReplicas: r.int("min.insync.replicas"),
+
+		Delete:          slices.Contains(policy, "delete"),
+		Compact:         slices.Contains(policy, "compact"),
+		Retention:       r.millis("retention.ms"),
+		RetentionBytes:  r.int64("retention.bytes"),
+		FileDeleteDelay: r.millis("file.delete.delay.ms"),
+
+		SegmentBytes:       r.int64("segment.bytes"),
+		SegmentAge:         r.millis("segment.ms"),
+		SegmentJitter:      r.millis("segment.jitter.ms"),
+		SegmentIndexBytes:  r.int64("segment.index.bytes"),
+		IndexIntervalBytes: r.int64("index.interval.bytes"),
+		Preallocate:        r.bool("preallocate"),
+		FlushMessages:      r.int64("flush.messages"),
+		FlushInterval:      r.millis("flush.ms"),
+
+		MaxMessageBytes:      r.int("max.message.bytes"),
+		Compression:          r("compression.type"),
+		GzipLevel:            r.int("compression.gzip.level"),
+		LZ4Level:             r.int("compression.lz4.level"),
+		ZstdLevel:            r.int("compression.zstd.level"),
+		LogAppendTime:        r("message.timestamp.type") == "LogAppendTime",
+		TimestampBeforeMaxMs: r.int64("message.timestamp.before.max.ms"),
+		TimestampAfterMaxMs:  r.int64("message.timestamp.after.max.ms"),
+	}
+	if t.FlushMessages == 1 {
+		t.Durability = DurabilityFsync
+	}
+	if r("internal.segment.bytes") != "" {
+		t.SegmentBytes = r.int64("internal.segment.bytes")
+	}
+	return t
+}
