@@ -110,7 +110,8 @@ func TestRecordsEndWithOneError(t *testing.T) {
 
 func TestRecordsHoldNoSlotInTheLoop(t *testing.T) {
 	b := mustBuild(t, Snappy, values("a", "b"))
-	for range b.Records(0) {
+	for _, err := range b.Records(0) {
+		wantCode(t, err, nil)
 		if held := len(ordinaryLane.slots); held != 0 {
 			t.Errorf("%d slots are held", held)
 		}

@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/record"
+)
+
+// dumpMaxBatchBytes bounds a batch whose records are printed, both as stored
+// and decompressed. Larger batches are still listed and checked.
+const dumpMaxBatchBytes = record.DefaultMaxDecompressedBytes
+
+func newLogCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "log", Short: "Inspect log files on disk"}
+	cmd.AddCommand(newLogDumpCommand())
+	return cmd
+}
+
+func newLogDumpCommand() *cobra.Command {
+	var withRecords, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "dump PATH...",
+		Short: "Print and check the batches in segment files",
+		Long: `Print the batches in .log segment files and check their CRCs.
+
+Each PATH is a segment or a partition directory, written by Klamm or by Apache
+Kafka. No broker is needed and nothing is changed. The segment that a running
+broker is appending to may appear to have a torn tail.
+
+Damage is reported with its file and byte position, and the dump goes on from
+the next batch it can find. The exit code is 1 if there was any.
+
+With --json, each line is an object whose "type" is "batch", "record" or
+"damage". Bytes that are not UTF-8 come as "key_base64" or "value_base64".`,
+		Example: `  klamm log dump klamm-data/orders-0
+  klamm log dump --records klamm-data/orders-0/00000000000000000000.log
+  klamm log dump --json klamm-data/orders-* | jq 'select(.type == "damage")'`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			files, err := findSegmentFiles(paths)
+			if err != nil {
+				return err
+			}
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			d := logDump{withRecords: withRecords, print: &dumpText{out: out}}
+			if asJSON {
+				d.print = newDumpJSON(out)
+			}
+			err = d.run(cmd.Context(), files)
+			if flushErr := out.Flush(); err == nil {
+				err = flushErr
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&withRecords, "records", false, "also print each record")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON lines")
+	return cmd
+}
+
+// findSegmentFiles replaces each directory by its segments, whose names sort by
+// offset.
+func findSegmentFiles(paths []string) ([]string, error) {
+	var files []string
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		if !info.IsDir() {
+			companion := slices.Contains([]string{".index", ".timeindex", ".txnindex", ".snapshot"}, filepath.Ext(path))
+			if companion || !info.Mode().IsRegular() {
+				return nil, fmt.Errorf("%s is not a segment; name a .log file or a partition directory", path)
+			}
+			files = append(files, path)
+			continue
+		}
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, err
+		}
+		before := len(files)
+		for _, entry := range entries {
+			// Opening a pipe would hang, but a link may well lead to a segment.
+			if filepath.Ext(entry.Name()) == ".log" && entry.Type()&^os.ModeSymlink == 0 {
+				files = append(files, filepath.Join(path, entry.Name()))
+			}
+		}
+		if len(files) == before {
+			return nil, fmt.Errorf("%s has no .log files; name a partition directory, such as %s", path, filepath.Join(path, "orders-0"))
+		}
+	}
+	return files, nil
+}
+
+// dumpPrinter is one output format.
+type dumpPrinter interface {
+	file(path string, sizeBytes int64) error
+	batch(b segmentBatch) error
+	record(r record.Record, control bool) error
+	damage(position int64, problem string) error
+}
+
+// logDump is one run of the command.
+type logDump struct {
+	print       dumpPrinter
+	withRecords bool
+
+	path        string
+	damages     int
+	firstDamage string
+}
+
+func (d *logDump) run(ctx context.Context, files []string) error {
+	for _, path := range files {
+		if err := d.dumpFile(ctx, path); err != nil {
+			return err
+		}
+	}
+	switch d.damages {
+	case 0:
+		return nil
+	case 1:
+		return errors.New(d.firstDamage)
+	default:
+		return fmt.Errorf("found damage in %d places; the first: %s", d.damages, d.firstDamage)
+	}
+}
+
+func (d *logDump) dumpFile(ctx context.Context, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	d.path = path
+	if err := d.print.file(path, info.Size()); err != nil {
+		return err
+	}
+	segment := &segmentReader{file: file, name: path, sizeBytes: info.Size()}
+	return segment.walk(ctx, func(b segmentBatch) error {
+		if err := d.print.batch(b); err != nil || !d.withRecords || !b.crcOK {
+			return err
+		}
+		return d.dumpRecords(ctx, segment, b)
+	}, d.report)
+}
+
+func (d *logDump) dumpRecords(ctx context.Context, segment *segmentReader, b segmentBatch) error {
+	if b.header.Size() > dumpMaxBatchBytes {
+		return d.report(b.position, fmt.Sprintf("cannot show the records of a batch over %d bytes", dumpMaxBatchBytes))
+	}
+	whole, err := segment.load(b)
+	if err != nil {
+		return err
+	}
+	for r, err := range whole.Records(dumpMaxBatchBytes) {
+		if err != nil {
+			return d.report(b.position, err.Error())
+		}
+		if err := errors.Join(ctx.Err(), d.print.record(r, whole.Control())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *logDump) report(position int64, problem string) error {
+	if d.damages++; d.damages == 1 {
+		d.firstDamage = describeDamage(d.path, position, problem)
+	}
+	return d.print.damage(position, problem)
+}
+
+func describeDamage(path string, position int64, problem string) string {
+	return fmt.Sprintf("%s at byte %d: %s", path, position, problem)
+}
