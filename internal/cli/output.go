@@ -63,6 +63,21 @@ func (t *table) write(w io.Writer) error {
 	return out.Flush()
 }
 
+// writeTables prints tables with an empty line between them.
+func writeTables(w io.Writer, tables ...*table) error {
+	for i, t := range tables {
+		if i > 0 {
+			if _, err := io.WriteString(w, "\n"); err != nil {
+				return err
+			}
+		}
+		if err := t.write(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // writeJSON prints v as one indented document.
 func writeJSON[T any](w io.Writer, v T) error {
 	enc := json.NewEncoder(w)

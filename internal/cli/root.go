@@ -33,6 +33,12 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("klamm {{.Version}}\n")
 	root.AddCommand(
+		newConfigCommand(),
+		newLogCommand(),
+		newTopicCommand(),
+		newProduceCommand(),
+		newConsumeCommand(),
+		newBenchCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -20,7 +20,8 @@ const (
 	exitUsage   = 2
 
 	// Shells report death by a signal as this plus the signal's number.
-	exitSignalBase = 128
+	exitSignalBase  = 128
+	exitInterrupted = exitSignalBase + int(syscall.SIGINT)
 )
 
 // Main runs the process's command line and returns its exit code. The first
@@ -71,6 +72,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil || isClosedPipe(err) {
 		return exitOK
+	}
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		printError(stderr, interruption(err))
+		return exitInterrupted
 	}
 	printError(stderr, err)
 	if _, misuse := errors.AsType[usageError](err); misuse || !started {
@@ -125,4 +130,16 @@ type usageError struct{ error }
 // usagef formats an error that exits with the usage code.
 func usagef(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
+}
+
+// interruptedError says how far a command got before it was asked to stop.
+type interruptedError struct{ progress string }
+
+func (e interruptedError) Error() string { return "interrupted" + e.progress }
+func (e interruptedError) Unwrap() error { return context.Canceled }
+
+// interruption drops the text of whatever call the signal happened to cut short.
+func interruption(err error) error {
+	interrupted, _ := errors.AsType[interruptedError](err)
+	return interrupted
 }

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// creationGrace is how long a topic that is being created may stay unknown to
+// the broker that we ask.
+const creationGrace = 2 * time.Second
+
+// topics looks up the named topics, all of which must exist.
+func (c *cluster) topics(ctx context.Context, names ...string) (kadm.TopicDetails, error) {
+	details, err := c.admin.ListTopicsWithInternal(ctx, names...)
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	var errs []error
+	for _, name := range names {
+		errs = append(errs, topicError("look up", name, details[name].Err, ""))
+	}
+	return details, errors.Join(errs...)
+}
+
+// awaitTopic waits for a topic that may be new, and returns how many partitions
+// it has. With autoCreate, asking is what makes the broker create it.
+func (c *cluster) awaitTopic(ctx context.Context, name string, autoCreate bool) (int, error) {
+	topic := kmsg.NewMetadataRequestTopic()
+	topic.Topic = &name
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = append(req.Topics, topic)
+	req.AllowAutoTopicCreation = autoCreate
+
+	began := time.Now()
+	var partitions int
+	err := retry(ctx, func() error {
+		resp, err := req.RequestWith(ctx, c.client)
+		if err != nil {
+			return c.explain(err)
+		}
+		if len(resp.Topics) != 1 {
+			return fmt.Errorf("the broker described %d topics when asked for %q", len(resp.Topics), name)
+		}
+		partitions = len(resp.Topics[0].Partitions)
+		err = kerr.ErrorForCode(resp.Topics[0].ErrorCode)
+		// A broker gives this code both while it creates a topic and when it
+		// will not. Only time tells them apart.
+		if errors.Is(err, kerr.UnknownTopicOrPartition) && time.Since(began) < min(creationGrace, c.timeout/2) {
+			return err
+		}
+		return topicError("look up", name, err, "")
+	})
+	return partitions, err
+}
+
+// offsetLister is one of kadm's ways to list an offset for every partition.
+type offsetLister func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error)
+
+// topicPartition names one partition.
+type topicPartition struct {
+	topic     string
+	partition int32
+}
+
+func (tp topicPartition) String() string {
+	return fmt.Sprintf("partition %d of topic %q", tp.partition, tp.topic)
+}
+
+// offsets lists an offset for each of the wanted partitions. Trouble with
+// other partitions of the same topics does not matter.
+func (c *cluster) offsets(ctx context.Context, list offsetLister, wanted []topicPartition) (map[topicPartition]int64, error) {
+	topics := make(kadm.TopicsSet)
+	for _, tp := range wanted {
+		topics.Add(tp.topic, tp.partition)
+	}
+	offsets := make(map[topicPartition]int64, len(wanted))
+	err := retry(ctx, func() error {
+		listed, listErr := list(ctx, topics.Topics()...)
+		for _, tp := range wanted {
+			offset, ok := listed.Lookup(tp.topic, tp.partition)
+			switch {
+			case !ok && listErr != nil:
+				return c.explain(firstShardError(listErr))
+			case !ok:
+				offset.Err = kerr.UnknownTopicOrPartition
+			}
+			if offset.Err != nil {
+				return fmt.Errorf("cannot list the offsets of %s: %w", tp, withMessage(offset.Err, ""))
+			}
+			offsets[tp] = offset.Offset
+		}
+		return nil
+	})
+	return offsets, err
+}
+
+// firstShardError picks the cause out of a request that went to several brokers.
+func firstShardError(err error) error {
+	if shards, ok := errors.AsType[*kadm.ShardErrors](err); ok && len(shards.Errs) > 0 {
+		return shards.Errs[0].Err
+	}
+	return err
+}
+
+// partitionsOf lists the partitions of a topic that has count of them.
+func partitionsOf(topic string, count int) []topicPartition {
+	partitions := make([]topicPartition, count)
+	for i := range partitions {
+		partitions[i] = topicPartition{topic, int32(i)}
+	}
+	return partitions
+}
+
+// checkPartition fails unless a topic with count partitions has this one.
+func checkPartition(tp topicPartition, count int) error {
+	switch {
+	case tp.partition >= 0 && int(tp.partition) < count:
+		return nil
+	case count == 1:
+		return fmt.Errorf("topic %q has no partition %d, only partition 0", tp.topic, tp.partition)
+	default:
+		return fmt.Errorf("topic %q has no partition %d, only 0 to %d", tp.topic, tp.partition, count-1)
+	}
+}

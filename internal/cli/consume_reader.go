@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// fetchWait is how long a broker may hold a fetch that has no records, and how
+// long a reader waits for records before it attends to other things.
+const fetchWait = 500 * time.Millisecond
+
+// topicReader prints the records of a set of partitions.
+type topicReader struct {
+	cluster   *cluster
+	client    *kgo.Client
+	topics    kadm.TopicDetails // As they were at launch.
+	spans     map[topicPartition]span
+	committed bool
+	printer   *recordPrinter
+
+	// setback is the latest error that the client is retrying.
+	setback error
+}
+
+func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[topicPartition]span, committed bool, printer *recordPrinter) (*topicReader, error) {
+	r := &topicReader{cluster: c, topics: topics, spans: spans, committed: committed, printer: printer}
+	var err error
+	r.client, err = c.newClient(
+		kgo.FetchIsolationLevel(r.isolation()),
+		kgo.FetchMaxWait(fetchWait),
+		// Skipping to another offset would lose or repeat records unannounced.
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		// A transaction marker may be all that tells us that the end has come.
+		kgo.KeepControlRecords(),
+		// The protocol counts CORRUPT_MESSAGE as retriable, but a retry never mends it.
+		kgo.KeepRetryableFetchErrors(),
+	)
+	return r, err
+}
+
+func (r *topicReader) close() { r.client.Close() }
+
+func (r *topicReader) isolation() kgo.IsolationLevel {
+	if r.committed {
+		return kgo.ReadCommitted()
+	}
+	return kgo.ReadUncommitted()
+}
+
+// start begins to fetch the spans.
+func (r *topicReader) start(spans map[topicPartition]span) {
+	offsets := map[string]map[int32]kgo.Offset{}
+	for tp, s := range spans {
+		if offsets[tp.topic] == nil {
+			offsets[tp.topic] = map[int32]kgo.Offset{}
+		}
+		offsets[tp.topic][tp.partition] = kgo.NewOffset().At(s.next)
+	}
+	r.client.AddConsumePartitions(offsets)
+}
+
+// poll waits up to fetchWait, prints what came of each span, and flushes the
+// output. It reports whether any span moved.
+func (r *topicReader) poll(ctx context.Context) (moved bool, err error) {
+	pollCtx, cancel := context.WithTimeout(ctx, fetchWait)
+	defer cancel()
+	fetches := r.client.PollFetches(pollCtx)
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			for _, p := range topic.Partitions {
+				tp := topicPartition{topic.Topic, p.Partition}
+				advanced, err := r.print(tp, p.Records)
+				if err != nil {
+					return false, err
+				}
+				moved = moved || advanced
+				if err := r.judge(ctx, tp, p.Err); err != nil {
+					return false, err
+				}
+			}
+		}
+	}
+	if moved {
+		r.setback = nil
+	}
+	return moved, r.printer.out.Flush()
+}
+
+// print prints the records that fall in tp's span, and advances it.
+func (r *topicReader) print(tp topicPartition, records []*kgo.Record) (advanced bool, err error) {
+	s, wanted := r.spans[tp]
+	if !wanted || len(records) == 0 {
+		return false, nil
+	}
+	for _, record := range records {
+		if record.Offset < s.end && !record.Attrs.IsControl() {
+			if err := r.printer.print(record); err != nil {
+				return false, err
+			}
+		}
+	}
+	r.advance(tp, records[len(records)-1].Offset+1)
+	return true, nil
+}
+
+// advance moves tp's span to next, and retires it at its end.
+func (r *topicReader) advance(tp topicPartition, next int64) {
+	s := r.spans[tp]
+	if next < s.end {
+		r.spans[tp] = span{next, s.end}
+		return
+	}
+	delete(r.spans, tp)
+	// Removing the partition instead would abandon the fetches of all others.
+	r.client.PauseFetchPartitions(map[string][]int32{tp.topic: {tp.partition}})
+}
+
+// judge returns an error if err, from fetching tp, should end the read.
+func (r *topicReader) judge(ctx context.Context, tp topicPartition, err error) error {
+	s, wanted := r.spans[tp]
+	finished := !wanted && tp.partition >= 0 // Errors of a whole topic or poll have no partition.
+	if err == nil || finished || errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) {
+		if r.wasDeleted(ctx, tp.topic) {
+			return fmt.Errorf("topic %q was deleted while it was being read", tp.topic)
+		}
+	}
+	var message string
+	switch {
+	case errors.Is(err, kerr.OffsetOutOfRange):
+		message = "the records there were deleted before they could be read"
+	case errors.Is(err, kerr.CorruptMessage):
+		message = "the stored records are damaged; see the broker's log, or go on with a later --from"
+	}
+	described := withMessage(err, message)
+	if wanted {
+		described = fmt.Errorf("cannot read %s at offset %d: %w", tp, s.next, described)
+	} else if tp.topic != "" {
+		described = fmt.Errorf("cannot read topic %q: %w", tp.topic, described)
+	}
+	if kerr.IsRetriable(err) && !errors.Is(err, kerr.CorruptMessage) {
+		r.setback = described
+		return nil
+	}
+	return described
+}
+
+// wasDeleted tells a deleted topic, even one made again, from a partition that
+// its broker has yet to hear of.
+func (r *topicReader) wasDeleted(ctx context.Context, topic string) bool {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	now, err := r.cluster.topics(ctx, topic)
+	if err != nil {
+		_, missing := errors.AsType[missingTopicError](err)
+		return missing
+	}
+	return now[topic].ID != r.topics[topic].ID
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// readToEnd prints every span, and fails if none moves for the time limit.
+func (r *topicReader) readToEnd(ctx context.Context) error {
+	maps.DeleteFunc(r.spans, func(_ topicPartition, s span) bool { return s.next >= s.end })
+	r.start(r.spans)
+
+	// The clock restarts after printing, so a slow reader of our output is no stall.
+	lastMoved := time.Now()
+	for len(r.spans) > 0 {
+		moved, err := r.poll(ctx)
+		if err != nil {
+			return err
+		}
+		switch {
+		case moved || r.skipGaps(ctx):
+			lastMoved = time.Now()
+		case time.Since(lastMoved) >= r.cluster.timeout:
+			return r.stalled()
+		}
+	}
+	return nil
+}
+
+func (r *topicReader) stalled() error {
+	tp := slices.MinFunc(slices.Collect(maps.Keys(r.spans)), func(a, b topicPartition) int {
+		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition))
+	})
+	silence := fmt.Errorf("the broker sent nothing of %s from offset %d, although it ends at %d", tp, r.spans[tp].next, r.spans[tp].end)
+	return fmt.Errorf("gave up after %s: %w", r.cluster.timeout, cmp.Or(r.cluster.dials.failure(), r.setback, silence))
+}
+
+// skipGaps moves spans over offsets that hold nothing to print, and reports
+// whether any moved. Compaction and aborted transactions leave such offsets. The
+// client steps over them without a word, so at the end of a log they look the
+// same as a slow broker. Failures are left for the client to meet and report.
+func (r *topicReader) skipGaps(ctx context.Context) (moved bool) {
+	ctx, cancel := context.WithTimeout(ctx, min(reachTimeout, r.cluster.timeout))
+	defer cancel()
+	topics, err := r.cluster.topics(ctx, r.topics.Names()...)
+	if err != nil {
+		return false
+	}
+	for tp, s := range r.spans {
+		if p, ok := topics[tp.topic].Partitions[tp.partition]; ok && p.Leader >= 0 {
+			if next := r.gapEnd(ctx, p.Leader, tp, s.next); next > s.next {
+				r.advance(tp, next)
+				moved = true
+			}
+		}
+	}
+	return moved
+}
+
+// gapEnd fetches once at offset, and returns an offset before which there is
+// certainly nothing more to print.
+func (r *topicReader) gapEnd(ctx context.Context, leader int32, tp topicPartition, offset int64) int64 {
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = tp.partition, offset, 1<<20
+	topic := kmsg.NewFetchRequestTopic()
+	topic.Topic, topic.TopicID = tp.topic, r.topics[tp.topic].ID
+	topic.Partitions = append(topic.Partitions, partition)
+	req := kmsg.NewPtrFetchRequest()
+	req.Topics = append(req.Topics, topic)
+	if r.committed {
+		req.IsolationLevel = 1
+	}
+
+	resp, err := req.RequestWith(ctx, r.cluster.client.Broker(int(leader)))
+	if err != nil || len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return offset
+	}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: r.isolation()}
+	fetched, next := kgo.ProcessFetchPartition(options, &resp.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	switch {
+	case fetched.Err != nil:
+		return offset
+	case len(fetched.Records) > 0:
+		return fetched.Records[0].Offset
+	default:
+		return next
+	}
+}

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// maxRoundBytes keeps any batch under a broker's default limit of 1 MiB.
+	maxRoundBytes = 1_000_000
+	// These bound what the batch format adds to each record and header.
+	recordOverheadBytes = 32
+	headerOverheadBytes = 8
+)
+
+// numberedRecord is a record and the input line that it came from.
+type numberedRecord struct {
+	*kgo.Record
+	line int64
+	err  error // The result of the latest attempt.
+}
+
+// recordSender writes records in rounds: it sends what has gathered, and waits
+// for every answer before it sends more. A broker refuses whole batches, so
+// with later batches in flight, one bad record would take good ones before it
+// along and let others after it through. With rounds, a refusal can be traced
+// to one line, and everything before that line still written.
+type recordSender struct {
+	cluster *cluster
+	client  *kgo.Client
+	retries *retryWatcher
+
+	round      []numberedRecord
+	roundBytes int
+	limitBytes int // Shrinks to fit the topic's max.message.bytes.
+}
+
+func newRecordSender(c *cluster, topic string, options []kgo.Opt) (*recordSender, error) {
+	s := &recordSender{cluster: c, retries: &retryWatcher{}, limitBytes: maxRoundBytes}
+	var err error
+	s.client, err = c.newClient(append(options,
+		kgo.DefaultProduceTopic(topic),
+		kgo.RecordPartitioner(newLinePartitioner()),
+		kgo.ManualFlushing(),
+		kgo.MaxBufferedRecords(maxRoundBytes/recordOverheadBytes+1),
+		kgo.ProducerBatchMaxBytes(maxLineBytes+maxRoundBytes), // What is too large is for the broker to say.
+		kgo.WithLogger(s.retries),
+	)...)
+	return s, err
+}
+
+func (s *recordSender) close() { s.client.Close() }
+
+// add queues a record, first sending the round if the record would overfill it.
+func (s *recordSender) add(ctx context.Context, record *kgo.Record, line int64) error {
+	size := encodedBytes(record)
+	if s.roundBytes+size > s.limitBytes {
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+	}
+	s.round = append(s.round, numberedRecord{Record: record, line: line})
+	s.roundBytes += size
+	return nil
+}
+
+// encodedBytes is at least what the record takes up in an uncompressed batch.
+func encodedBytes(record *kgo.Record) int {
+	size := recordOverheadBytes + len(record.Key) + len(record.Value)
+	for _, header := range record.Headers {
+		size += headerOverheadBytes + len(header.Key) + len(header.Value)
+	}
+	return size
+}
+
+// flush writes the queued records, even if ctx has been cancelled. They leave
+// the queue whatever the result.
+func (s *recordSender) flush(ctx context.Context) error {
+	round := s.round
+	s.round, s.roundBytes = nil, 0
+	return s.deliver(context.WithoutCancel(ctx), round)
+}
+
+// deliver writes records, halving any that are refused together until the
+// first that is refused alone has been found.
+func (s *recordSender) deliver(ctx context.Context, records []numberedRecord) error {
+	failed, err := s.attempt(ctx, records)
+	if err != nil || len(failed) == 0 {
+		return err
+	}
+	first := failed[0]
+	if len(failed) == 1 || !blamesRecords(first.err) {
+		return lineError{first.line, explainRefusal(first.Record, first.err)}
+	}
+	if errors.Is(first.err, kerr.MessageTooLarge) {
+		refusedBytes := 0
+		for _, record := range failed {
+			refusedBytes += encodedBytes(record.Record)
+		}
+		s.limitBytes = min(s.limitBytes, refusedBytes/2)
+	}
+	half := len(failed) / 2
+	if err := s.deliver(ctx, failed[:half]); err != nil {
+		return err
+	}
+	return s.deliver(ctx, failed[half:])
+}
+
+// attempt sends records once and returns those that failed, in order. The
+// client's own delivery time-out is of no use here: it counts from a record's
+// timestamp, which may be years old.
+func (s *recordSender) attempt(ctx context.Context, records []numberedRecord) ([]numberedRecord, error) {
+	if len(records) == 0 {
+		return nil, nil
+	}
+	s.retries.reset()
+	var answers sync.WaitGroup
+	answers.Add(len(records))
+	for i := range records {
+		s.client.Produce(ctx, records[i].Record, func(_ *kgo.Record, err error) {
+			records[i].err = err
+			answers.Done()
+		})
+	}
+
+	flushCtx, cancel := context.WithTimeout(ctx, s.cluster.timeout)
+	defer cancel()
+	if err := s.client.Flush(flushCtx); err != nil {
+		cause := s.cluster.explain(err)
+		if code := s.retries.latest(); code != "" && s.cluster.dials.failure() == nil {
+			cause = fmt.Errorf("the broker kept answering %s for %s", code, s.cluster.timeout)
+		}
+		last := records[len(records)-1].line
+		return nil, lineError{records[0].line, fmt.Errorf("%w; the input from here to line %d may or may not have been written", cause, last)}
+	}
+	answers.Wait()
+
+	var failed []numberedRecord
+	for _, record := range records {
+		if record.err != nil {
+			// The client leaves its own state in a record, so each try needs a new one.
+			record.Record = &kgo.Record{
+				Key: record.Key, Value: record.Value, Headers: record.Headers,
+				Timestamp: record.Timestamp, Partition: record.Partition,
+			}
+			failed = append(failed, record)
+		}
+	}
+	return failed, nil
+}
+
+// blamesRecords reports whether err means that a batch was left unwritten
+// because of something in it.
+func blamesRecords(err error) bool {
+	for _, code := range []error{
+		kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp, kerr.CorruptMessage,
+	} {
+		if errors.Is(err, code) {
+			return true
+		}
+	}
+	return false
+}
+
+// explainRefusal supplies the likely cause, since the client library discards
+// the message in a broker's answer to a write.
+func explainRefusal(record *kgo.Record, err error) error {
+	var message string
+	switch {
+	case errors.Is(err, kerr.MessageTooLarge):
+		message = fmt.Sprintf("a record of %d bytes is over the topic's limit; raise max.message.bytes with 'klamm topic alter'",
+			len(record.Key)+len(record.Value))
+	case errors.Is(err, kerr.InvalidTimestamp):
+		message = fmt.Sprintf("the timestamp %s is further from now than the topic's message.timestamp.before.max.ms or message.timestamp.after.max.ms allows",
+			record.Timestamp.UTC().Format(timeLayout))
+	case errors.Is(err, kerr.InvalidRecord) && record.Key == nil:
+		message = "the record has no key, which a compacted topic requires; give one with --key, --key-separator or --json"
+	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
+		message = "the topic no longer exists"
+	}
+	return fmt.Errorf("refused: %w", withMessage(err, message))
+}

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+type topicDescription struct {
+	Topic      string                 `json:"topic"`
+	ID         string                 `json:"id"`
+	Internal   bool                   `json:"internal"`
+	Partitions []partitionDescription `json:"partitions"`
+	Configs    map[string]*string     `json:"configs"` // Nil for a value that the broker withholds.
+}
+
+// partitionDescription has nil where the cluster cannot say.
+type partitionDescription struct {
+	Partition   int32   `json:"partition"`
+	Leader      *int32  `json:"leader"`
+	Replicas    []int32 `json:"replicas"`
+	ISR         []int32 `json:"isr"`
+	StartOffset *int64  `json:"start_offset"`
+	EndOffset   *int64  `json:"end_offset"`
+}
+
+func newTopicDescribeCommand(flags *topicFlags) *cobra.Command {
+	var allConfigs bool
+	cmd := &cobra.Command{
+		Use:   "describe TOPIC...",
+		Short: "Show the partitions, offsets and settings of topics",
+		Long: `Show each partition's leader, replicas, in-sync replicas (ISR), first offset
+(START) and next offset (END), and the settings that the topic overrides.`,
+		Example: `  klamm topic describe orders
+  klamm topic describe orders payments --all-configs --json`,
+		Args: topicArgs,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+				descriptions, err := describeTopics(ctx, c, names, allConfigs, cmd.ErrOrStderr())
+				if err != nil {
+					return err
+				}
+				if flags.json {
+					return writeJSON(cmd.OutOrStdout(), descriptions)
+				}
+				return writeTopicDescriptions(cmd.OutOrStdout(), descriptions)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&allConfigs, "all-configs", false, "show every setting in effect, not only the overrides")
+	return cmd
+}
+
+func describeTopics(ctx context.Context, c *cluster, names []string, allConfigs bool, notices io.Writer) ([]topicDescription, error) {
+	details, err := c.topics(ctx, names...)
+	if err != nil {
+		return nil, err
+	}
+	configs, err := c.admin.DescribeTopicConfigs(ctx, names...)
+	if err != nil {
+		return nil, c.explain(firstShardError(err))
+	}
+	// A partition without a leader has no offsets to give, and that is just
+	// when someone needs the rest of the description.
+	starts, startErr := c.admin.ListStartOffsets(ctx, names...)
+	ends, endErr := c.admin.ListEndOffsets(ctx, names...)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, ctx.Err()
+	}
+	if err := cmp.Or(startErr, endErr, starts.Error(), ends.Error()); err != nil {
+		notef(notices, "klamm: some offsets are unknown: %s", escape(c.explain(firstShardError(err)).Error()))
+	}
+
+	descriptions := make([]topicDescription, len(names))
+	for i, name := range names {
+		resource, err := configs.On(name, nil)
+		if err := topicError("describe", name, cmp.Or(err, resource.Err), resource.ErrMessage); err != nil {
+			return nil, err
+		}
+		descriptions[i] = describeTopic(details[name], starts, ends)
+		for _, config := range resource.Configs {
+			if allConfigs || config.Source == kmsg.ConfigSourceDynamicTopicConfig {
+				descriptions[i].Configs[config.Key] = config.Value
+			}
+		}
+	}
+	return descriptions, nil
+}
+
+func describeTopic(topic kadm.TopicDetail, starts, ends kadm.ListedOffsets) topicDescription {
+	description := topicDescription{
+		Topic:      topic.Topic,
+		ID:         base64.RawURLEncoding.EncodeToString(topic.ID[:]), // As Kafka's tools spell it.
+		Internal:   topic.IsInternal,
+		Partitions: []partitionDescription{},
+		Configs:    map[string]*string{},
+	}
+	for _, p := range topic.Partitions.Sorted() {
+		partition := partitionDescription{
+			Partition:   p.Partition,
+			Replicas:    append([]int32{}, p.Replicas...), // Never null in JSON.
+			ISR:         append([]int32{}, p.ISR...),
+			StartOffset: knownOffset(starts, topic.Topic, p.Partition),
+			EndOffset:   knownOffset(ends, topic.Topic, p.Partition),
+		}
+		if p.Leader >= 0 {
+			partition.Leader = &p.Leader
+		}
+		description.Partitions = append(description.Partitions, partition)
+	}
+	return description
+}
+
+func knownOffset(listed kadm.ListedOffsets, topic string, partition int32) *int64 {
+	if offset, ok := listed.Lookup(topic, partition); ok && offset.Err == nil {
+		return &offset.Offset
+	}
+	return nil
+}
+
+func writeTopicDescriptions(w io.Writer, descriptions []topicDescription) error {
+	var tables []*table
+	for _, d := range descriptions {
+		heading := newTable()
+		heading.row("Topic:", d.Topic)
+		heading.row("ID:", d.ID)
+
+		partitions := newTable("PARTITION", "LEADER", "REPLICAS", "ISR", "START", "END")
+		for _, p := range d.Partitions {
+			partitions.row(optionalCell(&p.Partition), optionalCell(p.Leader), brokersCell(p.Replicas), brokersCell(p.ISR),
+				optionalCell(p.StartOffset), optionalCell(p.EndOffset))
+		}
+		tables = append(tables, heading, partitions)
+
+		if len(d.Configs) > 0 {
+			configs := newTable("SETTING", "VALUE")
+			for _, key := range slices.Sorted(maps.Keys(d.Configs)) {
+				configs.row(key, optionalCell(d.Configs[key]))
+			}
+			tables = append(tables, configs)
+		}
+	}
+	return writeTables(w, tables...)
+}
+
+func optionalCell[T int32 | int64 | string](value *T) string {
+	if value == nil {
+		return ""
+	}
+	return fmt.Sprint(*value)
+}
+
+func brokersCell(ids []int32) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = strconv.Itoa(int(id))
+	}
+	return strings.Join(texts, ",")
+}
