@@ -50,6 +50,8 @@ type key struct {
 	// choices, if any, are the values of a string or the items of a list.
 	choices  []string
 	foldCase bool
+	// gaps lets a list have empty items, which are dropped.
+	gaps bool
 	// check sees a value that passed the rules above; form describes what it
 	// accepts.
 	check func(value string) error
@@ -126,6 +128,11 @@ func (k key) oneOf(choices ...string) key {
 
 func (k key) anyCase() key {
 	k.foldCase = true
+	return k
+}
+
+func (k key) withGaps() key {
+	k.gaps = true
 	return k
 }
 

@@ -19,6 +19,17 @@ type endpoint struct {
 	port int
 }
 
+func isListenerName(name string) bool { return name != "" && isMadeOf(name, "-_") }
+
+func checkListenerNames(value string) error {
+	for _, name := range splitList(value) {
+		if !isListenerName(name) {
+			return fmt.Errorf("%s must be a listener's name: letters, digits, - and _", clip(name))
+		}
+	}
+	return nil
+}
+
 func checkEndpoints(value string) error {
 	_, err := parseEndpoints(value)
 	return err
@@ -31,7 +42,7 @@ func parseEndpoints(value string) ([]endpoint, error) {
 	var endpoints []endpoint
 	for _, item := range splitList(value) {
 		name, address, found := strings.Cut(item, "://")
-		if !found || name == "" || !isMadeOf(name, "-_") {
+		if !found || !isListenerName(name) {
 			return nil, fmt.Errorf("%s must have the form NAME://HOST:PORT, as in PLAINTEXT://localhost:9092", clip(item))
 		}
 		host, port, err := parseAddress(address)
@@ -91,6 +102,11 @@ func (l *loader) resolveListeners() []Listener {
 	controllers := splitList(strings.ToUpper(l.text("controller.listener.names")))
 	l.checkProtocols(bound, controllers)
 	l.checkPorts(bound)
+	// Kafka requires the key. Since we do not, a lost line would otherwise open
+	// the controller's port to clients.
+	if indexOf(bound, "CONTROLLER") >= 0 && !slices.Contains(controllers, "CONTROLLER") {
+		l.reject("listeners", "CONTROLLER would serve clients; add it to controller.listener.names")
+	}
 
 	for _, e := range advertised {
 		if indexOf(bound, e.name) < 0 && !slices.Contains(controllers, e.name) {

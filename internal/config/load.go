@@ -101,6 +101,9 @@ func (l *loader) readFile(path string) error {
 	if err != nil {
 		return err
 	}
+	if len(lines) == 0 {
+		l.notef("%s has no settings", path)
+	}
 	for _, line := range lines {
 		origin := path + ":" + strconv.Itoa(line.number)
 		name, value, err := line.split()

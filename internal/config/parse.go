@@ -102,8 +102,7 @@ func (k key) parseList(text string) (string, error) {
 	var items []string
 	seen := map[string]bool{}
 	for _, item := range splitList(text) {
-		// Only lists of Kafka's own making, the throttled replicas, have gaps.
-		if item == "" && !strings.HasSuffix(k.name, ".throttled.replicas") {
+		if item == "" && !k.gaps {
 			return "", errors.New("has an empty item; remove the extra comma")
 		}
 		item, err := k.parseChoice(item)

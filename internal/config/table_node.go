@@ -30,7 +30,8 @@ func nodeAreas() []area {
 				shaped("NAME://HOST:PORT,...", checkEndpoints),
 			listKey("advertised.listeners", unset, "The addresses that clients are told to dial. A listener left out is advertised as it is bound, with the machine's host name in place of a wildcard.").
 				shaped("NAME://HOST:PORT,...", checkEndpoints),
-			listKey("controller.listener.names", "", "Which listeners serve the controller and not clients. A single node needs none."),
+			listKey("controller.listener.names", "", "Which listeners serve the controller and not clients. A single node needs none, but a listener named CONTROLLER must be listed.").
+				shaped("NAME,...", checkListenerNames),
 			stringKey("listener.security.protocol.map", "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
 				"The protocol of each listener name. Every listener in use must map to PLAINTEXT; unused entries may say anything.").
 				shaped("NAME:PROTOCOL,...", checkProtocolMap),

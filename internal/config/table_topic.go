@@ -67,8 +67,8 @@ func topicAreas() []area {
 		}},
 		{title: "Replication", status: StatusNotBuilt, keys: []key{
 			boolKey("unclean.leader.election.enable", "false", "Elect a replica that may lack records when no other is left.").inherits("unclean.leader.election.enable"),
-			listKey("leader.replication.throttled.replicas", "", "Replicas throttled as leaders.").shaped("* or PARTITION:NODE,...", checkReplicas),
-			listKey("follower.replication.throttled.replicas", "", "Replicas throttled as followers.").shaped("* or PARTITION:NODE,...", checkReplicas),
+			listKey("leader.replication.throttled.replicas", "", "Replicas throttled as leaders.").shaped("* or PARTITION:NODE,...", checkReplicas).withGaps(),
+			listKey("follower.replication.throttled.replicas", "", "Replicas throttled as followers.").shaped("* or PARTITION:NODE,...", checkReplicas).withGaps(),
 		}},
 		{title: "Tiered storage", status: StatusNotBuilt, keys: []key{
 			longKey("local.retention.ms", "-2", "Age of uploaded segments kept on disk.").atLeast(-2).inherits("log.local.retention.ms"),

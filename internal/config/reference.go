@@ -1,0 +1,127 @@
+package config
+
+import (
+	_ "embed" // For the page's introduction.
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+//go:embed reference_intro.md
+var referenceIntro string
+
+// Reference returns docs/configuration.md.
+func Reference() string {
+	var p page
+	p.printf("<!-- Written from internal/config by \"go test ./internal/config -update\". -->\n%s", referenceIntro)
+
+	p.printf("\n## Node keys\n\nA key marked dynamic can be changed while the node runs, for the cluster or for one node.\n")
+	p.fullTables(brokerKeys(), "Dynamic", func(k key) string { return reachNames[k.reach] })
+
+	p.printf("\n## Topic keys\n\nA topic without its own value follows the node keys in \"Default from\", listed under [node keys](#node-keys).\n")
+	p.fullTables(topicKeys(), "Default from", func(k key) string { return code(k.parents...) })
+
+	p.printf("\n## Keys with no effect yet\n\nThese are checked, stored and reported as in Kafka, but their features are not built. " +
+		"One notice at the start names those that are set. † marks a dynamic node key.\n")
+	p.shortTables(StatusNotBuilt)
+
+	p.printf("\n## Ignored keys\n\nThese tune parts of Apache Kafka that Klamm does not have. They are checked and reported, " +
+		"and one notice at the start names those that are set. † marks a dynamic node key.\n")
+	p.shortTables(StatusIgnored)
+
+	p.printf("\n## Refused keys\n\nKlamm cannot do what these ask, so any value but the default or an empty one is an error.\n")
+	p.shortTables(StatusRefused)
+	return p.String()
+}
+
+var reachNames = [...]string{readOnly: "", anyScope: "yes", nodeOnly: "node only", clusterOnly: "cluster only"}
+
+type page struct{ strings.Builder }
+
+func (p *page) printf(format string, args ...any) { fmt.Fprintf(&p.Builder, format, args...) }
+
+func (p *page) row(cells ...string) { p.printf("| %s |\n", strings.Join(cells, " | ")) }
+
+func (p *page) startTable(title string, headers ...string) {
+	p.printf("\n### %s\n\n", title)
+	p.row(headers...)
+	p.printf("%s|\n", strings.Repeat("|---", len(headers)))
+}
+
+// fullTables lists the honoured keys of a set, with one more column.
+func (p *page) fullTables(set *keySet, header string, cell func(key) string) {
+	for _, a := range set.areas {
+		if a.status != StatusHonoured {
+			continue
+		}
+		p.startTable(a.title, "Key", "Values", "Default", header, "Meaning")
+		for _, k := range a.keys {
+			p.row(code(k.name), k.describeValues(), k.describeDefault(), cell(k), k.doc)
+		}
+	}
+}
+
+func (p *page) shortTables(status Status) {
+	for _, a := range slices.Concat(topicKeys().areas, brokerKeys().areas) {
+		if a.status != status {
+			continue
+		}
+		title := a.title
+		if topicKeys().byName[a.keys[0].name] == &a.keys[0] {
+			title = "Topic keys: " + strings.ToLower(title)
+		}
+		p.startTable(title, "Key", "Default", "Meaning in Kafka")
+		for _, k := range a.keys {
+			name := code(k.name)
+			if k.reach != readOnly {
+				name += " †"
+			}
+			p.row(name, k.describeDefault(), k.doc)
+		}
+	}
+}
+
+func code(texts ...string) string {
+	if len(texts) == 0 {
+		return ""
+	}
+	return "`" + strings.Join(texts, "`, `") + "`"
+}
+
+func (k key) describeDefault() string {
+	switch k.def {
+	case unset:
+		return "unset"
+	case "":
+		return "empty"
+	}
+	return code(k.def)
+}
+
+func (k key) describeValues() string {
+	parts := []string{strings.ToLower(k.kind.String())}
+	limit := int64(math.MaxInt64)
+	if k.kind == kmsg.ConfigTypeInt {
+		limit = math.MaxInt32
+	}
+	if k.kind == kmsg.ConfigTypeInt || k.kind == kmsg.ConfigTypeLong {
+		if k.max < limit {
+			parts = append(parts, fmt.Sprintf("%d to %d", k.min, k.max))
+		} else if k.min >= -limit {
+			parts = append(parts, fmt.Sprintf("%d or more", k.min))
+		}
+	}
+	if len(k.choices) > 0 {
+		parts = append(parts, code(k.choices...))
+	}
+	if k.form != "" {
+		parts = append(parts, k.form)
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return parts[0] + ": " + strings.Join(parts[1:], ", ")
+}
