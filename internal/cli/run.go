@@ -20,8 +20,7 @@ const (
 	exitUsage   = 2
 
 	// Shells report death by a signal as this plus the signal's number.
-	exitSignalBase  = 128
-	exitInterrupted = exitSignalBase + int(syscall.SIGINT)
+	exitSignalBase = 128
 )
 
 // Main runs the process's command line and returns its exit code. The first
@@ -74,8 +73,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitOK
 	}
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		printError(stderr, interruption(err))
-		return exitInterrupted
+		err = interruption(err)
 	}
 	printError(stderr, err)
 	if _, misuse := errors.AsType[usageError](err); misuse || !started {
