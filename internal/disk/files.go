@@ -70,6 +70,8 @@ func SyncFile(fsys FS, name string) error {
 }
 
 // Replace durably gives a file new contents. A crash leaves the old or the new.
+// After a SyncError the new contents are in place but may not last; after any
+// other error the old ones are.
 func Replace(fsys FS, name string, data []byte) error {
 	temp := name + TempSuffix
 	f, err := fsys.Create(temp)
@@ -87,7 +89,10 @@ func Replace(fsys FS, name string, data []byte) error {
 		_ = fsys.Remove(temp) // The next Replace overwrites a leftover.
 		return err
 	}
-	return Synced(fsys.SyncDir(filepath.Dir(name)))
+	if err := fsys.SyncDir(filepath.Dir(name)); err != nil {
+		return &SyncError{err}
+	}
+	return nil
 }
 
 // MkdirAll durably makes a directory and any missing parents.

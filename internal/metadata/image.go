@@ -1,0 +1,183 @@
+// Package metadata holds what a cluster has agreed on: its brokers, topics,
+// partitions and dynamic settings.
+//
+// # Contract
+//
+// An Image is immutable, down to the slices and maps that it hands out, so any
+// goroutine may read one without a lock. Only Apply makes a new Image, live and
+// in recovery alike, and it shares all that a batch of records left alone: a
+// change costs the size of the topics it touches, not of the cluster.
+package metadata
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	iradix "github.com/hashicorp/go-immutable-radix/v2"
+)
+
+// AllNodes in place of a node id names the settings that every node inherits.
+const AllNodes int32 = -1
+
+// NoLeader is the leader of a partition that has none.
+const NoLeader int32 = -1
+
+// Image is the cluster's metadata at one point of the metadata log.
+type Image struct {
+	// Version is the log index of the last batch applied.
+	Version   uint64
+	ClusterID string
+	// NextProducerID is the lowest producer id that no broker has reserved.
+	NextProducerID int64
+
+	brokers     map[int32]*Broker
+	nodeConfigs map[int32]map[string]string
+	byName      *iradix.Tree[*Topic]
+	byID        *iradix.Tree[*Topic]
+	// collisions maps a CollisionKey to the name that holds it.
+	collisions *iradix.Tree[string]
+	// deleted, by topic id, lets a broker tell data that it must delete from
+	// data that the metadata has lost track of.
+	deleted    *iradix.Tree[tombstone]
+	partitions int
+}
+
+type tombstone struct {
+	name string
+	// basedOn is the version of the last image that had the topic.
+	basedOn uint64
+}
+
+// Broker is a broker's registration.
+type Broker struct {
+	ID          int32
+	Epoch       int64
+	DirectoryID ID
+	Rack        string
+	Endpoints   []Endpoint
+	// CleanedThrough is a version at which the broker held no deleted topic's data.
+	CleanedThrough uint64
+}
+
+// Endpoint is the address that a broker advertises for one listener.
+type Endpoint struct {
+	Listener string
+	Host     string
+	Port     int32
+}
+
+// Topic is a topic with its partitions, by index, and its overridden settings.
+type Topic struct {
+	ID         ID
+	Name       string
+	Partitions []*Partition
+	Configs    map[string]string
+}
+
+// Partition is the placement and leadership of one partition.
+type Partition struct {
+	Replicas       []int32
+	ISR            []int32
+	Leader         int32
+	LeaderEpoch    int32
+	PartitionEpoch int32
+}
+
+// Empty returns the image to which a cluster's first records apply.
+func Empty() *Image {
+	return &Image{
+		byName:     iradix.New[*Topic](),
+		byID:       iradix.New[*Topic](),
+		collisions: iradix.New[string](),
+		deleted:    iradix.New[tombstone](),
+	}
+}
+
+// Broker returns a registration, or nil.
+func (m *Image) Broker(id int32) *Broker { return m.brokers[id] }
+
+// Brokers returns the registrations in order of id.
+func (m *Image) Brokers() []*Broker {
+	return slices.SortedFunc(maps.Values(m.brokers), func(a, b *Broker) int { return int(a.ID) - int(b.ID) })
+}
+
+// NodeConfigs returns the dynamic settings of one node, or of AllNodes.
+func (m *Image) NodeConfigs(id int32) map[string]string { return m.nodeConfigs[id] }
+
+// Topic returns the topic with a name, or nil.
+func (m *Image) Topic(name string) *Topic {
+	t, _ := m.byName.Get([]byte(name))
+	return t
+}
+
+// TopicByID returns the topic with an id, or nil.
+func (m *Image) TopicByID(id ID) *Topic {
+	t, _ := m.byID.Get(id[:])
+	return t
+}
+
+// Topics yields the topics in order of name.
+func (m *Image) Topics() iter.Seq[*Topic] { return m.TopicsFrom("") }
+
+// TopicsFrom is Topics, starting at the first name that is not below first.
+func (m *Image) TopicsFrom(first string) iter.Seq[*Topic] {
+	return func(yield func(*Topic) bool) {
+		it := m.byName.Root().Iterator()
+		if first != "" {
+			it.SeekLowerBound([]byte(first))
+		}
+		for _, t, ok := it.Next(); ok; _, t, ok = it.Next() {
+			if !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// TopicCount returns the number of topics.
+func (m *Image) TopicCount() int { return m.byName.Len() }
+
+// PartitionCount returns the number of partitions in all topics.
+func (m *Image) PartitionCount() int { return m.partitions }
+
+// Colliding returns the name of the topic with the same CollisionKey, if any.
+func (m *Image) Colliding(name string) (string, bool) {
+	return m.collisions.Get([]byte(CollisionKey(name)))
+}
+
+// WasDeleted reports whether the image has a tombstone for a topic.
+func (m *Image) WasDeleted(id ID) bool {
+	_, ok := m.deleted.Get(id[:])
+	return ok
+}
+
+// NameWasDeleted reports whether some tombstone has a name. It looks at them all.
+func (m *Image) NameWasDeleted(name string) (found bool) {
+	m.deleted.Root().Walk(func(_ []byte, t tombstone) (stop bool) {
+		found = t.name == name
+		return found
+	})
+	return found
+}
+
+// TombstoneCount returns the number of deleted topics still remembered.
+func (m *Image) TombstoneCount() int { return m.deleted.Len() }
+
+// Endpoint returns the broker's address on a listener.
+func (b *Broker) Endpoint(listener string) (Endpoint, bool) {
+	for _, e := range b.Endpoints {
+		if e.Listener == listener {
+			return e, true
+		}
+	}
+	return Endpoint{}, false
+}
+
+// Partition returns a partition, or nil if the index or the topic itself does not exist.
+func (t *Topic) Partition(index int32) *Partition {
+	if t == nil || index < 0 || int(index) >= len(t.Partitions) {
+		return nil
+	}
+	return t.Partitions[index]
+}
