@@ -39,7 +39,7 @@ Damage is reported with its file and byte position, and the dump goes on from
 the next batch it can find. The exit code is 1 if there was any.
 
 With --json, each line is an object whose "type" is "batch", "record" or
-"damage". Bytes that are not UTF-8 come as "key_base64" or "value_base64".`,
+"damage". Bytes that are not UTF-8 come as {"base64":"..."}.`,
 		Example: `  klamm log dump klamm-data/orders-0
   klamm log dump --records klamm-data/orders-0/00000000000000000000.log
   klamm log dump --json klamm-data/orders-* | jq 'select(.type == "damage")'`,

@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"io"
-	"unicode/utf8"
 
 	"github.com/klamm-io/klamm/internal/record"
 )
@@ -41,7 +40,7 @@ type dumpRecordLine struct {
 	Offset    int64 `json:"offset"`
 	Timestamp int64 `json:"timestamp"`
 	dumpPair
-	Headers []dumpPair     `json:"headers,omitempty"`
+	Headers []dumpPair     `json:"headers"`
 	Control *controlMarker `json:"control,omitempty"`
 }
 
@@ -50,31 +49,14 @@ type dumpDamageLine struct {
 	Problem string `json:"problem"`
 }
 
-// dumpPair holds a key and a value as text, null or, failing those, base64.
+// dumpPair holds a key and a value in the form that consume prints.
 type dumpPair struct {
-	Key         *nullableText `json:"key,omitempty"`
-	KeyBase64   []byte        `json:"key_base64,omitempty"`
-	Value       *nullableText `json:"value,omitempty"`
-	ValueBase64 []byte        `json:"value_base64,omitempty"`
+	Key   json.RawMessage `json:"key"`
+	Value json.RawMessage `json:"value"`
 }
 
-// nullableText is nil for null, so a nil pointer to it can mean absent.
-type nullableText *string
-
-func newDumpPair(key, value []byte) (p dumpPair) {
-	split := func(content []byte) (*nullableText, []byte) {
-		switch {
-		case content == nil:
-			return new(nullableText), nil
-		case utf8.Valid(content):
-			return new(nullableText(new(string(content)))), nil
-		default:
-			return nil, content
-		}
-	}
-	p.Key, p.KeyBase64 = split(key)
-	p.Value, p.ValueBase64 = split(value)
-	return p
+func newDumpPair(key, value []byte) dumpPair {
+	return dumpPair{appendBytesJSON(nil, key), appendBytesJSON(nil, value)}
 }
 
 // dumpJSON prints one object a line.
@@ -112,6 +94,7 @@ func (p *dumpJSON) record(r record.Record, control bool) error {
 	line := dumpRecordLine{
 		dumpLine: dumpLine{"record", p.path, p.batchPosition},
 		Offset:   r.Offset, Timestamp: r.Timestamp, dumpPair: newDumpPair(r.Key, r.Value),
+		Headers: make([]dumpPair, 0, len(r.Headers)),
 	}
 	for _, h := range r.Headers {
 		line.Headers = append(line.Headers, newDumpPair([]byte(h.Key), h.Value))

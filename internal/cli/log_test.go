@@ -107,9 +107,9 @@ func TestLogDumpFormats(t *testing.T) {
 		{[]string{"--records", "--json"}, fmt.Sprintf(
 			`{"type":"batch","file":"00.log","position":0,"base_offset":0,"last_offset":1,"count":2,"size":91,"codec":"none","leader_epoch":4,"producer_id":-1,"producer_epoch":-1,"base_sequence":-1,"base_timestamp":1700000000000,"max_timestamp":1700000000000,"log_append_time":false,"transactional":false,"control":false,"crc":%d,"crc_ok":true}
 {"type":"record","file":"00.log","position":0,"offset":0,"timestamp":1700000000000,"key":"","value":"é\n\u001b[2J","headers":[{"key":"h","value":null}]}
-{"type":"record","file":"00.log","position":0,"offset":1,"timestamp":-1,"key":null,"value_base64":"/w=="}
+{"type":"record","file":"00.log","position":0,"offset":1,"timestamp":-1,"key":null,"value":{"base64":"/w=="},"headers":[]}
 {"type":"batch","file":"00.log","position":91,"base_offset":2,"last_offset":2,"count":1,"size":78,"codec":"none","leader_epoch":4,"producer_id":7,"producer_epoch":1,"base_sequence":-1,"base_timestamp":1700000000000,"max_timestamp":1700000000000,"log_append_time":false,"transactional":true,"control":true,"crc":%d,"crc_ok":true}
-{"type":"record","file":"00.log","position":91,"offset":2,"timestamp":1700000000000,"key":"\u0000\u0000\u0000\u0001","value":"\u0000\u0000\u0000\u0000\u0000\t","control":{"type":"COMMIT","coordinator_epoch":9}}
+{"type":"record","file":"00.log","position":91,"offset":2,"timestamp":1700000000000,"key":"\u0000\u0000\u0000\u0001","value":"\u0000\u0000\u0000\u0000\u0000\t","headers":[],"control":{"type":"COMMIT","coordinator_epoch":9}}
 {"type":"damage","file":"03.log","position":0,"problem":%q}
 `, data.CRC(), marker.CRC(), problem)},
 	} {
