@@ -1,0 +1,126 @@
+package controller
+
+import (
+	"maps"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// Setting is a key and a value as a client sent them.
+type Setting struct {
+	Name  string
+	Value *string
+}
+
+// Resource names something that has settings.
+type Resource struct {
+	Type kmsg.ConfigResourceType
+	Name string
+}
+
+// AlterConfigs changes the dynamic settings of resources.
+type AlterConfigs struct {
+	Changes      []ConfigChange
+	ValidateOnly bool
+}
+
+// ConfigChange applies Ops to a resource if Incremental, and otherwise replaces
+// all its overrides with Settings.
+type ConfigChange struct {
+	Resource    Resource
+	Incremental bool
+	Ops         []config.Op
+	Settings    []Setting
+}
+
+// Decide implements Decision.
+func (r AlterConfigs) Decide(s State) ([]*metadata.Record, []error) {
+	var records []*metadata.Record
+	results := make([]error, len(r.Changes))
+	mentions := countBy(r.Changes, func(c ConfigChange) Resource { return c.Resource })
+	for i, c := range r.Changes {
+		if mentions[c.Resource] > 1 {
+			results[i] = kafkaerr.New(kerr.InvalidRequest, "the request names resource %q more than once", c.Resource.Name)
+			continue
+		}
+		var record *metadata.Record
+		if record, results[i] = c.decide(s); record != nil && !r.ValidateOnly {
+			records = append(records, record)
+		}
+	}
+	return records, results
+}
+
+// decide returns no record if nothing would change.
+func (c ConfigChange) decide(s State) (*metadata.Record, error) {
+	switch c.Resource.Type {
+	case kmsg.ConfigResourceTypeTopic:
+		topic := s.Image.Topic(c.Resource.Name)
+		if topic == nil {
+			return nil, unknownTopic(c.Resource.Name)
+		}
+		next, err := c.apply(s, config.ScopeTopic, topic.Configs)
+		if err != nil || maps.Equal(next, topic.Configs) {
+			return nil, err
+		}
+		return metadata.TopicConfigsRecord(topic.ID, next), nil
+	case kmsg.ConfigResourceTypeBroker:
+		node, scope, err := nodeScope(s.Image, c.Resource.Name)
+		if err != nil {
+			return nil, err
+		}
+		next, err := c.apply(s, scope, s.Image.NodeConfigs(node))
+		if err != nil || maps.Equal(next, s.Image.NodeConfigs(node)) {
+			return nil, err
+		}
+		return metadata.NodeConfigsRecord(node, next), nil
+	default:
+		return nil, kafkaerr.New(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %s", c.Resource.Type)
+	}
+}
+
+func (c ConfigChange) apply(s State, scope config.Scope, current map[string]string) (map[string]string, error) {
+	if c.Incremental {
+		return s.Settings.Alter(scope, current, c.Ops)
+	}
+	next, err := settingsMap(c.Settings, func(name string) error {
+		return kafkaerr.New(kerr.InvalidRequest, "%s has a null value", name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(next) < len(c.Settings) {
+		return nil, kafkaerr.New(kerr.InvalidRequest, "the request sets a key of resource %q more than once", c.Resource.Name)
+	}
+	return next, s.Settings.Validate(scope, next)
+}
+
+// nodeScope resolves the name of a broker resource, where the empty name means all brokers.
+func nodeScope(image *metadata.Image, name string) (int32, config.Scope, error) {
+	if name == "" {
+		return metadata.AllNodes, config.ScopeCluster, nil
+	}
+	id, err := strconv.ParseInt(name, 10, 32)
+	if err != nil || image.Broker(int32(id)) == nil {
+		return 0, 0, kafkaerr.New(kerr.InvalidRequest, "%q is not the id of a broker in the cluster", name)
+	}
+	return int32(id), config.ScopeNode, nil
+}
+
+// settingsMap keeps the last value of each key.
+func settingsMap(settings []Setting, nullValue func(name string) error) (map[string]string, error) {
+	out := make(map[string]string, len(settings))
+	for _, s := range settings {
+		if s.Value == nil {
+			return nil, nullValue(s.Name)
+		}
+		out[s.Name] = *s.Value
+	}
+	return out, nil
+}

@@ -1,0 +1,168 @@
+// Package controller decides changes to the cluster's metadata.
+//
+// # Decisions
+//
+// Each decision is a pure function of a State and a request. It returns the
+// records to commit and one result for each item of the request, and changes
+// nothing. Items succeed or fail alone.
+//
+// # Runtime
+//
+// A Controller makes one decision at a time, on the latest image, and releases
+// the results once the records are committed, applied and published. So a
+// caller that was told of a change sees it in every later image.
+package controller
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// State is all that a decision may look at.
+type State struct {
+	Image    *metadata.Image
+	Settings *config.Settings
+	Random   io.Reader
+}
+
+// Log commits entries, and feeds them back through Controller.Apply.
+type Log interface {
+	Propose(ctx context.Context, data []byte) (applied bool, err error)
+}
+
+// Controller runs decisions against the metadata log. It is also the log's
+// state machine. It is safe for concurrent use.
+type Controller struct {
+	settings func() *config.Settings
+	random   io.Reader
+	image    atomic.Pointer[metadata.Image]
+	// turn admits one decision at a time. It is a channel so that a waiter can give up.
+	turn chan struct{}
+
+	mu      sync.Mutex
+	log     Log
+	publish func(metadata.Change)
+}
+
+// New returns a controller that can follow a log, and decide once started.
+func New(settings func() *config.Settings, random io.Reader) *Controller {
+	c := &Controller{settings: settings, random: random, turn: make(chan struct{}, 1)}
+	c.image.Store(metadata.Empty())
+	return c
+}
+
+// Start begins taking decisions. From now on publish receives every change, in
+// order, before the change's results are released.
+func (c *Controller) Start(log Log, publish func(metadata.Change)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.log, c.publish = log, publish
+}
+
+// Image returns the latest committed image.
+func (c *Controller) Image() *metadata.Image { return c.image.Load() }
+
+// Apply folds in a committed batch.
+func (c *Controller) Apply(index uint64, data []byte) (applied bool, err error) {
+	before := c.Image()
+	change, err := before.ApplyBatch(index, data)
+	if err != nil || change.Image == before {
+		return false, err
+	}
+	c.mu.Lock()
+	publish := c.publish
+	c.mu.Unlock()
+	if publish != nil {
+		publish(change)
+	}
+	// Stored last, so that no decision rests on a change that is not yet published.
+	c.image.Store(change.Image)
+	return true, nil
+}
+
+// Snapshot encodes the image.
+func (c *Controller) Snapshot() ([]byte, error) { return c.Image().EncodeSnapshot() }
+
+// Restore replaces the image. It must come before Start.
+func (c *Controller) Restore(snapshot []byte) error {
+	image, err := metadata.DecodeSnapshot(snapshot)
+	if err == nil {
+		c.image.Store(image)
+	}
+	return err
+}
+
+// Genesis returns the snapshot with which a new cluster's log begins.
+func Genesis(clusterID string) ([]byte, error) {
+	change, err := metadata.Empty().Apply(0, []*metadata.Record{metadata.ClusterRecord(clusterID)})
+	if err != nil {
+		return nil, err
+	}
+	return change.Image.EncodeSnapshot()
+}
+
+// Decision is a request: something that can be decided on a State.
+type Decision[R any] interface {
+	Decide(State) ([]*metadata.Record, R)
+}
+
+// Run decides a request and commits its records. After an error they may or
+// may not be committed.
+func Run[R any](ctx context.Context, c *Controller, request Decision[R]) (R, error) {
+	var none R
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return none, commitError(ctx.Err())
+	}
+	c.mu.Lock()
+	log := c.log
+	c.mu.Unlock()
+	// A batch is skipped if one that an earlier caller gave up on got in first.
+	for {
+		image := c.Image()
+		records, result := request.Decide(State{Image: image, Settings: c.settings(), Random: c.random})
+		if len(records) == 0 {
+			return result, nil
+		}
+		data, err := image.EncodeBatch(records)
+		if err != nil {
+			return none, err
+		}
+		if applied, err := log.Propose(ctx, data); err != nil {
+			return none, commitError(err)
+		} else if applied {
+			return result, nil
+		}
+	}
+}
+
+func commitError(err error) error {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		return kafkaerr.New(kerr.RequestTimedOut, "the change was not committed in time, and may still be: %w", err)
+	case disk.IsFull(err):
+		return kafkaerr.New(kerr.KafkaStorageError, "the disk is full: %w", err)
+	}
+	return kafkaerr.New(kerr.KafkaStorageError, "the metadata log cannot be written: %w", err)
+}
+
+// countBy returns how often each key occurs.
+func countBy[T any, K comparable](items []T, key func(T) K) map[K]int {
+	counts := make(map[K]int, len(items))
+	for _, item := range items {
+		counts[key(item)]++
+	}
+	return counts
+}

@@ -1,0 +1,85 @@
+package replica
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/storage"
+)
+
+// The timestamps with a special meaning in ListOffset.
+const (
+	Latest                = -1
+	Earliest              = -2
+	MaxTimestamp          = -3
+	EarliestLocal         = -4
+	LatestTiered          = -5
+	EarliestPendingUpload = -6
+)
+
+// ListOffset looks up a time, or one of the special timestamps, among the committed records.
+func (p *Partition) ListOffset(timestamp int64, callerEpoch int32) (storage.Found, error) {
+	leader, err := p.asLeader(callerEpoch)
+	if err != nil {
+		return storage.NotFound, err
+	}
+	found := storage.NotFound
+	switch timestamp {
+	case Earliest, EarliestLocal:
+		found.Offset, found.LeaderEpoch = leader.Start, p.log.EpochAt(leader.Start)
+		return found, nil
+	case LatestTiered, EarliestPendingUpload:
+		return found, nil
+	case Latest:
+		found.Offset, found.LeaderEpoch = leader.HighWatermark, leader.epoch
+	case MaxTimestamp:
+		found, err = p.log.FindLatestTime(leader.HighWatermark)
+	default:
+		found, err = p.log.FindByTime(timestamp, leader.HighWatermark)
+	}
+	// An earlier leader may have reported a later end, and the end must never seem to fall.
+	mayChange := timestamp < 0 || found == storage.NotFound
+	if err == nil && mayChange && leader.HighWatermark < leader.epochStart {
+		return storage.NotFound, kafkaerr.New(kerr.OffsetNotAvailable, "the new leader of partition %s has not yet committed its whole log", p.id)
+	}
+	return found, err
+}
+
+// EndOfEpoch returns the greatest known leader epoch not above epoch, and where it ends.
+func (p *Partition) EndOfEpoch(epoch, callerEpoch int32) (int32, int64, error) {
+	if _, err := p.asLeader(callerEpoch); err != nil {
+		return storage.NoEpoch, storage.NoOffset, err
+	}
+	found, end := p.log.EndOfEpoch(epoch)
+	return found, end, nil
+}
+
+// DeleteRecords durably moves the partition's start up to an offset, or to the
+// high watermark if that is -1, and returns the start.
+func (p *Partition) DeleteRecords(before int64) (int64, error) {
+	leader, err := p.asLeader(AnyEpoch)
+	if before == Latest {
+		before = leader.HighWatermark
+	}
+	switch {
+	case err != nil:
+	case !p.log.Settings().Delete && p.log.Settings().Compact:
+		err = kafkaerr.New(kerr.PolicyViolation, "records of topic %s cannot be deleted unless its cleanup.policy includes delete", p.id.Topic)
+	case before < 0 || before > leader.HighWatermark:
+		err = kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside partition %s, which ends at %d", before, p.id, leader.HighWatermark)
+	default:
+		err = p.log.MoveStart(before)
+	}
+	if err != nil {
+		return storage.NoOffset, err
+	}
+	return p.log.Offsets().Start, nil
+}
+
+// Producers returns the producers whose state the partition holds.
+func (p *Partition) Producers() ([]storage.ProducerState, error) {
+	if _, err := p.asLeader(AnyEpoch); err != nil {
+		return nil, err
+	}
+	return p.log.Producers(), nil
+}

@@ -1,0 +1,146 @@
+package replica
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/storage"
+)
+
+// Write is a batch that is in the log, and perhaps not yet fit to be acknowledged.
+type Write struct {
+	BaseOffset int64
+	// AppendTime is -1 unless the topic uses LogAppendTime.
+	AppendTime     int64
+	LogStartOffset int64
+
+	// partition is nil if there is nothing to wait for.
+	partition *Partition
+	goal      goal
+}
+
+// goal is what a write waits for.
+type goal struct {
+	leaderEpoch int32
+	// Either offset is zero if it does not matter.
+	highWatermark, synced int64
+}
+
+type waiter struct {
+	goal   goal
+	result chan error
+}
+
+// Produce validates a client's batch and appends it. It changes the batch's
+// bytes and does not retain them. If commit is set, the Write waits for the
+// high watermark.
+func (p *Partition) Produce(b record.Batch, commit bool, now time.Time) (Write, error) {
+	if b.Transactional() && !b.Control() {
+		return Write{}, kafkaerr.New(kerr.InvalidTxnState, "producer %d has no open transaction", b.ProducerID())
+	}
+	rules := validationRules(p.log.Settings(), p.manager.Settings().Broker())
+	b, err := record.Validate(b, &rules, now.UnixMilli())
+	if err != nil {
+		return Write{}, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLeader(AnyEpoch); err != nil {
+		return Write{}, err
+	}
+	done, err := p.log.Append(b, now)
+	if err != nil {
+		return Write{}, err
+	}
+	if !done.Duplicate {
+		p.bytesIn.Add(int64(len(b)))
+		p.recordsIn.Add(int64(b.Count()))
+	}
+	if done.Flush || p.countsOnlySynced() {
+		p.log.RequestSync()
+	}
+	p.advance(done.Log)
+
+	w := Write{BaseOffset: done.BaseOffset, AppendTime: done.AppendTime, LogStartOffset: done.Log.Start}
+	w.goal.leaderEpoch = p.state.LeaderEpoch
+	if commit {
+		w.goal.highWatermark = done.NextOffset
+	}
+	if done.Flush {
+		w.goal.synced = done.NextOffset
+	}
+	reached, err := p.outcome(w.goal, done.Log)
+	if !reached {
+		w.partition = p
+	}
+	return w, err
+}
+
+func validationRules(topic *config.Topic, broker *config.Broker) record.Rules {
+	rules := record.Rules{
+		MaxBatchBytes: topic.MaxMessageBytes, MaxDecompressedBytes: broker.MaxDecompressedBytes,
+		RequireKeys: topic.Compact, LogAppendTime: topic.LogAppendTime,
+		TimestampBeforeMaxMs: topic.TimestampBeforeMaxMs, TimestampAfterMaxMs: topic.TimestampAfterMaxMs,
+	}
+	switch rules.Codec, rules.Recompress = record.ParseCodec(topic.Compression); rules.Codec {
+	case record.Gzip:
+		rules.Level = topic.GzipLevel
+	case record.LZ4:
+		rules.Level = topic.LZ4Level
+	case record.Zstd:
+		rules.Level = topic.ZstdLevel
+	case record.None, record.Snappy:
+	}
+	return rules
+}
+
+// outcome says whether a wait for g is over, and how. It needs p.mu.
+func (p *Partition) outcome(g goal, log storage.Offsets) (over bool, err error) {
+	if !p.leads() || p.state.LeaderEpoch != g.leaderEpoch {
+		return true, kafkaerr.New(kerr.NotLeaderForPartition, "this broker stopped leading partition %s during the write, which may still commit", p.id)
+	}
+	if p.bounds.HighWatermark >= g.highWatermark && log.Synced >= g.synced {
+		return true, nil
+	}
+	err = p.manager.dir.Err()
+	return err != nil, err
+}
+
+// Pending reports whether Wait may block.
+func (w *Write) Pending() bool { return w.partition != nil }
+
+// Wait returns nil once the write may be acknowledged. After an error the write
+// may still commit.
+func (w *Write) Wait(ctx context.Context, deadline time.Time) error {
+	p := w.partition
+	if p == nil {
+		return nil
+	}
+	p.mu.Lock()
+	if over, err := p.outcome(w.goal, p.log.Offsets()); over {
+		p.mu.Unlock()
+		return err
+	}
+	me := &waiter{goal: w.goal, result: make(chan error, 1)}
+	p.waiters = append(p.waiters, me)
+	p.mu.Unlock()
+
+	timeout := time.NewTimer(time.Until(deadline))
+	defer timeout.Stop()
+	select {
+	case err := <-me.result:
+		return err
+	case <-timeout.C:
+	case <-ctx.Done():
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == me })
+	return kafkaerr.New(kerr.RequestTimedOut, "the write to partition %s did not commit in time, and may still", p.id)
+}

@@ -1,0 +1,118 @@
+package replica
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// session is the partitions that one client fetches. A fetch without a session
+// gets one that lasts for that request. Only the fetch under way touches a
+// session, apart from the fields that say otherwise.
+type session struct {
+	entries map[Key]*fetchEntry
+	// carried holds the entries that the next fetch must look at even if nothing
+	// changes. Those that the last one had no room for come first.
+	carried []*fetchEntry
+
+	// Guarded by the cache's lock.
+	id, epoch int32
+	byID      bool
+	busy      bool
+	lastUsed  time.Time
+	// charged is how many entries count against the cache's bound.
+	charged int
+
+	// wake has a value if changed may have grown.
+	wake    chan struct{}
+	mu      sync.Mutex
+	changed []*fetchEntry
+}
+
+// fetchEntry is one partition of a session.
+type fetchEntry struct {
+	session *session
+	want    FetchPartition
+	// partition is the one being watched, if any.
+	partition *Partition
+	// reported is what the client was last told, or unreported.
+	reported Bounds
+	// slot is one more than the entry's index in the fetch under way, or zero.
+	slot    int
+	removed bool
+	// queued is set while the entry is in session.changed, whose lock guards it.
+	queued bool
+}
+
+var unreported = Bounds{Start: -1, HighWatermark: -1}
+
+func newSession() *session {
+	return &session{entries: map[Key]*fetchEntry{}, wake: make(chan struct{}, 1)}
+}
+
+// put adds or updates an entry.
+func (s *session) put(want FetchPartition) *fetchEntry {
+	e := s.entries[want.Key]
+	if e == nil {
+		e = &fetchEntry{session: s, reported: unreported}
+		s.entries[want.Key] = e
+	}
+	e.want = want
+	return e
+}
+
+func (s *session) forget(key Key) {
+	if e := s.entries[key]; e != nil {
+		e.watch(nil)
+		e.removed = true
+		delete(s.entries, key)
+	}
+}
+
+func (s *session) close() {
+	for _, e := range s.entries {
+		e.watch(nil)
+	}
+}
+
+// noteChanged is called by a watched partition, under its lock.
+func (s *session) noteChanged(e *fetchEntry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e.queued {
+		return
+	}
+	e.queued, s.changed = true, append(s.changed, e)
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// takeChanged appends to dst the entries that have changed since the last call.
+func (s *session) takeChanged(dst []*fetchEntry) []*fetchEntry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case <-s.wake:
+	default:
+	}
+	for _, e := range s.changed {
+		e.queued = false
+	}
+	dst = append(dst, s.changed...)
+	s.changed = slices.Delete(s.changed, 0, len(s.changed))
+	return dst
+}
+
+func (e *fetchEntry) watch(p *Partition) {
+	if e.partition == p {
+		return
+	}
+	if e.partition != nil {
+		e.partition.unwatch(e)
+	}
+	if e.partition = p; p != nil {
+		p.watch(e)
+	}
+}

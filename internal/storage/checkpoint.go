@@ -1,0 +1,171 @@
+package storage
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io/fs"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/storage/storagepb"
+)
+
+const (
+	// checkpointBytes bounds the synced bytes that recovery scans in one log.
+	checkpointBytes = 32 << 20
+	// minCheckpointBytes is how much is quicker to scan than to checkpoint.
+	minCheckpointBytes = 16 << 10
+)
+
+// queueCheckpoint needs l.mu.
+func (l *Log) queueCheckpoint() {
+	if l.checkpointQueued {
+		return
+	}
+	l.checkpointQueued = true
+	l.dir.upkeep.submit(func() {
+		l.maintaining.enter()
+		defer l.maintaining.leave()
+		l.report("checkpoint", l.checkpoint())
+	})
+}
+
+// checkpointIfWorthwhile syncs the log, and checkpoints it unless little has changed.
+func (l *Log) checkpointIfWorthwhile() error {
+	l.maintaining.enter()
+	defer l.maintaining.leave()
+	l.mu.Lock()
+	stopTimer(&l.checkpointTimer)
+	worthwhile := l.uncheckpointed >= minCheckpointBytes || l.checkpointQueued
+	l.mu.Unlock()
+	if err := l.Sync(); err != nil || !worthwhile {
+		return err
+	}
+	if err := l.checkpoint(); !disk.IsFull(err) {
+		return err
+	}
+	return nil // The next start scans a little more.
+}
+
+// checkpoint saves the log's state as of now, once all that it describes is
+// durable. The caller is inside l.maintaining.
+func (l *Log) checkpoint() error {
+	l.mu.Lock()
+	l.checkpointQueued = false
+	if err := l.usable(); err != nil || len(l.segments) == 0 {
+		l.mu.Unlock()
+		return err
+	}
+	state, covered := l.describe(), l.uncheckpointed
+	l.uncheckpointed = 0
+	var indexes []*disk.Handle
+	for _, s := range l.segments {
+		if s.syncedPages < s.index.pages {
+			indexes, s.syncedPages = append(indexes, s.index.file), s.index.pages
+		}
+	}
+	l.mu.Unlock()
+
+	err := l.Sync()
+	for _, index := range indexes {
+		// An index that has gone is rebuilt when it is next needed.
+		if syncErr := index.Sync(); !errors.Is(syncErr, fs.ErrNotExist) {
+			err = errors.Join(err, syncErr)
+		}
+	}
+	if err == nil {
+		err = writeCheckpoint(l.dir.fs, filepath.Join(l.path, checkpointName), state)
+	}
+	if err != nil {
+		l.mu.Lock()
+		// Capped, so that each sync does not try again at once.
+		l.uncheckpointed += min(covered, minCheckpointBytes)
+		l.armTimers()
+		l.mu.Unlock()
+	}
+	return l.dir.fault(err)
+}
+
+// describe needs l.mu.
+func (l *Log) describe() *storagepb.Checkpoint {
+	state := &storagepb.Checkpoint{TopicId: l.id.TopicID[:], StartOffset: l.offsets.Start}
+	for _, s := range l.segments {
+		state.Segments = append(state.Segments, &storagepb.Segment{
+			BaseOffset: s.base, NextOffset: s.end.offset, SizeBytes: s.end.pos,
+			FirstTimestamp: s.firstTimestamp, MaxTimestamp: s.maxTimestamp, CreatedMs: s.createdMs, WrittenMs: s.writtenMs,
+			IndexPages: int32(s.index.pages), IndexTail: appendEntries(nil, s.index.tail),
+		})
+	}
+	for _, e := range l.epochs {
+		state.Epochs = append(state.Epochs, &storagepb.Epoch{Epoch: e.epoch, StartOffset: e.offset})
+	}
+	for _, id := range l.producers.written() {
+		p := l.producers[id]
+		saved := &storagepb.Producer{Id: id, Epoch: int32(p.epoch), SeenMs: p.seenMs}
+		for _, b := range p.batches {
+			saved.Batches = append(saved.Batches, &storagepb.ProducerBatch{
+				FirstSequence: b.firstSequence, LastSequence: b.lastSequence, BaseOffset: b.baseOffset, Timestamp: b.timestamp,
+			})
+		}
+		state.Producers = append(state.Producers, saved)
+	}
+	return state
+}
+
+// restore is the inverse of describe.
+func (l *Log) restore(state *storagepb.Checkpoint) {
+	for _, saved := range state.GetSegments() {
+		s := l.newSegment(saved.GetBaseOffset(), l.dir.files.Handle(l.segmentPath(saved.GetBaseOffset())), saved.GetCreatedMs())
+		s.end = boundary{offset: saved.GetNextOffset(), pos: saved.GetSizeBytes()}
+		s.firstTimestamp, s.maxTimestamp, s.writtenMs = saved.GetFirstTimestamp(), saved.GetMaxTimestamp(), saved.GetWrittenMs()
+		s.index.pages, s.syncedPages = int(saved.GetIndexPages()), int(saved.GetIndexPages())
+		for raw := range slices.Chunk(saved.GetIndexTail(), entryBytes) {
+			s.index.tail = append(s.index.tail, decodeEntry(raw))
+		}
+		s.integrity.checked[0].from = s.end.pos
+		l.segments, l.offsets.End = append(l.segments, s), s.end.offset
+	}
+	for _, e := range state.GetEpochs() {
+		l.epochs = l.epochs.begin(e.GetEpoch(), e.GetStartOffset())
+	}
+	for _, saved := range state.GetProducers() {
+		p := &producer{epoch: int16(saved.GetEpoch()), seenMs: saved.GetSeenMs()}
+		for _, b := range saved.GetBatches() {
+			p.add(producerBatch{b.GetFirstSequence(), b.GetLastSequence(), b.GetBaseOffset(), b.GetTimestamp()})
+		}
+		l.producers.insert(saved.GetId(), p)
+	}
+}
+
+// A checkpoint file is a CRC-32C and then the message that it covers.
+func writeCheckpoint(fsys disk.FS, name string, state *storagepb.Checkpoint) error {
+	data, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 4), state)
+	if err != nil {
+		return err
+	}
+	binary.BigEndian.PutUint32(data, crc32.Checksum(data[4:], castagnoli))
+	return disk.Replace(fsys, name, data)
+}
+
+// decodeCheckpoint returns nil unless data is a sound checkpoint of this log.
+func (l *Log) decodeCheckpoint(data []byte) *storagepb.Checkpoint {
+	state := new(storagepb.Checkpoint)
+	if len(data) < 4 || binary.BigEndian.Uint32(data) != crc32.Checksum(data[4:], castagnoli) ||
+		proto.Unmarshal(data[4:], state) != nil || !slices.Equal(state.GetTopicId(), l.id.TopicID[:]) {
+		return nil
+	}
+	var end int64
+	for _, s := range state.GetSegments() {
+		if s.GetBaseOffset() < end || s.GetNextOffset() < s.GetBaseOffset() || s.GetIndexPages() < 0 ||
+			s.GetSizeBytes() < 0 || s.GetSizeBytes() > math.MaxInt32 || len(s.GetIndexTail())%entryBytes != 0 {
+			return nil
+		}
+		end = s.GetNextOffset()
+	}
+	return state
+}

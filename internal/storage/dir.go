@@ -1,0 +1,219 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+)
+
+const (
+	// parallelSyncs is enough to fill a drive's queue without a thread for every log.
+	parallelSyncs  = 64
+	parallelUpkeep = 4
+	// fullNotice is how long the disk counts as full after a write found it so.
+	fullNotice = 10 * time.Second
+)
+
+// Config is what OpenDir needs.
+type Config struct {
+	FS   disk.FS
+	Path string
+	// MaxOpenFiles bounds the segment and index files kept open.
+	MaxOpenFiles int
+	// Settings returns the node's current settings.
+	Settings func() *config.Broker
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+// Dir is a locked data directory.
+type Dir struct {
+	fs       disk.FS
+	path     string
+	settings func() *config.Broker
+	logger   *slog.Logger
+	metrics  metrics
+	lock     io.Closer
+	identity *Identity
+	files    *disk.Cache
+	marks    *markTable // Nil until Recover.
+	trash    trash
+	syncs    workers
+	upkeep   workers
+
+	// syncingNames admits one sync of the directory itself at a time.
+	syncingNames gate
+	failure      atomic.Pointer[error]
+	fullAt       atomic.Pointer[time.Time]
+
+	stopScrub context.CancelFunc
+	scrubbing sync.WaitGroup
+
+	mu   sync.Mutex
+	logs map[*Log]struct{}
+}
+
+// OpenDir makes the directory if need be and locks it. One that Apache Kafka or
+// a newer release wrote is refused untouched. Call Recover before using logs.
+func OpenDir(cfg Config) (*Dir, error) {
+	if err := disk.MkdirAll(cfg.FS, cfg.Path); err != nil {
+		return nil, fmt.Errorf("making the data directory: %w", err)
+	}
+	if _, err := readIdentity(cfg.FS, cfg.Path); err != nil {
+		return nil, err
+	}
+	lock, err := cfg.FS.Lock(filepath.Join(cfg.Path, lockName))
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("another process is using the data directory %s: stop it or choose another directory (%w)", cfg.Path, err)
+	} else if err != nil {
+		return nil, err
+	}
+	// Read again, since the last holder of the lock may have just written it.
+	identity, err := readIdentity(cfg.FS, cfg.Path)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	d := &Dir{
+		fs: cfg.FS, path: cfg.Path, settings: cfg.Settings, logger: cfg.Logger, lock: lock, identity: identity,
+		files: disk.NewCache(cfg.FS, cfg.MaxOpenFiles),
+		syncs: workers{limit: parallelSyncs}, upkeep: workers{limit: parallelUpkeep},
+		syncingNames: newGate(), logs: map[*Log]struct{}{}, stopScrub: func() {},
+	}
+	d.trash = trash{dir: d, waiting: map[string]*time.Timer{}}
+	d.metrics = newMetrics(cfg.Metrics, d)
+	return d, nil
+}
+
+// Path returns the directory's path.
+func (d *Dir) Path() string { return d.path }
+
+// Usage describes the directory's volume.
+func (d *Dir) Usage() (disk.Usage, error) { return d.fs.Usage(d.path) }
+
+// Identity returns whose directory this is, or false before the first Claim.
+func (d *Dir) Identity() (Identity, bool) {
+	if d.identity == nil {
+		return Identity{}, false
+	}
+	return *d.identity, true
+}
+
+// Claim durably gives a new directory its identity.
+func (d *Dir) Claim(id Identity) error {
+	err := disk.Replace(d.fs, filepath.Join(d.path, identityName), id.encode())
+	if err == nil {
+		d.identity = &id
+	}
+	return err
+}
+
+// Err returns why the directory is offline, or nil.
+func (d *Dir) Err() error {
+	if err := d.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Close syncs and closes every log and unlocks the directory.
+func (d *Dir) Close() error {
+	d.stopScrub()
+	d.scrubbing.Wait()
+	d.trash.stop()
+	d.upkeep.stop()
+	d.syncs.stop()
+	var closing errgroup.Group
+	closing.SetLimit(parallelSyncs)
+	for _, l := range d.allLogs() {
+		closing.Go(l.close)
+	}
+	err := closing.Wait()
+	if d.marks != nil {
+		if d.Err() == nil {
+			err = errors.Join(err, d.marks.sync())
+		}
+		err = errors.Join(err, d.marks.file.Close())
+	}
+	return errors.Join(cmp.Or(d.Err(), err), d.lock.Close())
+}
+
+// allLogs returns the logs in a stable order.
+func (d *Dir) allLogs() []*Log {
+	d.mu.Lock()
+	logs := slices.Collect(maps.Keys(d.logs))
+	d.mu.Unlock()
+	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(a.path, b.path) })
+	return logs
+}
+
+// syncNames makes the directory's own entries durable.
+func (d *Dir) syncNames() error {
+	d.syncingNames.enter()
+	defer d.syncingNames.leave()
+	if err := d.Err(); err != nil {
+		return err
+	}
+	return d.fault(disk.Synced(d.fs.SyncDir(d.path)))
+}
+
+// fault takes note of a failed write or sync and returns the error for the
+// client. It calls no Log, so a Log may call it under its lock.
+func (d *Dir) fault(err error) error {
+	_, failedSync := errors.AsType[*disk.SyncError](err)
+	switch {
+	case err == nil || errors.Is(err, kerr.KafkaStorageError):
+		return err
+	case failedSync:
+	case disk.IsFull(err):
+		d.noteFull(err)
+		return kafkaerr.New(kerr.KafkaStorageError, "the disk is full: %w", err)
+	case disk.IsOutOfFiles(err):
+		return kafkaerr.New(kerr.KafkaStorageError, "the broker has reached its limit of open files: %w", err)
+	}
+	d.fail(err)
+	return d.Err()
+}
+
+// fail takes the directory offline.
+func (d *Dir) fail(err error) {
+	offline := kafkaerr.New(kerr.KafkaStorageError, "the data directory is offline: %w", err)
+	if d.failure.CompareAndSwap(nil, &offline) {
+		d.logger.Error("the data directory is offline; mend the disk and restart the node", "dir", d.path, "err", err)
+		d.syncs.submit(func() {
+			for _, l := range d.allLogs() {
+				l.notify()
+			}
+		})
+	}
+}
+
+func (d *Dir) isFull() bool {
+	at := d.fullAt.Load()
+	return at != nil && time.Since(*at) < fullNotice
+}
+
+func (d *Dir) noteFull(err error) {
+	d.metrics.refusedFull.Inc()
+	if !d.isFull() {
+		d.fullAt.Store(new(time.Now()))
+		d.logger.Error("the disk is full; writes are refused until there is space", "dir", d.path, "err", err)
+		d.trash.empty()
+	}
+}

@@ -1,0 +1,183 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// Spec describes a log that the metadata places in the directory.
+type Spec struct {
+	ID       PartitionID
+	Settings *config.Topic
+	// LeaderEpoch is the partition's current epoch, which no stored batch can exceed.
+	LeaderEpoch int32
+	// Notify is called, with no lock held, when the log's synced end rises, its
+	// start moves or its directory goes offline. It must not wait for the log.
+	Notify func()
+}
+
+// Tombstones tells which topics were deleted.
+type Tombstones interface {
+	WasDeleted(metadata.ID) bool
+	NameWasDeleted(topic string) bool
+}
+
+// FirstPartition returns the name of some partition's directory, if there is any.
+func (d *Dir) FirstPartition() (string, error) {
+	entries, err := d.fs.ReadDir(d.path)
+	for _, e := range entries {
+		if _, ok := parsePartitionDir(e.Name); ok && e.IsDir {
+			return e.Name, nil
+		}
+	}
+	return "", err
+}
+
+// Recover returns a log for each spec and finishes interrupted deletions. Data
+// that belongs to no spec and to no deleted topic is an error, found before any
+// of it is changed.
+func (d *Dir) Recover(ctx context.Context, specs []Spec, tombstones Tombstones) ([]*Log, error) {
+	marks, slots, damaged, err := openMarks(d.fs, filepath.Join(d.path, marksName))
+	if err != nil {
+		return nil, err
+	}
+	d.marks = marks
+	if damaged > 0 {
+		d.logger.Error("some partitions' marks are damaged; records removed with DeleteRecords may reappear",
+			"file", filepath.Join(d.path, marksName), "count", damaged)
+	}
+	logs, byName := make([]*Log, len(specs)), make(map[string]*Log, len(specs))
+	for i, spec := range specs {
+		l := d.NewLog(spec)
+		l.mark = slots[spec.ID.markKey()]
+		delete(slots, spec.ID.markKey())
+		logs[i], byName[spec.ID.String()] = l, l
+	}
+	tidying, err := d.survey(byName, tombstones)
+	if err != nil {
+		return nil, err
+	}
+	for _, tidy := range tidying {
+		if err := tidy(); err != nil {
+			return nil, err
+		}
+	}
+	// This also covers names that the last process made and did not live to sync.
+	if err := d.syncNames(); err != nil {
+		return nil, err
+	}
+	for _, slot := range slots {
+		slot.release()
+	}
+	recovering, ctx := errgroup.WithContext(ctx)
+	recovering.SetLimit(max(d.settings().RecoveryThreads, 1))
+	for i, l := range logs {
+		if l.onDisk || l.mark != nil {
+			recovering.Go(func() error {
+				if err := l.recover(ctx, specs[i].LeaderEpoch); err != nil {
+					return fmt.Errorf("recovering %s: %w", l.path, err)
+				}
+				return nil
+			})
+		}
+	}
+	if err := recovering.Wait(); err != nil {
+		return nil, err
+	}
+	d.startScrub()
+	return logs, nil
+}
+
+// survey matches the directories on disk with logs, and returns what is to be done about the rest.
+func (d *Dir) survey(logs map[string]*Log, tombstones Tombstones) (tidying []func() error, err error) {
+	entries, err := d.fs.ReadDir(d.path)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		found, isPartition := parsePartitionDir(e.Name)
+		var tidy func() error
+		switch {
+		case !e.IsDir:
+		case isPartition:
+			if tidy, err = d.surveyPartition(found, logs[e.Name], tombstones); err != nil {
+				return nil, err
+			}
+		case strings.HasSuffix(e.Name, deletedSuffix):
+			tidy = func() error {
+				d.trash.add(filepath.Join(d.path, e.Name), 0)
+				return nil
+			}
+		}
+		if tidy != nil {
+			tidying = append(tidying, tidy)
+		}
+	}
+	return tidying, nil
+}
+
+// surveyPartition judges one directory. l is the log that has its name, or nil.
+func (d *Dir) surveyPartition(found PartitionID, l *Log, tombstones Tombstones) (tidy func() error, err error) {
+	path := filepath.Join(d.path, found.String())
+	data, err := disk.ReadFile(d.fs, filepath.Join(path, topicIDName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	unknown := fmt.Errorf("%s holds a partition that the cluster's metadata does not have: "+
+		"restore %s from a backup, or move that directory elsewhere", path, filepath.Join(d.path, metadata.LogName))
+	var readable bool
+	switch found.TopicID, readable = decodeTopicID(data); {
+	case readable && l != nil && l.id == found:
+		l.onDisk = true
+		return nil, nil
+	case readable && tombstones.WasDeleted(found.TopicID):
+		return func() error { return d.discard(found, 0) }, nil
+	case readable:
+		return nil, unknown
+	}
+
+	// The id is missing: it is damaged, or a crash came before the log's first sync.
+	hasRecords, err := d.hasRecords(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case l != nil && (!hasRecords || l.mark.get().synced > 0 || !tombstones.NameWasDeleted(found.Topic)):
+		l.onDisk = true
+		return func() error {
+			return disk.Replace(d.fs, filepath.Join(path, topicIDName), encodeTopicID(l.id.TopicID))
+		}, nil
+	case !tombstones.NameWasDeleted(found.Topic):
+		return nil, unknown
+	case !hasRecords:
+		return func() error { return d.fs.RemoveAll(path) }, nil
+	}
+	return func() error {
+		const nameRoom = 200
+		aside := fmt.Sprintf("%.*s-%d.%d%s", nameRoom, found.Topic, found.Partition, time.Now().UnixNano(), straySuffix)
+		d.logger.Warn("set aside a partition that may belong to a deleted topic of the same name", "from", path, "to", aside)
+		return d.fs.Rename(path, filepath.Join(d.path, aside))
+	}, nil
+}
+
+func (d *Dir) hasRecords(path string) (bool, error) {
+	entries, err := d.fs.ReadDir(path)
+	return slices.ContainsFunc(entries, func(e disk.Entry) bool {
+		if !strings.HasSuffix(e.Name, segmentSuffix) {
+			return false
+		}
+		info, err := d.fs.Stat(filepath.Join(path, e.Name))
+		return err != nil || info.Size > 0
+	}), err
+}

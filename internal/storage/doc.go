@@ -1,0 +1,29 @@
+// Package storage keeps the logs of a node's replicas in a data directory.
+//
+// # Ownership
+//
+// A Dir owns its directory, which it locks, and the Logs in it. Append stamps
+// the caller's batch and does not retain it. A Span from Read stays readable
+// until closed, even if retention or a topic's deletion removes its file.
+//
+// # Concurrency
+//
+// Every method is safe for concurrent use. A sync runs beside appends and
+// reads, and holds no lock that they need. An idle Log has no goroutine, timer
+// or open file, and one that was never written has nothing on disk.
+//
+// # Invariants
+//
+//   - Append makes a batch readable. Only a sync makes it durable.
+//   - Offsets are dense, and neither the start nor the synced end ever falls.
+//   - After each sync, the Log's mark records how far it reached. Recovery cuts
+//     a bad batch at or past the mark as a torn tail. One before the mark is
+//     damage: it stays on disk, its offsets stay taken, and reading them fails.
+//   - Bytes that this process did not write are checked before they are served.
+//   - A checkpoint describes only synced bytes, and recovery replays all that
+//     follow it. Checkpoints and indexes are rebuilt when they are damaged.
+//   - A failed sync, or a write that fails for any reason but a lack of space
+//     or descriptors, takes the whole Dir offline until the process restarts.
+//
+// Errors that a client may see carry a Kafka code (package kafkaerr).
+package storage

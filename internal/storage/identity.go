@@ -1,0 +1,58 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// FormatVersion is the layout of the data directories that this release writes.
+const FormatVersion = 1
+
+// Identity ties a data directory to one node of one cluster.
+type Identity struct {
+	ClusterID   string
+	NodeID      int32
+	DirectoryID metadata.ID
+}
+
+func (id Identity) encode() []byte {
+	return fmt.Appendf(nil, "format.version=%d\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n",
+		FormatVersion, id.ClusterID, id.NodeID, id.DirectoryID)
+}
+
+// readIdentity returns nil for a directory that no node has claimed. It changes nothing.
+func readIdentity(fsys disk.FS, dir string) (*Identity, error) {
+	name := filepath.Join(dir, identityName)
+	data, err := disk.ReadFile(fsys, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := fsys.Stat(filepath.Join(dir, kafkaIdentityName)); err == nil {
+			return nil, fmt.Errorf("%s is a log directory of Apache Kafka, which Klamm cannot run on: choose another directory", dir)
+		}
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	fields := map[string]string{}
+	for line := range strings.Lines(string(data)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		fields[key] = value
+	}
+	version, versionErr := strconv.Atoi(fields["format.version"])
+	if version > FormatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, FormatVersion)
+	}
+	node, nodeErr := strconv.ParseInt(fields["node.id"], 10, 32)
+	directory, directoryErr := metadata.ParseID(fields["directory.id"])
+	if errors.Join(versionErr, nodeErr, directoryErr) != nil || version < 1 || fields["cluster.id"] == "" {
+		return nil, fmt.Errorf("%s is damaged: it must give format.version, cluster.id, node.id and directory.id", name)
+	}
+	return &Identity{ClusterID: fields["cluster.id"], NodeID: int32(node), DirectoryID: directory}, nil
+}

@@ -1,0 +1,190 @@
+package storage
+
+import (
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+)
+
+// Log is one replica of a partition.
+type Log struct {
+	dir      *Dir
+	id       PartitionID
+	path     string
+	notify   func()
+	settings atomic.Pointer[config.Topic]
+
+	// The gates are entered in this order, and before mu.
+	// maintaining admits one checkpoint, trim or index rebuild at a time.
+	maintaining gate
+	// syncing admits one sync at a time: of two, the kernel fails only the first.
+	syncing gate
+
+	mu sync.Mutex
+	// segments is in order of offset and ends with the one being written. It is
+	// empty until the first append.
+	segments  []*segment
+	offsets   Offsets
+	epochs    epochs
+	producers producers
+	mark      *markSlot
+	onDisk    bool
+	closed    bool
+	// jitter is the part of segment.jitter.ms by which this segment rolls early.
+	jitter float64
+
+	// The names that the next sync must make durable.
+	newDirectory, newSegments bool
+	// A job of each kind is queued at most once.
+	syncQueued, checkpointQueued, trimQueued bool
+	// uncheckpointed counts the bytes that recovery would have to scan.
+	uncheckpointed int64
+	// flushedTo is where the count toward flush.messages starts.
+	flushedTo int64
+	// The timers run only while there is something to write out.
+	flushTimer, checkpointTimer *time.Timer
+}
+
+// Offsets are the bounds of a log.
+type Offsets struct {
+	// Start is the first offset that can be read, and End the next to be written.
+	Start, End int64
+	// Synced is the end of what survives a power cut.
+	Synced int64
+}
+
+// NewLog returns an empty log, which touches the disk at its first append.
+func (d *Dir) NewLog(spec Spec) *Log {
+	l := &Log{
+		dir: d, id: spec.ID, path: filepath.Join(d.path, spec.ID.String()), notify: spec.Notify,
+		maintaining: newGate(), syncing: newGate(),
+	}
+	l.settings.Store(spec.Settings)
+	d.mu.Lock()
+	d.logs[l] = struct{}{}
+	d.mu.Unlock()
+	return l
+}
+
+// Settings returns the settings in effect.
+func (l *Log) Settings() *config.Topic { return l.settings.Load() }
+
+// Configure changes the settings.
+func (l *Log) Configure(settings *config.Topic) {
+	if old := l.settings.Swap(settings); old.FlushInterval == settings.FlushInterval {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	stopTimer(&l.flushTimer)
+	if l.offsets.Synced < l.offsets.End {
+		l.armTimers()
+	}
+}
+
+// Offsets returns the log's bounds.
+func (l *Log) Offsets() Offsets {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.offsets
+}
+
+// SizeBytes returns the size of the log's segments.
+func (l *Log) SizeBytes() (size int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		size += s.end.pos
+	}
+	return size
+}
+
+// BeginEpoch makes epoch the leader epoch of all later appends, and returns
+// the offset at which it starts.
+func (l *Log) BeginEpoch(epoch int32) int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.epochs = l.epochs.begin(epoch, l.offsets.End)
+	return l.epochs[len(l.epochs)-1].offset
+}
+
+// EpochAt returns the leader epoch of an offset, or NoEpoch.
+func (l *Log) EpochAt(offset int64) int32 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.epochs.at(offset)
+}
+
+// EndOfEpoch returns the greatest known epoch not above epoch and the offset at
+// which it ends, or NoEpoch and NoOffset for an epoch still to come.
+func (l *Log) EndOfEpoch(epoch int32) (int32, int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.epochs.endOf(epoch, l.offsets.End)
+}
+
+// Producers returns the producers whose state has not expired, in order of id.
+func (l *Log) Producers() []ProducerState {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var states []ProducerState
+	for _, id := range l.producers.written() {
+		p := l.producers[id]
+		last := p.batches[len(p.batches)-1]
+		states = append(states, ProducerState{ID: id, Epoch: p.epoch, LastSequence: last.lastSequence, LastTimestamp: last.timestamp})
+	}
+	return states
+}
+
+// ExpireProducers forgets the producers that have not written since a time.
+func (l *Log) ExpireProducers(idleSince time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.producers.expire(idleSince.UnixMilli())
+}
+
+// usable needs l.mu.
+func (l *Log) usable() error {
+	if l.closed {
+		return kafkaerr.New(kerr.NotLeaderForPartition, "partition %s is no longer on this broker", l.id)
+	}
+	return l.dir.Err()
+}
+
+// close makes the log durable and quick to open again, and ends its use.
+func (l *Log) close() error {
+	err := l.checkpointIfWorthwhile()
+	l.abandon()
+	return err
+}
+
+// abandon ends the log's use, waiting for work that still needs its path.
+func (l *Log) abandon() (slot *markSlot, onDisk bool) {
+	l.maintaining.enter()
+	defer l.maintaining.leave()
+	l.syncing.enter()
+	defer l.syncing.leave()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	stopTimer(&l.flushTimer)
+	stopTimer(&l.checkpointTimer)
+	for _, s := range l.segments {
+		s.retire()
+	}
+	l.segments, l.producers = nil, nil
+	return l.mark, l.onDisk
+}
+
+func stopTimer(timer **time.Timer) {
+	if *timer != nil {
+		(*timer).Stop()
+		*timer = nil
+	}
+}

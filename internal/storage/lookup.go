@@ -1,0 +1,169 @@
+package storage
+
+import (
+	"github.com/klamm-io/klamm/internal/record"
+)
+
+// Found is the record that a lookup by time found.
+type Found struct {
+	Offset, Timestamp int64
+	LeaderEpoch       int32
+}
+
+// NotFound is the result of a lookup that no record matches.
+var NotFound = Found{Offset: NoOffset, Timestamp: noTimestamp, LeaderEpoch: NoEpoch}
+
+// FindByTime returns the first record below limit whose timestamp is at least the given one.
+func (l *Log) FindByTime(timestamp, limit int64) (Found, error) {
+	for from := l.Offsets().Start; from < limit; {
+		var v view
+		if ok, err := v.openFirst(l, from, func(s *segment) bool { return s.maxTimestamp >= timestamp }); !ok {
+			return NotFound, err
+		}
+		found, err := v.findByTime(timestamp, from, limit)
+		from = v.segment.end.offset
+		v.close()
+		if err != nil || found != NotFound {
+			return found, err
+		}
+	}
+	return NotFound, nil
+}
+
+func (v *view) findByTime(timestamp, from, limit int64) (Found, error) {
+	e, err := v.floor(func(e indexEntry) bool {
+		return e.maxTimestamp < timestamp || v.base+int64(e.offsetDelta) <= from
+	})
+	if err != nil {
+		return NotFound, err
+	}
+	found := NotFound
+	err = v.walk(v.index.boundary(e), from, limit, func(h record.Batch) (more bool, err error) {
+		if h.MaxTimestamp() < timestamp {
+			return true, nil
+		}
+		epoch := h.LeaderEpoch()
+		err = v.eachRecord(h, from, limit, func(r record.Record) (more bool) {
+			if r.Timestamp >= timestamp {
+				found = Found{Offset: r.Offset, Timestamp: r.Timestamp, LeaderEpoch: epoch}
+			}
+			return found == NotFound
+		})
+		return found == NotFound, err
+	})
+	return found, err
+}
+
+// FindLatestTime returns the first record that has the greatest timestamp below limit.
+func (l *Log) FindLatestTime(limit int64) (Found, error) {
+	// The indexes give the answer, unless it is a record that has been trimmed away.
+	for _, exact := range []bool{false, true} {
+		latest, err := l.latestTime(limit, exact)
+		if err != nil || latest == noTimestamp {
+			return NotFound, err
+		}
+		if found, err := l.FindByTime(latest, limit); err != nil || found != NotFound {
+			return found, err
+		}
+	}
+	return NotFound, nil
+}
+
+// latestTime returns the greatest timestamp below limit. Unless exact, it may
+// count records of the first segment that lie before the log's start.
+func (l *Log) latestTime(limit int64, exact bool) (int64, error) {
+	latest := noTimestamp
+	for from := l.Offsets().Start; from < limit; {
+		var v view
+		ok, err := v.openFirst(l, from, func(s *segment) bool {
+			if s.end.offset <= limit && (s.base >= from || !exact) {
+				latest = max(latest, s.maxTimestamp)
+			}
+			return s.base < limit && s.maxTimestamp > latest
+		})
+		if !ok {
+			return latest, err
+		}
+		inSegment, err := v.latestTime(from, limit, exact && v.base < from)
+		latest, from = max(latest, inSegment), v.segment.end.offset
+		v.close()
+		if err != nil {
+			return latest, err
+		}
+	}
+	return latest, nil
+}
+
+func (v *view) latestTime(from, limit int64, trimmed bool) (int64, error) {
+	target, latest := limit, noTimestamp
+	if trimmed {
+		target = from
+	}
+	e, err := v.floor(func(e indexEntry) bool { return v.base+int64(e.offsetDelta) <= target })
+	if err != nil {
+		return latest, err
+	}
+	if !trimmed {
+		latest = e.maxTimestamp
+	}
+	err = v.walk(v.index.boundary(e), from, limit, func(h record.Batch) (more bool, err error) {
+		if h.BaseOffset() >= from && h.NextOffset() <= limit {
+			latest = max(latest, h.MaxTimestamp())
+			return true, nil
+		}
+		return true, v.eachRecord(h, from, limit, func(r record.Record) (more bool) {
+			latest = max(latest, r.Timestamp)
+			return true
+		})
+	})
+	return latest, err
+}
+
+// walk visits the batches from start on that have offsets in [from, limit).
+// Damage among them is an error, since it may hide the answer.
+func (v *view) walk(start boundary, from, limit int64, visit func(record.Batch) (more bool, err error)) error {
+	for v.at = start; !v.done() && v.at.offset < limit; {
+		h, err := v.next()
+		if err != nil {
+			damaged := max(v.at.offset, from)
+			if err := v.skipDamage(err); err != nil {
+				return err
+			}
+			if v.at.offset > from {
+				return v.log.damagedAt(damaged)
+			}
+			continue
+		}
+		if h.NextOffset() > from {
+			if more, err := visit(h); !more || err != nil {
+				return err
+			}
+		}
+		v.advance(h)
+	}
+	return nil
+}
+
+// eachRecord visits the records of the next batch that lie in [from, limit).
+func (v *view) eachRecord(h record.Batch, from, limit int64, visit func(record.Record) (more bool)) error {
+	whole := make(record.Batch, h.Size())
+	if n, err := v.segment.file.ReadAt(whole, v.at.pos); n < len(whole) {
+		return v.log.unreadable(err)
+	}
+	if err := whole.Verify(); err != nil {
+		damaged := v.at.offset
+		if err := v.skipDamage(errChecksum); err != nil {
+			return err
+		}
+		return v.log.damagedAt(damaged)
+	}
+	for r, err := range whole.Records(v.log.dir.settings().MaxDecompressedBytes) {
+		if err != nil {
+			return err
+		}
+		if r.Offset >= limit || r.Offset >= from && !visit(r) {
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package storage
+
+import (
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// Files of a data directory.
+const (
+	identityName = "klamm.properties"
+	lockName     = ".lock"
+	marksName    = "partitions.marks"
+	// kafkaIdentityName shows that Apache Kafka wrote a directory.
+	kafkaIdentityName = "meta.properties"
+)
+
+// Files of a partition's directory.
+const (
+	topicIDName    = "partition.metadata"
+	checkpointName = "klamm.checkpoint"
+	segmentSuffix  = ".log"
+	indexSuffix    = ".idx"
+)
+
+const (
+	// deletedSuffix marks a file or directory that waits to be removed.
+	deletedSuffix = ".deleted"
+	// straySuffix marks a directory that was set aside and is never removed.
+	straySuffix = ".stray"
+	// cutSuffix marks bytes that recovery cut from a log, kept for an operator to judge.
+	cutSuffix = ".cut"
+)
+
+// PartitionID names a partition of one incarnation of a topic.
+type PartitionID struct {
+	Topic     string
+	TopicID   metadata.ID
+	Partition int32
+}
+
+// String returns the name of the partition's directory.
+func (id PartitionID) String() string { return id.Topic + "-" + strconv.Itoa(int(id.Partition)) }
+
+// parsePartitionDir is the inverse of PartitionID.String.
+func parsePartitionDir(name string) (id PartitionID, ok bool) {
+	dash := strings.LastIndexByte(name, '-')
+	partition, err := strconv.ParseInt(name[dash+1:], 10, 32)
+	if dash < 0 || err != nil {
+		return PartitionID{}, false
+	}
+	id = PartitionID{Topic: name[:dash], Partition: int32(partition)}
+	return id, metadata.CheckTopicName(id.Topic) == nil && id.String() == name
+}
+
+const offsetDigits = 20
+
+func segmentName(base int64, suffix string) string {
+	return fmt.Sprintf("%0*d%s", offsetDigits, base, suffix)
+}
+
+func parseSegmentName(name, suffix string) (base int64, ok bool) {
+	digits, ok := strings.CutSuffix(name, suffix)
+	n, err := strconv.ParseUint(digits, 10, 63)
+	return int64(n), ok && err == nil && len(digits) == offsetDigits
+}
+
+// The topic id file has the format of Kafka's.
+const topicIDPrefix = "version: 0\ntopic_id: "
+
+func encodeTopicID(id metadata.ID) []byte { return []byte(topicIDPrefix + id.String()) }
+
+func decodeTopicID(data []byte) (metadata.ID, bool) {
+	text, ok := strings.CutPrefix(string(data), topicIDPrefix)
+	id, err := metadata.ParseID(strings.TrimSpace(text))
+	return id, ok && err == nil
+}
+
+// spread maps a name to a number in [0, 1), to keep logs from acting in step.
+func spread(name string) float64 {
+	return float64(crc32.Checksum([]byte(name), castagnoli)) / (1 << 32)
+}

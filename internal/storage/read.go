@@ -1,0 +1,106 @@
+package storage
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/record"
+)
+
+// ReadRequest asks for whole batches, starting with the one that holds Offset.
+type ReadRequest struct {
+	Offset int64
+	// Limit is the first offset that the reader may not see.
+	Limit    int64
+	MaxBytes int
+	// AtLeastOne admits a first batch that is larger than MaxBytes.
+	AtLeastOne bool
+}
+
+// Batches is the result of a Read. The caller closes Span.
+type Batches struct {
+	Span disk.Span
+	// Next is the offset after the last batch, or the requested one if there is none.
+	Next int64
+}
+
+// Read returns batches of one segment. An offset from Limit up to the log's
+// end gives none. It stops short of damage, and fails if it starts there.
+func (l *Log) Read(req ReadRequest) (Batches, error) {
+	none := Batches{Next: req.Offset}
+	var v view
+	if found, err := l.viewFor(req, &v); !found {
+		return none, err
+	}
+	defer v.close()
+	h, err := v.seek(req.Offset)
+	if err != nil {
+		return none, err
+	}
+	if h.NextOffset() > req.Limit || h.Size() > req.MaxBytes && !req.AtLeastOne {
+		return none, nil
+	}
+	from := v.at.pos
+	v.advance(h)
+	if err := v.extendTo(boundary{offset: req.Limit, pos: from + int64(req.MaxBytes)}); err != nil {
+		return none, err
+	}
+	return Batches{Span: v.segment.file.Span(from, v.at.pos-from), Next: v.at.offset}, nil
+}
+
+func (l *Log) viewFor(req ReadRequest, v *view) (found bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch err := l.usable(); {
+	case err != nil:
+		return false, err
+	case req.Offset < l.offsets.Start || req.Offset > l.offsets.End:
+		return false, kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside partition %s, which runs from %d to %d",
+			req.Offset, l.id, l.offsets.Start, l.offsets.End)
+	case req.Offset >= min(req.Limit, l.offsets.End) || req.MaxBytes < record.HeaderSize && !req.AtLeastOne:
+		return false, nil
+	}
+	s := l.segments[l.segmentIndex(req.Offset)]
+	if req.Offset < s.base || req.Offset >= s.end.offset {
+		return false, l.damagedAt(req.Offset)
+	}
+	v.open(l, s)
+	return true, nil
+}
+
+// extendTo moves over as many good batches as end at or before limit.
+func (v *view) extendTo(limit boundary) error {
+	if v.at.pos+record.HeaderSize > limit.pos {
+		return nil
+	}
+	// Batches that are known to be good need not be looked at.
+	reach, end := min(limit.pos, v.checkedUntil()), v.segment.end
+	if end.pos <= reach && end.offset <= limit.offset {
+		v.at = end
+		return nil
+	}
+	if reach-v.at.pos > nearBytes {
+		e, err := v.floor(func(e indexEntry) bool {
+			return int64(e.pos) <= reach && v.base+int64(e.offsetDelta) <= limit.offset
+		})
+		if err != nil {
+			return err
+		}
+		if int64(e.pos) > v.at.pos {
+			v.at = v.index.boundary(e)
+		}
+	}
+	if reach < limit.pos {
+		v.readAhead = int(min(limit.pos-v.at.pos+record.HeaderSize, farBytes))
+	}
+	for !v.done() && v.at.offset < limit.offset {
+		h, err := v.header()
+		// What stops this read is left for the next one to report.
+		if err != nil || h.NextOffset() > limit.offset || v.at.pos+int64(h.Size()) > limit.pos || v.check(h) != nil {
+			break
+		}
+		v.advance(h)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package storage
+
+import (
+	"math"
+	"path/filepath"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/record"
+)
+
+const noTimestamp int64 = -1
+
+// boundary is a place between two batches of a segment.
+type boundary struct {
+	offset int64 // Of the batch that starts here.
+	pos    int64
+}
+
+// segment is one .log file. Its Log's lock guards it; readers work on a copy.
+type segment struct {
+	base int64
+	file *disk.Handle
+	// end is where the last whole batch ends. The file may be longer.
+	end            boundary
+	index          index
+	firstTimestamp int64
+	maxTimestamp   int64
+	createdMs      int64
+	writtenMs      int64
+	// syncedPages is how much of the index is durable.
+	syncedPages int
+	integrity   *integrity
+}
+
+func (l *Log) newSegment(base int64, file *disk.Handle, nowMs int64) *segment {
+	return &segment{
+		base: base, file: file, end: boundary{offset: base},
+		index:          index{base: base, file: l.dir.files.Handle(filepath.Join(l.path, segmentName(base, indexSuffix)))},
+		firstTimestamp: noTimestamp, maxTimestamp: noTimestamp, createdMs: nowMs, writtenMs: nowMs,
+		integrity: &integrity{checked: []extent{{0, math.MaxInt64}}},
+	}
+}
+
+func (l *Log) segmentPath(base int64) string {
+	return filepath.Join(l.path, segmentName(base, segmentSuffix))
+}
+
+// extend accounts for a batch that starts at the segment's end.
+func (s *segment) extend(files *disk.Cache, b record.Batch, indexInterval, nowMs int64) {
+	s.index.add(s.end, s.maxTimestamp, indexInterval)
+	s.index.flush(files, entriesPerPage-1)
+	if s.end.pos == 0 {
+		s.firstTimestamp = b.MaxTimestamp()
+	}
+	s.maxTimestamp = max(s.maxTimestamp, b.MaxTimestamp())
+	s.writtenMs = nowMs
+	s.end = boundary{offset: b.NextOffset(), pos: s.end.pos + int64(b.Size())}
+}
+
+// retentionMs is the time from which the segment's age counts.
+func (s *segment) retentionMs() int64 {
+	if s.maxTimestamp >= 0 {
+		return s.maxTimestamp
+	}
+	return s.writtenMs
+}
+
+func (s *segment) retire() {
+	s.file.Retire()
+	s.index.file.Retire()
+}

@@ -1,0 +1,4 @@
+// Package storagepb holds the generated encoding of a log's checkpoint.
+package storagepb
+
+//go:generate protoc --go_out=. --go_opt=paths=source_relative checkpoint.proto

@@ -1,0 +1,62 @@
+package storage
+
+import "sync"
+
+// workers runs jobs in order of arrival on a bounded number of goroutines, none
+// of which exists while there is no work. A Log has at most one job of a kind
+// queued, which bounds the queue.
+type workers struct {
+	limit int
+
+	mu      sync.Mutex
+	queue   []func()
+	running int
+	stopped bool
+	idle    sync.WaitGroup
+}
+
+func (w *workers) submit(job func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.stopped:
+	case w.running < w.limit:
+		w.running++
+		w.idle.Go(func() {
+			for next := job; next != nil; next = w.take() {
+				next()
+			}
+		})
+	default:
+		w.queue = append(w.queue, job)
+	}
+}
+
+func (w *workers) take() func() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.queue) == 0 {
+		w.queue = nil
+		w.running--
+		return nil
+	}
+	job := w.queue[0]
+	w.queue[0], w.queue = nil, w.queue[1:]
+	return job
+}
+
+// stop drops the queued jobs and waits for the running ones.
+func (w *workers) stop() {
+	w.mu.Lock()
+	w.stopped, w.queue = true, nil
+	w.mu.Unlock()
+	w.idle.Wait()
+}
+
+// gate is a lock that may be held across a sync. Waiting for a sync.Mutex would
+// stop virtual time, and with it a simulated sync.
+type gate chan struct{}
+
+func newGate() gate   { return make(gate, 1) }
+func (g gate) enter() { g <- struct{}{} }
+func (g gate) leave() { <-g }

@@ -1,0 +1,30 @@
+package wire
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	receivedBytes, sentBytes, dropped prometheus.Counter
+}
+
+func newMetrics(registry prometheus.Registerer, s *Server) metrics {
+	with := promauto.With(registry)
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_connections", Help: "Open client connections."}, func() float64 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return float64(len(s.conns))
+	})
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_request_memory_bytes", Help: "Memory held by large requests."}, func() float64 {
+		used, _ := s.budget.state()
+		return float64(used)
+	})
+	return metrics{
+		receivedBytes: with.NewCounter(prometheus.CounterOpts{Name: "klamm_network_received_bytes_total", Help: "Bytes of requests."}),
+		sentBytes:     with.NewCounter(prometheus.CounterOpts{Name: "klamm_network_sent_bytes_total", Help: "Bytes of replies."}),
+		dropped: with.NewCounter(prometheus.CounterOpts{
+			Name: "klamm_connections_dropped_total", Help: "Connections closed for a bad request, a stall or a limit.",
+		}),
+	}
+}

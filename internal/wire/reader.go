@@ -1,0 +1,148 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/config"
+)
+
+const (
+	sizeBytes = 4
+	// ownBytes is each connection's own buffer. A frame that fits is handled in it.
+	ownBytes = 4 << 10
+	// freeBytes is the largest frame that needs no part of the budget.
+	freeBytes = 32 << 10
+	// While others wait for memory, a sender that holds some must keep up
+	// minBytesPerSecond, judged every pressureInterval.
+	pressureInterval  = time.Second
+	minBytesPerSecond = 256 << 10
+)
+
+var (
+	errIdle    = errors.New("idle for longer than connections.max.idle.ms")
+	errStalled = errors.New("no progress for klamm.connections.max.stall.ms")
+	errTooSlow = errors.New("sending a large request slowly while others wait for memory")
+)
+
+// reader cuts a connection's bytes into frames.
+type reader struct {
+	socket net.Conn
+	budget *budget
+	// own[start:end] has been received and not yet consumed.
+	own        [ownBytes]byte
+	start, end int
+	// borrowed holds the current frame if that is large, and charged is its share of the budget.
+	borrowed *[]byte
+	charged  int64
+}
+
+// peek returns the next n bytes, which fit the own buffer, without consuming them.
+func (r *reader) peek(ctx context.Context, n int, limits *config.Broker) ([]byte, error) {
+	if r.end-r.start < n {
+		r.end, r.start = copy(r.own[:], r.own[r.start:r.end]), 0
+	}
+	for r.end-r.start < n {
+		patience, timedOut := limits.ConnectionMaxStall, errStalled
+		if r.end == 0 {
+			patience, timedOut = limits.ConnectionMaxIdle, errIdle
+		}
+		got, err := r.read(ctx, r.own[r.end:], patience)
+		r.end += got
+		switch {
+		case err == nil:
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, timedOut
+		case errors.Is(err, io.EOF) && r.end > 0:
+			return nil, io.ErrUnexpectedEOF
+		default:
+			return nil, err
+		}
+	}
+	return r.own[r.start : r.start+n], nil
+}
+
+func (r *reader) read(ctx context.Context, p []byte, patience time.Duration) (int, error) {
+	if err := r.socket.SetReadDeadline(deadline(patience)); err != nil {
+		return 0, err
+	}
+	// A closing server ends ctx and then moves the deadline, so one of the two is seen.
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.socket.Read(p)
+}
+
+// frame consumes the next n bytes, which stay valid until release.
+func (r *reader) frame(ctx context.Context, n int, limits *config.Broker) ([]byte, error) {
+	// No memory is claimed before the sender has shown that there is more than a header.
+	head, err := r.peek(ctx, min(n, ownBytes), limits)
+	if err != nil {
+		return nil, err
+	}
+	r.start += len(head)
+	if n <= ownBytes {
+		return head, nil
+	}
+	if n > freeBytes {
+		size := int64(bufferSize(n))
+		if err := r.budget.acquire(ctx, size); err != nil {
+			return nil, err
+		}
+		r.charged = size
+	}
+	r.borrowed = getBuffer(n)
+	frame := (*r.borrowed)[:n]
+	return frame, r.fill(ctx, frame[copy(frame, head):], limits.ConnectionMaxStall)
+}
+
+func (r *reader) fill(ctx context.Context, rest []byte, maxStall time.Duration) error {
+	progressAt := time.Now()
+	judgedAt, judgedRest := progressAt, len(rest)
+	for {
+		got, err := r.read(ctx, rest, min(maxStall, pressureInterval))
+		if rest = rest[got:]; len(rest) == 0 {
+			return nil
+		}
+		now := time.Now()
+		switch {
+		case errors.Is(err, io.EOF):
+			return io.ErrUnexpectedEOF
+		case err != nil && !errors.Is(err, os.ErrDeadlineExceeded):
+			return err
+		case got > 0:
+			progressAt = now
+		case now.Sub(progressAt) >= maxStall:
+			return errStalled
+		}
+		if r.charged > 0 && now.Sub(judgedAt) >= pressureInterval {
+			// A pause of this process is not the sender's fault, so only one interval's worth is due.
+			if _, contended := r.budget.state(); contended && judgedRest-len(rest) < minBytesPerSecond {
+				return errTooSlow
+			}
+			judgedAt, judgedRest = now, len(rest)
+		}
+	}
+}
+
+func (r *reader) release() {
+	if r.borrowed != nil {
+		putBuffer(r.borrowed)
+		r.borrowed = nil
+	}
+	if r.charged > 0 {
+		r.budget.release(r.charged)
+		r.charged = 0
+	}
+}
+
+func deadline(patience time.Duration) time.Time {
+	if patience == config.Forever {
+		return time.Time{}
+	}
+	return time.Now().Add(patience)
+}

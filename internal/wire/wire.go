@@ -1,0 +1,62 @@
+// Package wire accepts connections and carries Kafka's frames over them.
+//
+// # Order
+//
+// One goroutine reads a connection and handles its requests in order, and
+// replies leave in that order. A request whose Spec says that it overlaps may
+// defer its reply, and the next such request then starts at once. Any other
+// request waits until all earlier replies are out.
+//
+// # Bounds
+//
+// A frame is refused from its first bytes if its API is unknown or it is too
+// large for that API. Large frames draw on one memory budget, smallest first,
+// and a sender that is slow while others wait for memory loses its connection.
+// So does one that stalls inside a request or a reply, or idles too long.
+package wire
+
+import (
+	"context"
+	"net"
+)
+
+// Handler serves requests.
+type Handler interface {
+	// Spec describes an API, or returns false if the listener does not serve it.
+	Spec(l *Listener, key int16) (Spec, bool)
+	// Handle fills in the reply to a request. An error closes the connection
+	// once earlier replies are out. ctx ends when the server starts to close.
+	Handle(ctx context.Context, req *Request, reply *Reply) error
+}
+
+// Spec is what a connection must know about an API before reading a request.
+type Spec struct {
+	MaxBytes int
+	Overlaps bool
+}
+
+// Listener is a socket and the name under which it is advertised.
+type Listener struct {
+	net.Listener
+	Name string
+	// Controller is set on the listeners of the metadata quorum.
+	Controller bool
+}
+
+// Request is one frame. It and its bytes are valid until Handle returns or Release is called.
+type Request struct {
+	Listener     *Listener
+	Key, Version int16
+	// Body follows the client id. In flexible versions it starts with the header's tagged fields.
+	Body []byte
+
+	conn *conn
+}
+
+// Release gives the frame's memory back early, for a handler that is about to wait.
+func (r *Request) Release() {
+	r.Body = nil
+	if r.conn != nil {
+		r.conn.in.release()
+	}
+}
