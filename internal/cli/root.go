@@ -33,6 +33,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("klamm {{.Version}}\n")
 	root.AddCommand(
+		newServeCommand(),
 		newConfigCommand(),
 		newLogCommand(),
 		newTopicCommand(),

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"cmp"
+
 	"github.com/klamm-io/klamm/internal/record"
 )
 
@@ -13,7 +15,8 @@ type Found struct {
 // NotFound is the result of a lookup that no record matches.
 var NotFound = Found{Offset: NoOffset, Timestamp: noTimestamp, LeaderEpoch: NoEpoch}
 
-// FindByTime returns the first record below limit whose timestamp is at least the given one.
+// FindByTime returns the first record below limit whose timestamp is at least
+// the given one. Like every limit here, it lies between two batches.
 func (l *Log) FindByTime(timestamp, limit int64) (Found, error) {
 	for from := l.Offsets().Start; from < limit; {
 		var v view
@@ -43,13 +46,15 @@ func (v *view) findByTime(timestamp, from, limit int64) (Found, error) {
 			return true, nil
 		}
 		epoch := h.LeaderEpoch()
-		err = v.eachRecord(h, from, limit, func(r record.Record) (more bool) {
-			if r.Timestamp >= timestamp {
-				found = Found{Offset: r.Offset, Timestamp: r.Timestamp, LeaderEpoch: epoch}
-			}
-			return found == NotFound
-		})
-		return found == NotFound, err
+		batch, err := v.load(h)
+		if err != nil {
+			return false, err
+		}
+		match, ok, err := batch.Find(from, timestamp, v.log.dir.settings().MaxDecompressedBytes)
+		if ok && match.Offset < limit {
+			found = Found{Offset: match.Offset, Timestamp: match.Timestamp, LeaderEpoch: epoch}
+		}
+		return !ok, err
 	})
 	return found, err
 }
@@ -107,14 +112,12 @@ func (v *view) latestTime(from, limit int64, trimmed bool) (int64, error) {
 		latest = e.maxTimestamp
 	}
 	err = v.walk(v.index.boundary(e), from, limit, func(h record.Batch) (more bool, err error) {
-		if h.BaseOffset() >= from && h.NextOffset() <= limit {
-			latest = max(latest, h.MaxTimestamp())
-			return true, nil
+		inBatch := h.MaxTimestamp()
+		if h.BaseOffset() < from && inBatch > latest {
+			inBatch, err = v.latestFrom(h, from)
 		}
-		return true, v.eachRecord(h, from, limit, func(r record.Record) (more bool) {
-			latest = max(latest, r.Timestamp)
-			return true
-		})
+		latest = max(latest, inBatch)
+		return true, err
 	})
 	return latest, err
 }
@@ -144,26 +147,32 @@ func (v *view) walk(start boundary, from, limit int64, visit func(record.Batch) 
 	return nil
 }
 
-// eachRecord visits the records of the next batch that lie in [from, limit).
-func (v *view) eachRecord(h record.Batch, from, limit int64, visit func(record.Record) (more bool)) error {
+// latestFrom returns the greatest timestamp of the next batch's records from an
+// offset on. Bisecting keeps to Find, whose memory is bounded across callers.
+func (v *view) latestFrom(h record.Batch, from int64) (int64, error) {
+	batch, err := v.load(h)
+	low, high := noTimestamp, h.MaxTimestamp()
+	for probe := high; err == nil && low < high; probe = high - (high-low-1)/2 {
+		var match record.Match
+		var ok bool
+		if match, ok, err = batch.Find(from, probe, v.log.dir.settings().MaxDecompressedBytes); ok {
+			low = match.Timestamp
+		} else {
+			high = probe - 1
+		}
+	}
+	return low, err
+}
+
+// load returns the whole of the next batch, whose header is h.
+func (v *view) load(h record.Batch) (record.Batch, error) {
 	whole := make(record.Batch, h.Size())
 	if n, err := v.segment.file.ReadAt(whole, v.at.pos); n < len(whole) {
-		return v.log.unreadable(err)
+		return nil, v.log.unreadable(err)
 	}
-	if err := whole.Verify(); err != nil {
+	if whole.Verify() != nil {
 		damaged := v.at.offset
-		if err := v.skipDamage(errChecksum); err != nil {
-			return err
-		}
-		return v.log.damagedAt(damaged)
+		return nil, cmp.Or(v.skipDamage(errChecksum), v.log.damagedAt(damaged))
 	}
-	for r, err := range whole.Records(v.log.dir.settings().MaxDecompressedBytes) {
-		if err != nil {
-			return err
-		}
-		if r.Offset >= limit || r.Offset >= from && !visit(r) {
-			break
-		}
-	}
-	return nil
+	return whole, nil
 }

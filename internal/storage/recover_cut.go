@@ -56,4 +56,6 @@ func (r *recovery) cutSegments(bases []int64) error {
 	return r.dir.fs.SyncDir(r.path)
 }
 
-func cutName(segment string, pos int64) string { return fmt.Sprintf("%s.%d%s", segment, pos, cutSuffix) }
+func cutName(segment string, pos int64) string {
+	return fmt.Sprintf("%s.%d%s", segment, pos, cutSuffix)
+}

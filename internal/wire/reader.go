@@ -18,8 +18,9 @@ const (
 	// freeBytes is the largest frame that needs no part of the budget.
 	freeBytes = 32 << 10
 	// While others wait for memory, a sender that holds some must keep up
-	// minBytesPerSecond, judged every pressureInterval.
+	// minBytesPerSecond, and a pace at which it finishes in pressureIntervals.
 	pressureInterval  = time.Second
+	pressureIntervals = 10
 	minBytesPerSecond = 256 << 10
 )
 
@@ -121,7 +122,8 @@ func (r *reader) fill(ctx context.Context, rest []byte, maxStall time.Duration) 
 		}
 		if r.charged > 0 && now.Sub(judgedAt) >= pressureInterval {
 			// A pause of this process is not the sender's fault, so only one interval's worth is due.
-			if _, contended := r.budget.state(); contended && judgedRest-len(rest) < minBytesPerSecond {
+			due := max(minBytesPerSecond, int(r.charged/pressureIntervals))
+			if _, contended := r.budget.state(); contended && judgedRest-len(rest) < due {
 				return errTooSlow
 			}
 			judgedAt, judgedRest = now, len(rest)

@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Consoles take the broker's release from the level of this feature, which is that of Kafka 4.3.
+const (
+	metadataVersionFeature = "metadata.version"
+	metadataVersionLevel   = 30
+)
+
+var apiVersionsLayout = layout{text().from(3), text().from(3), text().from(5), fixed(4).from(5)}
+
+func handleAPIVersions(_ context.Context, c *call, req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse) {
+	if resp.ErrorCode = c.code(c.checkGreeting(req)); resp.ErrorCode != 0 {
+		return
+	}
+	for _, e := range c.endpoints {
+		if e.servedOn(c.listener) {
+			resp.ApiKeys = append(resp.ApiKeys, e.advertised())
+		}
+	}
+	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{
+		{Name: metadataVersionFeature, MinVersion: metadataVersionLevel, MaxVersion: metadataVersionLevel},
+	}
+	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{
+		{Name: metadataVersionFeature, MinVersionLevel: metadataVersionLevel, MaxVersionLevel: metadataVersionLevel},
+	}
+	resp.FinalizedFeaturesEpoch = int64(c.image().Version)
+}
+
+func (c *call) checkGreeting(req *kmsg.ApiVersionsRequest) error {
+	switch {
+	case req.Version >= 3 && (!isSoftwareLabel(req.ClientSoftwareName) || !isSoftwareLabel(req.ClientSoftwareVersion)):
+		return kerr.InvalidRequest
+	case req.Version < 5:
+	case (req.ClusterID == nil) != (req.NodeID == -1):
+		return kerr.InvalidRequest
+	case req.ClusterID != nil && (*req.ClusterID != c.image().ClusterID || req.NodeID != c.nodeID):
+		return kerr.RebootstrapRequired // The address now belongs to another node than the client means.
+	}
+	return nil
+}
+
+// isSoftwareLabel accepts letters and digits, with dots and dashes between them.
+func isSoftwareLabel(s string) bool {
+	return s != "" && strings.Trim(s, ".-") == s && !strings.ContainsFunc(s, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '-'
+	})
+}
+
+// unsupportedAPIVersions tells a client that is newer than we are, in version 0, which version to try.
+func (c *call) unsupportedAPIVersions() *kmsg.ApiVersionsResponse {
+	return &kmsg.ApiVersionsResponse{
+		ErrorCode: c.code(kerr.UnsupportedVersion),
+		ApiKeys:   []kmsg.ApiVersionsResponseApiKey{c.endpoint.advertised()},
+	}
+}
+
+func (e *endpoint) advertised() kmsg.ApiVersionsResponseApiKey {
+	return kmsg.ApiVersionsResponseApiKey{ApiKey: e.key.Int16(), MinVersion: e.minVersion, MaxVersion: e.maxVersion}
+}

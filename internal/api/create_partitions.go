@@ -1,0 +1,30 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/controller"
+)
+
+var createPartitionsLayout = layout{structs(text(), fixed(4), structs(values(fixed(4)))), fixed(5)}
+
+func handleCreatePartitions(ctx context.Context, c *call, req *kmsg.CreatePartitionsRequest, resp *kmsg.CreatePartitionsResponse) {
+	grow := controller.CreatePartitions{ValidateOnly: req.ValidateOnly}
+	for _, t := range req.Topics {
+		growth := controller.Growth{Topic: t.Topic, Count: t.Count}
+		for _, a := range t.Assignment {
+			growth.Assignment = append(growth.Assignment, a.Replicas)
+		}
+		grow.Topics = append(grow.Topics, growth)
+	}
+	for i, err := range decide(ctx, c, req.TimeoutMillis, grow, len(grow.Topics), itself) {
+		out := kmsg.CreatePartitionsResponseTopic{Topic: req.Topics[i].Topic}
+		if out.ErrorCode, out.ErrorMessage = c.explain(err); err == nil && !req.ValidateOnly {
+			c.Logger.Info("added partitions", "topic", out.Topic, "partitions", req.Topics[i].Count)
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+	resp.Topics = firstOfEach(resp.Topics, func(t kmsg.CreatePartitionsResponseTopic) string { return t.Topic })
+}

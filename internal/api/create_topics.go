@@ -1,0 +1,56 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/controller"
+)
+
+var createTopicsLayout = layout{
+	structs(text(), fixed(6), structs(fixed(4), values(fixed(4))), structs(text(), text())),
+	fixed(4), fixed(1).from(1),
+}
+
+func handleCreateTopics(ctx context.Context, c *call, req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopicsResponse) {
+	create := controller.CreateTopics{ValidateOnly: req.ValidateOnly}
+	for _, t := range req.Topics {
+		topic := controller.NewTopic{Name: t.Topic, Partitions: t.NumPartitions, ReplicationFactor: t.ReplicationFactor}
+		for _, a := range t.ReplicaAssignment {
+			topic.Assignment = append(topic.Assignment, controller.Assignment{Partition: a.Partition, Replicas: a.Replicas})
+		}
+		for _, s := range t.Configs {
+			topic.Configs = append(topic.Configs, controller.Setting{Name: s.Name, Value: s.Value})
+		}
+		create.Topics = append(create.Topics, topic)
+	}
+	for i, result := range c.createTopics(ctx, req.TimeoutMillis, create) {
+		out := kmsg.NewCreateTopicsResponseTopic()
+		out.Topic = req.Topics[i].Topic
+		if out.ErrorCode, out.ErrorMessage = c.explain(result.Err); result.Err == nil {
+			topic := result.Topic
+			out.TopicID, out.NumPartitions, out.ReplicationFactor = topic.ID, int32(len(topic.Partitions)), int16(len(topic.Partitions[0].Replicas))
+			for _, e := range c.Replicas.Settings().DescribeTopic(topic.Configs) {
+				out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{
+					Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: int8(e.Source), IsSensitive: e.Sensitive,
+				})
+			}
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+	// Clients expect one result for a name that they gave twice.
+	resp.Topics = firstOfEach(resp.Topics, func(t kmsg.CreateTopicsResponseTopic) string { return t.Topic })
+}
+
+func (c *call) createTopics(ctx context.Context, timeoutMs int32, create controller.CreateTopics) []controller.CreatedTopic {
+	results := decide(ctx, c, timeoutMs, create, len(create.Topics), func(err error) controller.CreatedTopic {
+		return controller.CreatedTopic{Err: err}
+	})
+	for _, r := range results {
+		if r.Err == nil && !create.ValidateOnly {
+			c.Logger.Info("created a topic", "topic", r.Topic.Name, "id", r.Topic.ID.String(), "partitions", len(r.Topic.Partitions))
+		}
+	}
+	return results
+}

@@ -1,0 +1,61 @@
+package api
+
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// With no authorizer, a caller may do all that applies to a resource.
+const (
+	topicOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationDelete | sharedOperations
+
+	clusterOperations = 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite | sharedOperations
+
+	sharedOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
+		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+)
+
+// operations returns the value of an authorized-operations field.
+func operations(allowed int32, asked bool) int32 {
+	if asked {
+		return allowed
+	}
+	return math.MinInt32
+}
+
+// reachableBrokers returns the nodes that have an address on the caller's listener.
+func (c *call) reachableBrokers(image *metadata.Image) (brokers []kmsg.DescribeClusterResponseBroker) {
+	for _, b := range image.Brokers() {
+		if at, ok := b.Endpoint(c.listener.Name); ok {
+			out := kmsg.DescribeClusterResponseBroker{NodeID: b.ID, Host: at.Host, Port: at.Port}
+			if b.Rack != "" {
+				out.Rack = &b.Rack
+			}
+			brokers = append(brokers, out)
+		}
+	}
+	return brokers
+}
+
+// findTopic tells a name that no topic has from one that none can have.
+func findTopic(image *metadata.Image, name string) (*metadata.Topic, error) {
+	if topic := image.Topic(name); topic != nil {
+		return topic, nil
+	}
+	if err := metadata.CheckTopicName(name); err != nil {
+		return nil, err
+	}
+	return nil, kafkaerr.New(kerr.UnknownTopicOrPartition, "topic %q does not exist", name)
+}
+
+func leaderCode(p *metadata.Partition) int16 {
+	if p.Leader == metadata.NoLeader {
+		return kerr.LeaderNotAvailable.Code
+	}
+	return 0
+}

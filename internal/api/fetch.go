@@ -1,0 +1,55 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/replica"
+)
+
+// maxHeavyWait keeps a long poll from sitting on its part of the budget.
+const maxHeavyWait = time.Second
+
+var fetchLayout = layout{
+	fixed(4).until(14), fixed(13), fixed(8).from(7),
+	structs(text().until(12), fixed(16).from(13),
+		structs(fixed(16), fixed(8).from(5), fixed(4).from(9), fixed(4).from(12))),
+	structs(text().until(12), fixed(16).from(13), values(fixed(4))).from(7),
+	text().from(11),
+}
+
+// With no transactions, both isolation levels read up to the high watermark.
+func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
+	fetch := replica.FetchRequest{
+		SessionID: req.SessionID, SessionEpoch: req.SessionEpoch, ByID: req.Version >= 13,
+		FromReplica: req.ReplicaID >= 0 && req.Version <= 14 || req.ReplicaState.ID >= 0,
+		MaxWait:     min(time.Duration(req.MaxWaitMillis)*time.Millisecond, c.Replicas.Settings().Broker().ConnectionMaxIdle),
+		MinBytes:    int(req.MinBytes), MaxBytes: int(req.MaxBytes),
+	}
+	if req.Version < 7 {
+		fetch.SessionEpoch = replica.NoSession
+	}
+	if c.heavy {
+		fetch.MaxWait = min(fetch.MaxWait, maxHeavyWait)
+	}
+	for _, topic := range req.Topics {
+		for _, p := range topic.Partitions {
+			fetch.Partitions = append(fetch.Partitions, replica.FetchPartition{
+				Key:    replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: fetch.ByID, Partition: p.Partition},
+				Offset: p.FetchOffset, MaxBytes: int(p.PartitionMaxBytes), LeaderEpoch: p.CurrentLeaderEpoch, LastEpoch: p.LastFetchedEpoch,
+			})
+		}
+	}
+	for _, topic := range req.ForgottenTopics {
+		for _, p := range topic.Partitions {
+			fetch.Forgotten = append(fetch.Forgotten, replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: fetch.ByID, Partition: p})
+		}
+	}
+	session, results, err := c.Replicas.Fetch(ctx, &fetch)
+	w := fetchWriter{call: c, version: req.Version, flexible: req.IsFlexible(), readCommitted: req.IsolationLevel == 1}
+	err = w.response(c.code(err), session, results)
+	c.answered()
+	return err
+}

@@ -1,0 +1,31 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+var initProducerIDLayout = layout{text(), fixed(4), fixed(10).from(3)}
+
+func handleInitProducerID(ctx context.Context, c *call, req *kmsg.InitProducerIDRequest, resp *kmsg.InitProducerIDResponse) {
+	resp.ProducerID, resp.ProducerEpoch = -1, -1
+	switch {
+	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), req.TransactionalID != nil && *req.TransactionalID == "":
+		resp.ErrorCode = c.code(kerr.InvalidRequest)
+		return
+	case req.TransactionalID != nil:
+		resp.ErrorCode = c.code(kerr.NotCoordinator)
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	id, err := c.producerIDs.Next(ctx)
+	if err != nil {
+		// Clients retry this code, and give up on most others.
+		resp.ErrorCode = c.code(kerr.CoordinatorLoadInProgress)
+		return
+	}
+	resp.ProducerID, resp.ProducerEpoch = id, 0
+}

@@ -1,0 +1,70 @@
+package api
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/storage"
+)
+
+var listOffsetsLayout = layout{
+	fixed(4), fixed(1).from(2),
+	structs(text(), structs(fixed(12), fixed(4).from(4), fixed(4).until(0))),
+	fixed(4).from(10),
+}
+
+// specialSince gives the version from which each special timestamp may be asked for.
+var specialSince = map[int64]int16{
+	replica.Latest: 0, replica.Earliest: 0, replica.MaxTimestamp: 7,
+	replica.EarliestLocal: 8, replica.LatestTiered: 9, replica.EarliestPendingUpload: 11,
+}
+
+func handleListOffsets(_ context.Context, c *call, req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
+	mentions := map[replica.Key]int{}
+	for _, topic := range req.Topics {
+		for _, p := range topic.Partitions {
+			mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}]++
+		}
+	}
+	for _, topic := range req.Topics {
+		out := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			found, err := storage.NotFound, error(kerr.InvalidRequest)
+			if mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}] == 1 {
+				found, err = c.listOffset(req.Version, topic.Topic, p)
+			}
+			result := kmsg.ListOffsetsResponseTopicPartition{
+				Partition: p.Partition, ErrorCode: c.code(err),
+				Offset: found.Offset, Timestamp: found.Timestamp, LeaderEpoch: found.LeaderEpoch,
+			}
+			if req.Version == 0 && found != storage.NotFound && p.MaxNumOffsets > 0 {
+				result.OldStyleOffsets = []int64{found.Offset}
+			}
+			out.Partitions = append(out.Partitions, result)
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+}
+
+func (c *call) listOffset(version int16, topic string, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
+	if since, known := specialSince[ask.Timestamp]; ask.Timestamp < 0 && (!known || version < since) {
+		return storage.NotFound, kerr.UnsupportedVersion
+	}
+	partition, err := c.partition(topic, ask.Partition)
+	if err != nil {
+		return storage.NotFound, err
+	}
+	found, err := partition.ListOffset(ask.Timestamp, ask.CurrentLeaderEpoch)
+	if version == 0 && err == nil && found == storage.NotFound {
+		// Version 0 asks where to start reading so as to miss nothing, which past the last record is the end.
+		found, err = partition.ListOffset(replica.Latest, ask.CurrentLeaderEpoch)
+	}
+	if version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
+		err = kerr.LeaderNotAvailable
+	}
+	return found, err
+}

@@ -1,0 +1,144 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+const (
+	acksNone, acksLeader, acksAll = 0, 1, -1
+
+	// maxDecompressionTime bounds the work that one request can pack into small,
+	// highly compressed batches. Those not reached get a retriable error.
+	maxDecompressionTime = 5 * time.Second
+	// maxRecordFaults bounds the culprits that one reply names.
+	maxRecordFaults = 10_000
+)
+
+var produceLayout = layout{
+	text().from(3), fixed(6),
+	structs(text().until(12), fixed(16).from(13), structs(fixed(4), blob())),
+}
+
+// produce is one request's appends and the reply that waits for them.
+type produce struct {
+	*call
+	resp     kmsg.ProduceResponse
+	deadline time.Time
+	pending  []pendingWrite
+	faults   int
+	// failure is the last partition's error, if any failed.
+	failure error
+}
+
+type pendingWrite struct {
+	replica.Write
+	result *kmsg.ProduceResponseTopicPartition
+}
+
+func handleProduce(ctx context.Context, c *call, req *kmsg.ProduceRequest) error {
+	p := &produce{call: c, deadline: c.began.Add(time.Duration(req.TimeoutMillis) * time.Millisecond)}
+	if req.TimeoutMillis <= 0 {
+		// Kafka's lone broker never waits, so some clients give it no time, and ours must sync.
+		p.deadline = c.began.Add(defaultTimeout)
+	}
+	p.resp.Version, p.resp.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
+	for i := range req.Topics {
+		topic, out := &req.Topics[i], &p.resp.Topics[i]
+		out.Topic, out.TopicID = topic.Topic, topic.TopicID
+		out.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
+		for j, part := range topic.Partitions {
+			result := &out.Partitions[j]
+			result.Default()
+			result.Partition = part.Partition
+			key := replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: req.Version >= 13, Partition: part.Partition}
+			write, err := p.append(req, key, part.Records)
+			if err != nil {
+				p.refuse(result, err)
+				continue
+			}
+			result.BaseOffset, result.LogAppendTime, result.LogStartOffset = write.BaseOffset, write.AppendTime, write.LogStartOffset
+			if write.Pending() {
+				p.pending = append(p.pending, pendingWrite{write, result})
+			}
+		}
+	}
+	switch {
+	case req.Acks == acksNone:
+		c.reply.Silent = true
+		c.answered()
+		if p.failure != nil {
+			// Closing is the only way to tell this client, which then refreshes its metadata.
+			return fmt.Errorf("a write with acks=0 failed: %w", p.failure)
+		}
+		return nil
+	case len(p.pending) == 0 || c.heavy:
+		return p.finish(ctx, c.reply)
+	}
+	c.reply.Deferred = p.finish
+	return nil
+}
+
+func (p *produce) append(req *kmsg.ProduceRequest, key replica.Key, records []byte) (replica.Write, error) {
+	if req.Version < 3 {
+		return replica.Write{}, kafkaerr.New(kerr.UnsupportedVersion, "Produce below version 3 carries an old message format")
+	}
+	if req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
+		return replica.Write{}, kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d", req.Acks)
+	}
+	partition, err := p.Replicas.Partition(key)
+	if err != nil {
+		return replica.Write{}, err
+	}
+	batch, err := record.CheckFraming(records, req.Version >= 7)
+	switch topic := partition.ID().Topic; {
+	case err != nil:
+		return replica.Write{}, err
+	case metadata.IsInternalTopic(topic):
+		return replica.Write{}, kafkaerr.New(kerr.InvalidTopicException, "clients cannot write to the internal topic %s", topic)
+	case batch.Codec() != record.None && time.Since(p.began) > maxDecompressionTime:
+		return replica.Write{}, kafkaerr.New(kerr.RequestTimedOut, "the request's earlier batches took over %s to decompress", maxDecompressionTime)
+	}
+	return partition.Produce(batch, req.Acks == acksAll, p.began)
+}
+
+func (p *produce) finish(ctx context.Context, _ *wire.Reply) error {
+	for i := range p.pending {
+		if err := p.pending[i].Wait(ctx, p.deadline); err != nil {
+			p.refuse(p.pending[i].result, err)
+		}
+	}
+	p.respond(&p.resp)
+	return nil
+}
+
+func (p *produce) refuse(result *kmsg.ProduceResponseTopicPartition, err error) {
+	p.failure = err
+	result.BaseOffset, result.LogAppendTime, result.LogStartOffset = -1, -1, -1
+	result.ErrorCode, result.ErrorMessage = p.explain(olderStorageError(err, p.resp.Version <= 3))
+	if culprits, ok := errors.AsType[*record.RecordsError](err); ok && p.faults < maxRecordFaults {
+		p.faults += len(culprits.Records)
+		for _, r := range culprits.Records {
+			result.ErrorRecords = append(result.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: r.Index, ErrorMessage: &r.Message})
+		}
+	}
+}
+
+// olderStorageError gives versions that do not know KAFKA_STORAGE_ERROR a code that they retry.
+func olderStorageError(err error, older bool) error {
+	if older && errors.Is(err, kerr.KafkaStorageError) {
+		return kerr.NotLeaderForPartition
+	}
+	return err
+}

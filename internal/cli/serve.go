@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/node"
+	"github.com/klamm-io/klamm/internal/version"
+)
+
+// bareHTTP gives a node without a file its HTTP side. As the first variable, it yields to every other source.
+const bareHTTP = "KAFKA_KLAMM_HTTP_LISTENER=127.0.0.1:9080"
+
+// serveFlag is a flag that stands for a setting.
+type serveFlag struct {
+	name, key, usage string
+	// listeners is set if a plain host:port means a PLAINTEXT listener.
+	listeners bool
+}
+
+func serveFlags() []serveFlag {
+	return []serveFlag{
+		{"listen", "listeners", "`host:port` on which to accept clients (default 127.0.0.1:9092)", true},
+		{"advertise", "advertised.listeners", "`host:port` by which clients reach the node, if not the one it listens on", true},
+		{"http", "klamm.http.listener", "`host:port` for /metrics, /healthz and /readyz, or \"\" for none (default 127.0.0.1:9080 without FILE)", false},
+		{"data-dir", "log.dirs", "`directory` for the node's data (default ./klamm-data)", false},
+	}
+}
+
+func newServeCommand() *cobra.Command {
+	var pairs []string
+	cmd := &cobra.Command{
+		Use:   "serve [FILE]",
+		Short: "Run a node",
+		Long: `Run a node until SIGTERM or Ctrl-C, which stop it cleanly. FILE is a Kafka
+server.properties file. KAFKA_ variables override it, and flags override both.
+There is no format step: an empty data directory starts a new cluster.`,
+		Example: `  klamm serve
+  klamm serve --listen :9092 --advertise kafka.example.com:9092 --data-dir /var/lib/klamm
+  klamm serve server.properties --override num.partitions=6`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			sources, err := serveSources(cmd, args, pairs)
+			if err != nil {
+				return err
+			}
+			settings, err := config.Load(sources)
+			if err != nil {
+				return err
+			}
+			return serve(cmd.Context(), settings, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	for _, f := range serveFlags() {
+		cmd.Flags().String(f.name, "", f.usage)
+	}
+	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set a `KEY=VALUE` of server.properties (repeatable)")
+	return cmd
+}
+
+func serveSources(cmd *cobra.Command, args, pairs []string) (sources config.Sources, err error) {
+	switch sources.Env = os.Environ(); {
+	case len(args) == 0:
+		sources.Env = append([]string{bareHTTP}, sources.Env...)
+	case args[0] == "":
+		return sources, usagef("the file name is empty")
+	default:
+		sources.File = args[0]
+	}
+	if sources.Overrides, err = parseOverrides(pairs); err != nil {
+		return sources, err
+	}
+	for _, f := range serveFlags() {
+		flag := cmd.Flags().Lookup(f.name)
+		value := flag.Value.String()
+		if f.listeners && !strings.Contains(value, "://") {
+			value = "PLAINTEXT://" + value
+		}
+		if flag.Changed {
+			sources.Overrides = append(sources.Overrides, config.Override{Key: f.key, Value: value, Origin: "--" + f.name})
+		}
+	}
+	return sources, nil
+}
+
+func serve(ctx context.Context, settings *config.Static, out, logTo io.Writer) error {
+	level, asJSON := new(slog.LevelVar), settings.Resolve(config.Dynamic{}).Broker().LogJSON
+	var handler slog.Handler = slog.NewTextHandler(logTo, &slog.HandlerOptions{Level: level})
+	if asJSON {
+		handler = slog.NewJSONHandler(logTo, &slog.HandlerOptions{Level: level})
+	}
+	logger := slog.New(handler)
+	n, err := node.Start(ctx, node.Config{Settings: settings, Logger: logger, LogLevel: level})
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return fmt.Errorf("%w; stop what is using it, or choose another with --listen or --http", err)
+	case errors.Is(err, context.Canceled):
+		return nil
+	case err != nil:
+		return err
+	}
+	// Nothing depends on the announcement: a node whose output is closed still serves.
+	if a := newAnnouncement(n); asJSON {
+		_ = json.NewEncoder(out).Encode(a)
+	} else {
+		_, _ = io.WriteString(out, a.String())
+	}
+	<-ctx.Done()
+	logger.Info("stopping")
+	if err := n.Close(); err != nil {
+		return err
+	}
+	logger.Info("stopped; every log is synced")
+	return nil
+}
+
+// announcement is what a node says about itself once it serves.
+type announcement struct {
+	Version    string            `json:"version"`
+	NodeID     int32             `json:"node_id"`
+	ClusterID  string            `json:"cluster_id"`
+	Listeners  []announcedSocket `json:"listeners"`
+	HTTP       string            `json:"http"`
+	DataDir    string            `json:"data_dir"`
+	Durability config.Durability `json:"durability"`
+}
+
+type announcedSocket struct {
+	Listener   string `json:"name"`
+	Bound      string `json:"bound"`
+	Advertised string `json:"advertised"`
+	Controller bool   `json:"controller"`
+}
+
+func newAnnouncement(n *node.Node) announcement {
+	broker := n.Settings().Broker()
+	a := announcement{
+		Version: version.String(), NodeID: broker.NodeID, ClusterID: n.ClusterID(),
+		HTTP: n.HTTPAddress(), DataDir: broker.DataDir, Durability: n.Settings().Topic(nil).Durability,
+	}
+	for _, address := range n.Addresses() {
+		a.Listeners = append(a.Listeners, announcedSocket(address))
+	}
+	return a
+}
+
+func (a announcement) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Klamm %s is ready: node %d of cluster %s\n", a.Version, a.NodeID, escape(a.ClusterID))
+	line := func(label, value string) { fmt.Fprintf(&text, "  %-11s %s\n", label, escape(value)) }
+	for _, l := range a.Listeners {
+		label, where := "clients", l.Bound+" ("+l.Listener
+		if l.Controller {
+			label = "controller"
+		}
+		if l.Advertised != l.Bound {
+			where += ", advertised as " + l.Advertised
+		}
+		line(label, where+")")
+	}
+	if a.HTTP != "" {
+		line("http", "http://"+a.HTTP+" (/metrics, /healthz, /readyz)")
+	}
+	line("data", a.DataDir)
+	if a.Durability == config.DurabilityReplicated {
+		line("durability", "replicated (writes are acknowledged before they are synced: a power cut can lose them)")
+	} else {
+		line("durability", string(a.Durability)+" (acks=all writes are synced to disk before they are acknowledged)")
+	}
+	return text.String()
+}

@@ -1,0 +1,86 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
+
+	"github.com/klamm-io/klamm/internal/version"
+)
+
+const (
+	maxHTTPConnections = 64
+	maxScrapes         = 4
+	httpTimeout        = 30 * time.Second
+	httpHeaderTimeout  = 5 * time.Second
+)
+
+var errNotReady = errors.New("the node is starting or stopping")
+
+// HTTPAddress returns where the HTTP side is bound, or "" if there is none.
+func (n *Node) HTTPAddress() string {
+	if n.httpAddr == nil {
+		return ""
+	}
+	return n.httpAddr.String()
+}
+
+func (n *Node) serveHTTP(context.Context) error {
+	if n.broker().HTTPListener == "" {
+		return nil
+	}
+	socket, err := n.cfg.Listen(n.broker().HTTPListener)
+	if err != nil {
+		return fmt.Errorf("the HTTP listener: %w", err)
+	}
+	n.httpAddr = socket.Addr()
+	n.metrics.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "klamm_build_info", Help: "Always 1, labelled with the release.", ConstLabels: prometheus.Labels{"version": version.String()},
+		}, func() float64 { return 1 }),
+	)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	mux.Handle("GET /healthz", n.probe(nil))
+	mux.Handle("GET /readyz", n.probe(errNotReady))
+	server := &http.Server{
+		Handler: mux, ErrorLog: slog.NewLogLogger(n.cfg.Logger.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: httpHeaderTimeout, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: httpTimeout,
+	}
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := server.Serve(netutil.LimitListener(socket, maxHTTPConnections)); !errors.Is(err, http.ErrServerClosed) {
+			n.cfg.Logger.Error("the HTTP side has stopped", "err", err)
+		}
+	})
+	n.onClose(running.Wait)
+	n.stops = append(n.stops, server.Close)
+	return nil
+}
+
+// probe answers with the node's fault if it has one, and with notServing while
+// it starts or stops. A long recovery must not look like ill health.
+func (n *Node) probe(notServing error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		err := notServing
+		if n.ready.Load() {
+			err = n.Err()
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n") // A prober that has left needs no answer.
+	}
+}

@@ -1,0 +1,62 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// Address is where a listener is bound, and where clients are told to reach it.
+type Address struct {
+	Listener          string
+	Bound, Advertised string
+	Controller        bool
+}
+
+// Addresses describes the node's listeners, in the order of the settings.
+func (n *Node) Addresses() []Address {
+	addresses := make([]Address, len(n.listeners))
+	for i, l := range n.listeners {
+		at := n.endpoints[i]
+		addresses[i] = Address{Listener: l.Name, Bound: l.Addr().String(), Advertised: hostPort(at.Host, int(at.Port)), Controller: l.Controller}
+	}
+	return addresses
+}
+
+// bind comes early, so that a port in use is found before the logs are
+// recovered and a client that connects meanwhile waits rather than backs off.
+func (n *Node) bind(context.Context) error {
+	for _, spec := range n.broker().Listeners {
+		socket, err := n.cfg.Listen(hostPort(spec.Host, spec.Port))
+		if err != nil {
+			return fmt.Errorf("listener %s: %w", spec.Name, err)
+		}
+		n.onClose(func() { _ = socket.Close() }) // The server closes it first, if it got that far.
+		at, err := advertised(spec, socket.Addr())
+		if err != nil {
+			return fmt.Errorf("listener %s has no address to advertise; set advertised.listeners: %w", spec.Name, err)
+		}
+		n.listeners = append(n.listeners, &wire.Listener{Listener: socket, Name: spec.Name, Controller: spec.Controller})
+		n.endpoints = append(n.endpoints, at)
+	}
+	return nil
+}
+
+func advertised(spec config.Listener, bound net.Addr) (metadata.Endpoint, error) {
+	at, err := netip.ParseAddrPort(bound.String())
+	host := spec.AdvertisedHost
+	if host == "" && err == nil {
+		host, err = os.Hostname()
+	}
+	return metadata.Endpoint{Listener: spec.Name, Host: host, Port: int32(cmp.Or(spec.AdvertisedPort, int(at.Port())))}, err
+}
+
+func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
