@@ -1,0 +1,231 @@
+version: "2"
+
+run:
+  timeout: 10m
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/klamm-io/klamm]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - exhaustive
+    - forbidigo
+    - gocognit
+    - gocritic
+    - intrange
+    - makezero
+    - misspell
+    - nolintlint
+    - predeclared
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  exclusions:
+    generated: strict
+    rules:
+      # The command line and the real file system are where the process meets the machine.
+      - linters: [forbidigo]
+        path: (_test\.go|^cmd/|^internal/cli/|^internal/config/|^internal/disk/os[a-z_]*\.go)
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^os\.(Open|OpenFile|Create|ReadFile|WriteFile|Remove|RemoveAll|Rename|Mkdir|MkdirAll|ReadDir|Stat)$
+          msg: use disk.FS, so that tests can crash it
+        - pattern: ^net\.(Listen|Dial|DialTimeout)$
+          msg: take the listener or dialer from the caller, so that tests can simulate it
+    gocognit:
+      min-complexity: 35
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point down the rooms of docs/architecture.md, and never up: each rule
+    # lists the rooms that its own may import. A test may build a whole node.
+    depguard:
+      rules:
+        commands:
+          list-mode: lax
+          files: ["**/internal/cli/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/cli
+            - github.com/klamm-io/klamm/klammtest
+            - github.com/klamm-io/klamm/internal/node
+            - github.com/klamm-io/klamm/internal/bench
+            - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/replica
+            - github.com/klamm-io/klamm/internal/controller
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        klammtest:
+          list-mode: lax
+          files: ["**/klammtest/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/klammtest
+            - github.com/klamm-io/klamm/internal/node
+            - github.com/klamm-io/klamm/internal/bench
+            - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/replica
+            - github.com/klamm-io/klamm/internal/controller
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        node:
+          list-mode: lax
+          files: ["**/internal/node/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/node
+            - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/replica
+            - github.com/klamm-io/klamm/internal/controller
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        clients:
+          list-mode: lax
+          files: ["**/internal/bench/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/bench
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        api:
+          list-mode: lax
+          files: ["**/internal/api/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/replica
+            - github.com/klamm-io/klamm/internal/controller
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        replica:
+          list-mode: lax
+          files: ["**/internal/replica/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/replica
+            - github.com/klamm-io/klamm/internal/controller
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        control:
+          list-mode: lax
+          files: ["**/internal/controller/**", "**/internal/quorum/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/controller
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        storage:
+          list-mode: lax
+          files: ["**/internal/storage/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        wire:
+          list-mode: lax
+          files: ["**/internal/wire/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        metadata:
+          list-mode: lax
+          files: ["**/internal/metadata/**", "**/internal/config/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        bytes:
+          list-mode: lax
+          files: ["**/internal/record/**", "**/internal/disk/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        leaves:
+          list-mode: lax
+          files: ["**/internal/kafkaerr/**", "**/internal/version/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
