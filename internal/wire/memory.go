@@ -2,39 +2,10 @@ package wire
 
 import (
 	"context"
-	"math/bits"
 	"slices"
 	"sort"
 	"sync"
 )
-
-// maxPooledShift keeps buffers over 4 MiB out of the pools, where they would linger.
-const maxPooledShift = 22
-
-var buffers [maxPooledShift + 1]sync.Pool
-
-// bufferSize rounds a frame's size up to that of the buffer that will hold it.
-func bufferSize(n int) int {
-	if n > 1<<maxPooledShift {
-		return n
-	}
-	return 1 << bits.Len(uint(n-1))
-}
-
-func getBuffer(n int) *[]byte {
-	if n <= 1<<maxPooledShift {
-		if b, ok := buffers[bits.Len(uint(n-1))].Get().(*[]byte); ok {
-			return b
-		}
-	}
-	return new(make([]byte, bufferSize(n)))
-}
-
-func putBuffer(b *[]byte) {
-	if n := len(*b); n <= 1<<maxPooledShift {
-		buffers[bits.Len(uint(n-1))].Put(b)
-	}
-}
 
 // budget bounds the memory of the frames being read and handled. The smallest
 // waiter goes first, so that a queue of huge claims cannot hold up ordinary
