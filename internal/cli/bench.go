@@ -69,7 +69,8 @@ measure latency, set --rate: each record is then timed from when it was due.`,
 // parse checks the flags and fills in what they imply.
 func (f *benchFlags) parse(cmd *cobra.Command) error {
 	config := &f.config
-	options, err := f.producer.options()
+	var err error
+	config.ProducerOptions, err = f.producer.options()
 	err = cmp.Or(err, f.shape.parse(cmd),
 		exclusive(cmd, "count", "duration"),
 		exclusive(cmd, "topic", "partitions", "replicas", "config"),
@@ -89,7 +90,7 @@ func (f *benchFlags) parse(cmd *cobra.Command) error {
 	default:
 		config.Records = defaultBenchRecords
 	}
-	config.ProducerOptions = append(options, kgo.ProducerLinger(f.linger))
+	config.ProducerOptions = append(config.ProducerOptions, kgo.ProducerLinger(f.linger))
 	config.Timeout = f.cluster.timeout + f.linger
 	return nil
 }

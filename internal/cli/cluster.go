@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -77,8 +78,11 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 	defer cancel()
 	if err := c.client.Ping(pingCtx); err != nil {
 		c.close()
-		return nil, fmt.Errorf("cannot reach a broker at %s: %w; start one with 'klamm serve' or name another with --brokers",
-			strings.Join(seeds, ", "), networkCause(err))
+		advice := "check that --brokers names a Kafka listener without TLS or SASL"
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			advice = "start one with 'klamm serve' or name another with --brokers"
+		}
+		return nil, fmt.Errorf("cannot reach a broker at %s: %w; %s", strings.Join(seeds, ", "), networkCause(err), advice)
 	}
 	return c, nil
 }
@@ -124,7 +128,10 @@ func (c *cluster) checkAdvertised(ctx context.Context) error {
 	var err error
 	for _, broker := range c.client.DiscoveredBrokers() {
 		attempt, cancel := context.WithTimeout(ctx, reachTimeout)
-		_, err = broker.Request(attempt, kmsg.NewPtrApiVersionsRequest())
+		if _, err = broker.Request(attempt, kmsg.NewPtrApiVersionsRequest()); err != nil {
+			// That may have been an old connection. Only a new one shows the cause.
+			_, err = broker.Request(attempt, kmsg.NewPtrApiVersionsRequest())
+		}
 		cancel()
 		if err == nil {
 			return nil

@@ -32,7 +32,7 @@ func TestUnreachableAdvertisedAddressIsNamed(t *testing.T) {
 func TestProduceGivesUp(t *testing.T) {
 	t.Parallel()
 	scriptedBroker{}.start(t).pipe("a\nb\n", "produce", "t", "--timeout", "1s").
-		fails(exitFailure, "line 1: no answer", "to line 2 may or may not")
+		fails(exitFailure, "line 1: no answer", "lines 1 to 2 may or may not")
 	scriptedBroker{produceErr: kerr.NotEnoughReplicas}.start(t).pipe("a\n", "produce", "t", "--timeout", "1s").
 		fails(exitFailure, "line 1", "kept answering NOT_ENOUGH_REPLICAS")
 	scriptedBroker{produceErr: kerr.TopicAuthorizationFailed}.start(t).pipe("a\nb\n", "produce", "t").

@@ -43,7 +43,7 @@ func parseOrigin(text string, now time.Time) (origin, error) {
 		return origin{fromOffset, int64(n)}, nil
 	}
 	// To ListOffsets, a negative time is a special request.
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
+	if t, err := parseTime(text); err == nil {
 		return origin{fromTime, max(t.UnixMilli(), 0)}, nil
 	}
 	if age, ok := parseAge(strings.TrimSuffix(text, " ago")); ok {

@@ -16,6 +16,8 @@ func TestFromHasOneMeaningForEachForm(t *testing.T) {
 		"2026":                      {fromOffset, 2026},
 		"-10":                       {fromTail, 10},
 		"2026-01-31T10:00:00+01:00": ago(30 * time.Minute),
+		"2026-01-31 10:00:00+0100":  ago(30 * time.Minute),
+		"2026-01-31 09:00:00+00":    ago(30 * time.Minute),
 		"1h30m":                     ago(90 * time.Minute),
 		"15m ago":                   ago(15 * time.Minute),
 		"7d":                        ago(7 * 24 * time.Hour),

@@ -8,12 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const (
-	// timeLayout is RFC 3339 to the millisecond, as records are stamped.
-	timeLayout = "2006-01-02T15:04:05.000Z07:00"
-
-	outputBufferBytes = 64 << 10
-)
+const outputBufferBytes = 64 << 10
 
 // errEnough ends a read that has printed as many records as were asked for.
 var errEnough = errors.New("printed enough records")

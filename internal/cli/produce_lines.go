@@ -123,7 +123,7 @@ func (r *lineReader) decode(line []byte) ([]byte, error) {
 // fail blames the current line.
 func (r *lineReader) fail(err error) error { return lineError{r.number, err} }
 
-// lineError is a line that was not written. All lines before it were.
+// lineError is the line at which produce stopped. All lines before it were.
 type lineError struct {
 	number int64
 	cause  error
@@ -134,7 +134,7 @@ func (e lineError) Unwrap() error { return e.cause }
 func (e lineError) Error() string {
 	text := fmt.Sprintf("line %d: %v", e.number, e.cause)
 	if e.number > 1 {
-		text += "\nThe lines before it were written."
+		text += "; the lines before it were written"
 	}
 	return text
 }

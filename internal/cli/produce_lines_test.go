@@ -28,12 +28,12 @@ func readLines(ctx context.Context, input io.Reader) ([]string, error) {
 func TestLinesDoNotDependOnHowInputArrives(t *testing.T) {
 	t.Parallel()
 	for input, want := range map[string][]string{
-		"":                   nil,
-		"\n":                 {""},
-		"a\n\nb":             {"a", "", "b"},
-		"a\r\n\r\nb\rc\r\n":  {"a", "", "b\rc"},
-		"\ufeffa\n\ufeffb\n": {"a", "\ufeffb"},
-		" a \n\x00\xff\xfe":  {" a ", "\x00\xff\xfe"},
+		"":                    nil,
+		"\n":                  {""},
+		"a\n\nb":              {"a", "", "b"},
+		"a\r\n\r\nb\rc\r\n":   {"a", "", "b\rc"},
+		"\ufeffa\n\ufeffb\n":  {"a", "\ufeffb"},
+		"\x00\n a \n\xff\xfe": {"\x00", " a ", "\xff\xfe"},
 	} {
 		for _, arrival := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader} {
 			got, err := readLines(t.Context(), arrival(strings.NewReader(input)))

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -131,12 +133,7 @@ func (s *recordSender) attempt(ctx context.Context, records []numberedRecord) ([
 	flushCtx, cancel := context.WithTimeout(ctx, s.cluster.timeout)
 	defer cancel()
 	if err := s.client.Flush(flushCtx); err != nil {
-		cause := s.cluster.explain(err)
-		if code := s.retries.latest(); code != "" && s.cluster.dials.failure() == nil {
-			cause = fmt.Errorf("the broker kept answering %s for %s", code, s.cluster.timeout)
-		}
-		last := records[len(records)-1].line
-		return nil, lineError{records[0].line, fmt.Errorf("%w; the input from here to line %d may or may not have been written", cause, last)}
+		return nil, s.timedOut(ctx, records[0].line, records[len(records)-1].line)
 	}
 	answers.Wait()
 
@@ -152,6 +149,24 @@ func (s *recordSender) attempt(ctx context.Context, records []numberedRecord) ([
 		}
 	}
 	return failed, nil
+}
+
+// timedOut finds the best available reason why the lines got no answer.
+func (s *recordSender) timedOut(ctx context.Context, first, last int64) error {
+	// The producer may have failed before it dialled any broker that it could name.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	cause := cmp.Or(s.cluster.checkAdvertised(ctx), s.cluster.dials.failure())
+	if code := s.retries.latest(); cause == nil && code != "" {
+		cause = fmt.Errorf("the broker kept answering %s for %s", code, s.cluster.timeout)
+	}
+	cause = cmp.Or(cause, s.cluster.explain(context.DeadlineExceeded))
+
+	lines := "this line"
+	if last > first {
+		lines = fmt.Sprintf("lines %d to %d", first, last)
+	}
+	return lineError{first, fmt.Errorf("%w; %s may or may not have been written", cause, lines)}
 }
 
 // blamesRecords reports whether err means that a batch was left unwritten

@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode"
 	"unicode/utf16"
@@ -232,10 +233,10 @@ func (p recordParser) timestamp() (time.Time, error) {
 	var millis int64
 	switch value := token.(type) {
 	case json.Number:
-		millis, err = value.Int64()
+		millis, err = wholeNumber(value)
 	case string:
 		var t time.Time
-		t, err = time.Parse(time.RFC3339, value)
+		t, err = parseTime(value)
 		millis = t.UnixMilli()
 	default:
 		err = errors.ErrUnsupported
@@ -249,14 +250,19 @@ func (p recordParser) timestamp() (time.Time, error) {
 	return time.UnixMilli(millis), nil
 }
 
+// wholeNumber also accepts 7.0, as written by tools that know only floats.
+func wholeNumber(number json.Number) (int64, error) {
+	return strconv.ParseInt(strings.TrimSuffix(number.String(), ".0"), 10, 64)
+}
+
 func (p recordParser) partition() (int32, error) {
 	token, err := p.token()
 	if err != nil || token == nil {
 		return anyPartition, err
 	}
 	number, _ := token.(json.Number)
-	partition, err := strconv.ParseInt(number.String(), 10, 32)
-	if err != nil || partition < 0 {
+	partition, err := wholeNumber(number)
+	if err != nil || partition < 0 || partition > math.MaxInt32 {
 		return anyPartition, errors.New("expected a whole number from 0 up, without quotes")
 	}
 	return int32(partition), nil

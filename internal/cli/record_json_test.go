@@ -41,8 +41,8 @@ func TestAnyRecordSurvivesItsJSONLine(t *testing.T) {
 func TestJSONLinesAsPeopleWriteThem(t *testing.T) {
 	t.Parallel()
 	line := ` { "timestamp": "2026-01-31T10:30:00.25+01:00", "value": "\ud83d\ude00", "key": {"base64": ""},` +
-		` "headers": null, "partition": null, "offset": {"ignored": []} } `
-	want := &kgo.Record{Key: []byte{}, Value: []byte("😀"), Partition: anyPartition, Timestamp: time.UnixMilli(1769851800250)}
+		` "headers": null, "partition": 2.0, "offset": {"ignored": []} } `
+	want := &kgo.Record{Key: []byte{}, Value: []byte("😀"), Partition: 2, Timestamp: time.UnixMilli(1769851800250)}
 	if got, err := parseRecordJSON([]byte(line)); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}

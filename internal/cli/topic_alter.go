@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -80,6 +81,9 @@ func (t topicChange) apply(ctx context.Context, c *cluster, name string) error {
 	if err != nil {
 		return err
 	}
+	if err := t.checkDeletions(ctx, c, name); err != nil {
+		return err
+	}
 	// Asking for the present count is no error, so that a script can run twice.
 	resize := t.partitions != 0 && int(t.partitions) != len(details[name].Partitions)
 	if resize {
@@ -99,6 +103,28 @@ func (t topicChange) apply(ctx context.Context, c *cluster, name string) error {
 	}
 	if resize {
 		return t.resize(ctx, c, name, c.admin.UpdatePartitions)
+	}
+	return nil
+}
+
+// checkDeletions catches a misspelt key, which a broker deletes with success.
+func (t topicChange) checkDeletions(ctx context.Context, c *cluster, name string) error {
+	if !slices.ContainsFunc(t.configs, func(change kadm.AlterConfig) bool { return change.Op == kadm.DeleteConfig }) {
+		return nil
+	}
+	resources, err := c.admin.DescribeTopicConfigs(ctx, name)
+	if err != nil {
+		return c.explain(firstShardError(err))
+	}
+	resource, err := resources.On(name, nil)
+	if err := topicError("describe", name, cmp.Or(err, resource.Err), resource.ErrMessage); err != nil {
+		return err
+	}
+	for _, change := range t.configs {
+		known := slices.ContainsFunc(resource.Configs, func(config kadm.Config) bool { return config.Key == change.Name })
+		if change.Op == kadm.DeleteConfig && !known {
+			return fmt.Errorf("topic %q has no setting %q; 'klamm topic describe %s' shows its overrides", name, change.Name, name)
+		}
 	}
 	return nil
 }

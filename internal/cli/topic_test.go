@@ -94,6 +94,7 @@ func TestRefusalsShowTheBrokersWords(t *testing.T) {
 
 	sh.run("topic", "alter", "t", "-p", "1", "-c", "retention.ms=5").fails(exitFailure, "INVALID_PARTITIONS")
 	sh.run("topic", "alter", "t", "-p", "3", "-c", "retention.ms=soon").fails(exitFailure, "INVALID_CONFIG")
+	sh.run("topic", "alter", "t", "-p", "3", "--delete-config", "retention.mss").fails(exitFailure, `no setting "retention.mss"`)
 	if after := sh.describe("t"); len(after.Partitions) != 2 || len(after.Configs) != 0 {
 		t.Errorf("a refused alter changed the topic: %+v", after)
 	}
