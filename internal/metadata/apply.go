@@ -56,10 +56,18 @@ func (e *editor) apply(r *Record) error {
 	case *metapb.Record_Configs:
 		return e.configs(r.Configs)
 	case *metapb.Record_ProducerIds:
-		e.Image.NextProducerID = r.ProducerIds.GetNext()
+		return e.producerIDs(r.ProducerIds.GetNext())
 	default:
 		return errors.New("unknown kind of record, perhaps from a newer release")
 	}
+	return nil
+}
+
+func (e *editor) producerIDs(next int64) error {
+	if next < e.Image.NextProducerID {
+		return fmt.Errorf("the next producer id would fall from %d to %d", e.Image.NextProducerID, next)
+	}
+	e.Image.NextProducerID = next
 	return nil
 }
 
@@ -84,6 +92,12 @@ func (e *editor) topic(r *metapb.Topic) error {
 	m := e.Image
 	if m.Topic(r.GetName()) != nil || m.TopicByID(id) != nil {
 		return fmt.Errorf("topic %s exists already", r.GetName())
+	}
+	if other, ok := m.Colliding(r.GetName()); ok {
+		return fmt.Errorf("topic %s collides with topic %s", r.GetName(), other)
+	}
+	if m.WasDeleted(id) {
+		return fmt.Errorf("topic %s has the id of a deleted topic", r.GetName())
 	}
 	m.collisions, _, _ = m.collisions.Insert([]byte(CollisionKey(r.GetName())), r.GetName())
 	e.store(&Topic{ID: id, Name: r.GetName()})

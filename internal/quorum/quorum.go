@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"path/filepath"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -91,22 +92,30 @@ func Found(fsys disk.FS, dir string, random io.Reader, snapshot []byte) error {
 	if err := disk.MkdirAll(fsys, dir); err != nil {
 		return err
 	}
+	// An earlier attempt may have made the directory and not lived to sync its name.
+	if err := fsys.SyncDir(filepath.Dir(dir)); err != nil {
+		return err
+	}
 	return disk.Replace(fsys, walPath(dir), data)
 }
 
-// Open restores the state machine from dir and starts the voter.
+// Open restores the state machine from dir and starts the voter. If the log is
+// damaged or the state machine refuses its snapshot, the file is left as it is.
 func Open(cfg Config) (*Quorum, error) {
-	w, state, cutBytes, err := openWAL(cfg.FS, cfg.Dir)
+	w, state, data, err := loadWAL(cfg.FS, cfg.Dir)
 	if err != nil {
 		return nil, err
-	}
-	if cutBytes > 0 {
-		cfg.Logger.Warn("cut a torn tail off the metadata log", "file", w.path, "position", w.size, "bytes", cutBytes)
 	}
 	q := &Quorum{proposals: make(chan *proposal), leading: make(chan struct{}), done: make(chan struct{})}
 	v, err := newVoter(cfg, w, state, q.leading)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", w.path, err), w.file.Close())
+		return nil, fmt.Errorf("loading %s: %w", w.path, err)
+	}
+	if err := w.settle(data); err != nil {
+		return nil, err
+	}
+	if cutBytes := int64(len(data)) - w.size; cutBytes > 0 {
+		cfg.Logger.Warn("cut a torn tail off the metadata log", "file", w.path, "position", w.size, "bytes", cutBytes)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	q.stop = stop
@@ -134,7 +143,8 @@ func (q *Quorum) AwaitLeadership(ctx context.Context) error {
 }
 
 // Propose commits an entry and returns what the state machine made of it. After
-// an error other than a full disk, the entry may still be applied.
+// an error the entry may still be applied, unless the error is a full disk and
+// no disk.SyncError.
 func (q *Quorum) Propose(ctx context.Context, data []byte) (applied bool, err error) {
 	p := &proposal{data: data, result: make(chan outcome, 1)}
 	for submit := q.proposals; ; {

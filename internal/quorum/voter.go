@@ -77,9 +77,20 @@ func (v *voter) run(ctx context.Context, proposals <-chan *proposal) error {
 				p.result <- outcome{err: err}
 			}
 		case <-ctx.Done():
-			return ErrClosed
+			return v.finish()
 		}
 	}
+}
+
+// finish syncs the last hard state. Raft can do without it, but it is the only
+// frame that vouches for the last entry, whose damage would pass for a torn tail.
+func (v *voter) finish() error {
+	if v.wal.synced < v.wal.size {
+		if err := v.wal.sync(); err != nil {
+			return err
+		}
+	}
+	return ErrClosed
 }
 
 func (v *voter) propose(p *proposal) error {

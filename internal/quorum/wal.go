@@ -13,24 +13,20 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 )
 
-const (
-	walName = "raft.wal"
-	// reserveBytes is set aside past the end of the log, so that a node whose
-	// disk is full can still restart, shorten retention and delete topics.
-	reserveBytes = 2 << 20
-	// slackBytes covers the framing of an entry and the hard state that commits it.
-	slackBytes = 256
-)
+const walName = "raft.wal"
 
 // wal is the one file that holds a voter's state: its raft id, a snapshot, and
 // the entries and hard states since. Trimming replaces the whole file at once.
 type wal struct {
-	fs       disk.FS
-	path     string
-	file     disk.File
-	size     int64
-	synced   int64
+	fs     disk.FS
+	path   string
+	file   disk.File
+	size   int64
+	synced int64
+	// reserved is the size up to which writes cannot find the disk full.
 	reserved int64
+	// spared is the part of the reserve that proposals leave for the next start.
+	spared int64
 	// snapshotEnd is where the frames that a new snapshot would replace begin.
 	snapshotEnd int64
 }
@@ -97,16 +93,16 @@ func (s *walState) lastIndex() uint64 {
 	return s.snapshot.GetMetadata().GetIndex() + uint64(len(s.entries))
 }
 
-// openWAL loads the file and cuts a torn tail, whose length it returns.
-func openWAL(fsys disk.FS, dir string) (w *wal, state walState, cutBytes int64, err error) {
+// loadWAL reads the file and changes nothing. The wal is usable after settle.
+func loadWAL(fsys disk.FS, dir string) (w *wal, state walState, data []byte, err error) {
 	w = &wal{fs: fsys, path: walPath(dir)}
-	data, err := disk.ReadFile(fsys, w.path)
+	data, err = disk.ReadFile(fsys, w.path)
 	if err != nil {
-		return nil, state, 0, err
+		return nil, state, nil, err
 	}
 	for f, ok := frameAt(data, 0); ok; f, ok = frameAt(data, w.size) {
 		if err := state.load(f); err != nil {
-			return nil, state, 0, w.damaged(err.Error())
+			return nil, state, nil, w.damaged(err.Error())
 		}
 		w.size, w.synced = w.size+f.size(), f.synced
 		if f.kind == kindSnapshot {
@@ -115,53 +111,43 @@ func openWAL(fsys disk.FS, dir string) (w *wal, state walState, cutBytes int64, 
 	}
 	switch commit := state.hard.GetCommit(); {
 	case state.raftID == 0 || raft.IsEmptySnap(state.snapshot) || state.hard == nil || wasSynced(data, w.size):
-		return nil, state, 0, w.damaged("a synced frame is missing or fails its checksum")
+		return nil, state, nil, w.damaged("a synced frame is missing or fails its checksum")
 	case commit > state.lastIndex() || commit < state.snapshot.GetMetadata().GetIndex():
-		return nil, state, 0, w.damaged(fmt.Sprintf("committed entry %d is not in the log", commit))
+		return nil, state, nil, w.damaged(fmt.Sprintf("committed entry %d is not in the log", commit))
 	}
-	if w.file, err = fsys.Open(w.path); err != nil {
-		return nil, state, 0, err
-	}
-	cutBytes = int64(len(data)) - w.size
-	if err := w.settle(data[w.synced:w.size], cutBytes > 0); err != nil {
-		return nil, state, 0, errors.Join(err, w.file.Close())
-	}
-	return w, state, cutBytes, nil
+	return w, state, data, nil
 }
 
 func (w *wal) damaged(cause string) error {
 	return fmt.Errorf("the metadata log %s is damaged at byte %d: %s; restore it from a backup", w.path, w.size, cause)
 }
 
-// settle makes what openWAL read durable. It writes the tail again, because a
-// sync that failed in the last process may have left it in memory only.
-func (w *wal) settle(tail []byte, cut bool) error {
-	if cut {
-		if err := w.file.Truncate(w.size); err != nil {
-			return err
-		}
-	}
-	if _, err := w.file.WriteAt(tail, w.synced); err != nil {
+// settle opens the file whose data loadWAL read, cuts a torn tail and makes the
+// rest durable.
+func (w *wal) settle(data []byte) (err error) {
+	if w.file, err = w.fs.Open(w.path); err != nil {
 		return err
 	}
-	if err := w.sync(); err != nil {
-		return err
+	_ = w.fs.Remove(w.path + disk.TempSuffix) // A snapshot that a crash interrupted only takes space.
+	if int64(len(data)) > w.size {
+		err = w.file.Truncate(w.size)
 	}
-	// The last process may have died between replacing the file and syncing its name.
-	return w.fs.SyncDir(filepath.Dir(w.path))
-}
-
-// makeRoom fails if an entry of n bytes might find the disk full.
-func (w *wal) makeRoom(n int) error {
-	need := w.size + int64(n) + slackBytes
-	if need+reserveBytes/2 <= w.reserved {
-		return nil
+	if err == nil {
+		w.findReserve()
+		// A sync that failed in the last process may have left the tail in memory only.
+		_, err = w.file.WriteAt(data[w.synced:w.size], w.synced)
 	}
-	if w.file.Reserve(need+reserveBytes) == nil {
-		w.reserved = need + reserveBytes
-		return nil
+	if err == nil {
+		err = w.sync()
 	}
-	return w.file.Reserve(need)
+	if err == nil {
+		// The last process may have died between replacing the file and syncing its name.
+		err = w.fs.SyncDir(filepath.Dir(w.path))
+	}
+	if err != nil {
+		return errors.Join(err, w.file.Close())
+	}
+	return nil
 }
 
 // append writes entries and then, unless it is empty, a hard state. A failed
@@ -192,7 +178,7 @@ func (w *wal) append(entries []*raftpb.Entry, hard *raftpb.HardState) error {
 
 func (w *wal) sync() error {
 	if err := w.file.Sync(); err != nil {
-		return err
+		return &disk.SyncError{Err: err}
 	}
 	w.synced = w.size
 	return nil
@@ -201,24 +187,43 @@ func (w *wal) sync() error {
 // errNotReplaced marks a failure of replace that left the old file in use.
 var errNotReplaced = errors.New("the old log stays in use")
 
+// replace swaps the file for one that holds state. The new file gets its reserve
+// first: space that the old one gave up would go to whoever wrote next.
 func (w *wal) replace(state walState) error {
 	data, err := state.encode()
 	if err != nil {
 		return err
 	}
-	if err := disk.Replace(w.fs, w.path, data); err != nil {
-		if _, renamed := errors.AsType[*disk.SyncError](err); !renamed {
-			return errors.Join(err, errNotReplaced)
-		}
-		return err
-	}
-	file, err := w.fs.Open(w.path)
+	temp, size := w.path+disk.TempSuffix, int64(len(data))
+	file, err := w.fs.Create(temp)
 	if err != nil {
-		return err
+		return errors.Join(err, errNotReplaced)
 	}
-	old, size := w.file, int64(len(data))
-	*w = wal{fs: w.fs, path: w.path, file: file, size: size, synced: size, snapshotEnd: size}
-	err = old.Close()
-	_ = w.makeRoom(0) // The next proposal tries again, and reports a failure.
-	return err
+	if err = file.Reserve(size + reserveBytes); err == nil {
+		_, err = file.WriteAt(data, 0)
+	}
+	if err == nil {
+		err = file.Sync()
+	}
+	if err == nil {
+		err = w.fs.Rename(temp, w.path)
+	}
+	if err != nil {
+		_, _ = file.Close(), w.fs.Remove(temp) // The next attempt overwrites a leftover.
+		return errors.Join(err, errNotReplaced)
+	}
+	_ = w.file.Close() // Nothing in it is needed.
+	// The first handle works too, but its errors would give the temporary name.
+	if renamed, err := w.fs.Open(w.path); err == nil {
+		_ = file.Close() // It was synced.
+		file = renamed
+	}
+	*w = wal{
+		fs: w.fs, path: w.path, file: file, size: size, synced: size, snapshotEnd: size,
+		reserved: size + reserveBytes, spared: reserveBytes / sparedShare,
+	}
+	if err := w.fs.SyncDir(filepath.Dir(w.path)); err != nil {
+		return &disk.SyncError{Err: err}
+	}
+	return nil
 }
