@@ -3,6 +3,7 @@ package controller
 import (
 	"maps"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -24,6 +25,14 @@ type Resource struct {
 	Name string
 }
 
+// canonical is equal for all spellings of one resource, such as brokers 1 and 01.
+func (r Resource) canonical() Resource {
+	if id, err := strconv.Atoi(r.Name); err == nil && r.Type == kmsg.ConfigResourceTypeBroker {
+		r.Name = strconv.Itoa(id)
+	}
+	return r
+}
+
 // AlterConfigs changes the dynamic settings of resources.
 type AlterConfigs struct {
 	Changes      []ConfigChange
@@ -43,9 +52,9 @@ type ConfigChange struct {
 func (r AlterConfigs) Decide(s State) ([]*metadata.Record, []error) {
 	var records []*metadata.Record
 	results := make([]error, len(r.Changes))
-	mentions := countBy(r.Changes, func(c ConfigChange) Resource { return c.Resource })
+	mentions := countBy(r.Changes, func(c ConfigChange) Resource { return c.Resource.canonical() })
 	for i, c := range r.Changes {
-		if mentions[c.Resource] > 1 {
+		if mentions[c.Resource.canonical()] > 1 {
 			results[i] = kafkaerr.New(kerr.InvalidRequest, "the request names resource %q more than once", c.Resource.Name)
 			continue
 		}
@@ -78,6 +87,12 @@ func (c ConfigChange) decide(s State) (*metadata.Record, error) {
 		next, err := c.apply(s, scope, s.Image.NodeConfigs(node))
 		if err != nil || maps.Equal(next, s.Image.NodeConfigs(node)) {
 			return nil, err
+		}
+		// Brokers take keys that they do not know, and the log holds only text as a key.
+		for name := range next {
+			if !utf8.ValidString(name) {
+				return nil, kafkaerr.New(kerr.InvalidRequest, "the name of a setting must be UTF-8")
+			}
 		}
 		return metadata.NodeConfigsRecord(node, next), nil
 	default:

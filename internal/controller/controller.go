@@ -48,6 +48,8 @@ type Controller struct {
 	image    atomic.Pointer[metadata.Image]
 	// turn admits one decision at a time. It is a channel so that a waiter can give up.
 	turn chan struct{}
+	// inDoubt says that a batch whose proposal failed may yet be applied. The turn guards it.
+	inDoubt bool
 
 	mu      sync.Mutex
 	log     Log
@@ -133,26 +135,47 @@ func Run[R any](ctx context.Context, c *Controller, request Decision[R]) (R, err
 	for {
 		image := c.Image()
 		records, result := request.Decide(State{Image: image, Settings: c.settings(), Random: c.random})
-		if len(records) == 0 {
+		// An answer such as "it has that value already" would be undone by a batch
+		// in doubt, so an empty batch goes through the log to settle the matter.
+		if len(records) == 0 && !c.inDoubt {
 			return result, nil
 		}
-		data, err := image.EncodeBatch(records)
+		data, err := encodeChecked(image, records)
 		if err != nil {
 			return none, err
 		}
-		if applied, err := log.Propose(ctx, data); err != nil {
+		applied, err := log.Propose(ctx, data)
+		if err != nil {
+			c.inDoubt = c.inDoubt || !wasRefused(err)
 			return none, commitError(err)
-		} else if applied {
+		}
+		if applied {
+			c.inDoubt = false
 			return result, nil
 		}
 	}
+}
+
+// encodeChecked tries records out first. Once committed, a batch that does not
+// apply would stop this start and every later one.
+func encodeChecked(image *metadata.Image, records []*metadata.Record) ([]byte, error) {
+	if _, err := image.Apply(image.Version+1, records); err != nil {
+		return nil, err
+	}
+	return image.EncodeBatch(records)
+}
+
+// wasRefused reports whether a proposal failed before it entered the log.
+func wasRefused(err error) bool {
+	_, failedSync := errors.AsType[*disk.SyncError](err)
+	return disk.IsFull(err) && !failedSync
 }
 
 func commitError(err error) error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return kafkaerr.New(kerr.RequestTimedOut, "the change was not committed in time, and may still be: %w", err)
-	case disk.IsFull(err):
+	case wasRefused(err):
 		return kafkaerr.New(kerr.KafkaStorageError, "the disk is full: %w", err)
 	}
 	return kafkaerr.New(kerr.KafkaStorageError, "the metadata log cannot be written: %w", err)

@@ -51,9 +51,11 @@ func (r CreateTopics) Decide(s State) ([]*metadata.Record, []CreatedTopic) {
 		}
 		topic, err := plan.topic(want)
 		if err == nil && !r.ValidateOnly {
-			if topic.ID, err = metadata.NewID(s.Random); err == nil {
-				records = append(records, metadata.TopicRecords(topic)...)
+			if topic.ID, err = metadata.NewID(s.Random); err != nil {
+				results[i].Err = err
+				continue
 			}
+			records = append(records, metadata.TopicRecords(topic)...)
 		}
 		results[i] = CreatedTopic{Topic: topic, Err: err}
 	}

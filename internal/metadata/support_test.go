@@ -49,7 +49,7 @@ func describe(m *Image) string {
 		}
 	}
 	m.deleted.Root().Walk(func(id []byte, t tombstone) (stop bool) {
-		fmt.Fprintln(&text, "deleted", id, t)
+		fmt.Fprintln(&text, "deleted", ID(id), t)
 		return false
 	})
 	return text.String()

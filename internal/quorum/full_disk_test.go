@@ -28,7 +28,7 @@ func (r *rig) exhaust() (accepted []string) {
 
 func TestAFullDiskRefusesProposalsAndRecovers(t *testing.T) {
 	for _, snapshotBytes := range []int64{1, math.MaxInt64} {
-		withQuorum(t, snapshotBytes, func(t *testing.T, r *rig) {
+		withQuorum(t, snapshotBytes, func(_ *testing.T, r *rig) {
 			r.disk.SetCapacity(r.disk.Used())
 			r.commit("small")
 			want := []string{"small"}
@@ -48,7 +48,7 @@ func TestAFullDiskRefusesProposalsAndRecovers(t *testing.T) {
 }
 
 func TestASnapshotNeverGivesUpTheReserve(t *testing.T) {
-	withQuorum(t, 1, func(t *testing.T, r *rig) {
+	withQuorum(t, 1, func(_ *testing.T, r *rig) {
 		r.commit("a")
 		// There is room for a snapshot, and whatever is freed is taken at once.
 		r.disk.SetCapacity(r.disk.Used() + 1000)
