@@ -2,8 +2,10 @@ package simnet_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"testing"
 
@@ -51,5 +53,20 @@ func TestCarriesAKafkaClient(t *testing.T) {
 		response, err := kmsg.NewPtrApiVersionsRequest().RequestWith(t.Context(), client.SeedBrokers()[0])
 		wantErr(t, err, nil)
 		equal(t, len(response.ApiKeys), 1)
+	})
+}
+
+func TestErrnosHaveTheShapeThatClientsRetry(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		c, err := r.clientHost.Dial(t.Context(), "tcp", serverAddr)
+		wantErr(t, err, nil)
+		wantErr(t, r.listener.Close(), nil)
+		_, reset := c.Write([]byte{0})
+		_, refused := r.clientHost.Dial(t.Context(), "tcp", serverAddr)
+		for _, err := range []error{reset, refused} {
+			if _, ok := errors.AsType[*os.SyscallError](err); !ok {
+				t.Errorf("%v is no os.SyscallError", err)
+			}
+		}
 	})
 }

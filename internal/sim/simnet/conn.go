@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
+	"syscall"
 	"time"
 )
 
@@ -70,5 +72,13 @@ func (c *conn) wrap(op string, err error) error {
 	if err == nil || errors.Is(err, io.EOF) {
 		return err
 	}
-	return &net.OpError{Op: op, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: err}
+	return &net.OpError{Op: op, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: asSyscall(op, err)}
+}
+
+// asSyscall wraps an errno as package net does. franz-go retries only errors of that shape.
+func asSyscall(op string, err error) error {
+	if _, ok := errors.AsType[syscall.Errno](err); ok {
+		return os.NewSyscallError(op, err)
+	}
+	return err
 }

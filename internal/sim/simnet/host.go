@@ -113,5 +113,5 @@ func (h *Host) forget(c *conn) {
 }
 
 func addrError(op string, addr netip.AddrPort, err error) error {
-	return &net.OpError{Op: op, Net: "tcp", Addr: net.TCPAddrFromAddrPort(addr), Err: err}
+	return &net.OpError{Op: op, Net: "tcp", Addr: net.TCPAddrFromAddrPort(addr), Err: asSyscall(op, err)}
 }
