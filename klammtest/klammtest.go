@@ -5,7 +5,7 @@
 //
 // The broker is the one that "klamm serve" runs, with the same defaults. It
 // listens on a free loopback port, so any Kafka client can reach it and tests
-// can run in parallel, and it keeps its data in the test's temporary directory.
+// can run in parallel, and it keeps its data in a temporary directory.
 // Its warnings and errors go to the test's log. It stops when the test ends.
 package klammtest
 
@@ -14,9 +14,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"testing"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/node"
 )
 
@@ -56,7 +58,7 @@ func Start(tb testing.TB, options ...Option) *Cluster {
 	var s setup
 	for _, apply := range append([]Option{
 		WithConfig("listeners", "PLAINTEXT://127.0.0.1:0"),
-		WithConfig("log.dirs", tb.TempDir()),
+		WithConfig("log.dirs", dataDir(tb)),
 		WithConfig("klamm.log.level", "warn"),
 	}, options...) {
 		apply(&s)
@@ -72,6 +74,22 @@ func Start(tb testing.TB, options ...Option) *Cluster {
 		}
 	})
 	return &Cluster{node: n}
+}
+
+// dataDir is not tb.TempDir, whose path has the test's name in it: log.dirs
+// would take a comma there for the start of a second directory.
+func dataDir(tb testing.TB) string {
+	tb.Helper()
+	dir, err := os.MkdirTemp("", "klammtest") //nolint:usetesting // See above.
+	if err != nil {
+		tb.Fatalf("klammtest: %v", err)
+	}
+	tb.Cleanup(func() {
+		if err := (disk.OS{}).RemoveAll(dir); err != nil {
+			tb.Errorf("klammtest: %v", err)
+		}
+	})
+	return dir
 }
 
 func (s *setup) start(ctx context.Context, tb testing.TB) (*node.Node, error) {
