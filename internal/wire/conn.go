@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 )
@@ -14,8 +13,9 @@ import (
 const (
 	// A request's header is its key, version, correlation id and the length of its client id.
 	headerBytes = 10
-	// maxDeferred bounds the replies that one connection can have waiting.
-	maxDeferred = 64
+	// maxDeferred bounds the replies that one connection can have waiting, and maxQueuedBytes their memory.
+	maxDeferred    = 64
+	maxQueuedBytes = 4 << 20
 	// tlsHandshake is how the first bytes of a TLS connection start.
 	tlsHandshake = 0x1603
 )
@@ -29,9 +29,10 @@ type conn struct {
 	request  Request
 
 	// queue feeds a second goroutine, which exists once a reply has been deferred.
-	queue  chan *Reply
-	queued atomic.Int32
-	unsent sync.WaitGroup
+	queue       chan *Reply
+	queued      atomic.Int32
+	queuedBytes atomic.Int64
+	unsent      sync.WaitGroup
 	// sendErr is the second goroutine's failure.
 	sendErr atomic.Pointer[error]
 }
@@ -53,7 +54,7 @@ func (c *conn) serve(ctx context.Context) (err error) {
 }
 
 func (c *conn) serveOne(ctx context.Context) error {
-	spec, frame, err := c.readFrame(ctx)
+	frame, err := c.readFrame(ctx)
 	if err != nil {
 		return err
 	}
@@ -66,9 +67,6 @@ func (c *conn) serveOne(ctx context.Context) error {
 	c.request = Request{
 		Listener: c.listener, Key: int16(binary.BigEndian.Uint16(header)), Version: int16(binary.BigEndian.Uint16(header[2:])),
 		Body: header[bodyAt:], conn: c,
-	}
-	if !spec.Overlaps {
-		c.unsent.Wait()
 	}
 	reply := newReply(binary.BigEndian.Uint32(header[4:]))
 	err = c.server.handler.Handle(ctx, &c.request, reply)
@@ -84,35 +82,38 @@ func (c *conn) serveOne(ctx context.Context) error {
 	return nil
 }
 
-func (c *conn) readFrame(ctx context.Context) (Spec, []byte, error) {
+func (c *conn) readFrame(ctx context.Context) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
-		return Spec{}, nil, err
+		return nil, err
 	}
 	limits := c.server.settings()
 	head, err := c.in.peek(ctx, sizeBytes, limits)
 	if err != nil {
-		return Spec{}, nil, err
+		return nil, err
 	}
 	size := int32(binary.BigEndian.Uint32(head))
 	if size < headerBytes || size > limits.MaxRequestBytes {
 		if size>>16 == tlsHandshake {
-			return Spec{}, nil, errors.New("the client speaks TLS, and the listener does not")
+			return nil, errors.New("the client speaks TLS, and the listener does not")
 		}
-		return Spec{}, nil, fmt.Errorf("a request claims %d bytes, and socket.request.max.bytes is %d", size, limits.MaxRequestBytes)
+		return nil, fmt.Errorf("a request claims %d bytes, and socket.request.max.bytes is %d", size, limits.MaxRequestBytes)
 	}
 	if head, err = c.in.peek(ctx, sizeBytes+2, limits); err != nil {
-		return Spec{}, nil, err
+		return nil, err
 	}
 	key := int16(binary.BigEndian.Uint16(head[sizeBytes:]))
 	spec, served := c.server.handler.Spec(c.listener, key)
 	switch {
 	case !served:
-		return Spec{}, nil, fmt.Errorf("API key %d is not served on this listener", key)
+		return nil, fmt.Errorf("API key %d is not served on this listener", key)
 	case int(size) > spec.MaxBytes:
-		return Spec{}, nil, fmt.Errorf("a request with API key %d claims %d bytes, and the limit is %d", key, size, spec.MaxBytes)
+		return nil, fmt.Errorf("a request with API key %d claims %d bytes, and the limit is %d", key, size, spec.MaxBytes)
 	}
-	frame, err := c.in.frame(ctx, sizeBytes+int(size), limits)
-	return spec, frame, err
+	// This comes before memory is claimed, which a client could otherwise hold by not reading its replies.
+	if !spec.Overlaps {
+		c.unsent.Wait()
+	}
+	return c.in.frame(ctx, sizeBytes+int(size), limits)
 }
 
 func (c *conn) enqueue(reply *Reply) {
@@ -122,12 +123,16 @@ func (c *conn) enqueue(reply *Reply) {
 	}
 	c.queued.Add(1)
 	c.unsent.Add(1)
-	c.queue <- reply
+	full := c.queuedBytes.Add(reply.heldBytes()) > maxQueuedBytes
+	if c.queue <- reply; full {
+		c.unsent.Wait()
+	}
 }
 
 func (c *conn) sendQueued() {
 	var err error
 	for reply := range c.queue {
+		held := reply.heldBytes()
 		if err == nil && reply.Deferred != nil {
 			// A closing server still lets writes finish, so that clients need not repeat them.
 			err = reply.Deferred(c.server.grace, reply)
@@ -140,50 +145,8 @@ func (c *conn) sendQueued() {
 		if err != nil && c.sendErr.CompareAndSwap(nil, new(err)) {
 			_ = c.socket.Close() // This ends the reader, which reports sendErr.
 		}
+		c.queuedBytes.Add(-held)
 		c.queued.Add(-1)
 		c.unsent.Done()
-	}
-}
-
-func (c *conn) send(reply *Reply) error {
-	defer reply.Close()
-	c.server.metrics.sentBytes.Add(float64(reply.seal()))
-	sent := 0
-	for i := range reply.spans {
-		next := &reply.spans[i]
-		if err := c.write(reply.Bytes[sent:next.at]); err != nil {
-			return err
-		}
-		if err := c.persist(func() (int64, error) { return next.span.WriteTo(c.socket) }); err != nil {
-			return err
-		}
-		sent = next.at
-	}
-	return c.write(reply.Bytes[sent:])
-}
-
-func (c *conn) write(p []byte) error {
-	if len(p) == 0 {
-		return nil
-	}
-	return c.persist(func() (int64, error) {
-		n, err := c.socket.Write(p)
-		p = p[n:]
-		return int64(n), err
-	})
-}
-
-// persist repeats a write for as long as each stall period sees some of it taken.
-func (c *conn) persist(write func() (int64, error)) error {
-	for {
-		if err := c.socket.SetWriteDeadline(deadline(c.server.settings().ConnectionMaxStall)); err != nil {
-			return err
-		}
-		switch n, err := write(); {
-		case err == nil || !errors.Is(err, os.ErrDeadlineExceeded):
-			return err
-		case n == 0:
-			return errStalled
-		}
 	}
 }

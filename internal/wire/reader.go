@@ -122,13 +122,17 @@ func (r *reader) fill(ctx context.Context, rest []byte, maxStall time.Duration) 
 		}
 		if r.charged > 0 && now.Sub(judgedAt) >= pressureInterval {
 			// A pause of this process is not the sender's fault, so only one interval's worth is due.
-			due := max(minBytesPerSecond, int(r.charged/pressureIntervals))
-			if _, contended := r.budget.state(); contended && judgedRest-len(rest) < due {
+			if _, contended := r.budget.state(); contended && int64(judgedRest-len(rest)) < duePerInterval(r.charged) {
 				return errTooSlow
 			}
 			judgedAt, judgedRest = now, len(rest)
 		}
 	}
+}
+
+// duePerInterval is the pace of a client that holds memory which others need.
+func duePerInterval(heldBytes int64) int64 {
+	return max(minBytesPerSecond, heldBytes/pressureIntervals)
 }
 
 func (r *reader) release() {

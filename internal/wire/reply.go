@@ -13,6 +13,8 @@ const (
 	copyBelowBytes = 32 << 10
 	// maxCopiedBytes bounds what copying can add to the memory of one reply.
 	maxCopiedBytes = 512 << 10
+	// maxOrdinaryBytes is the most memory of a reply that is pooled, and not counted against a limit.
+	maxOrdinaryBytes = 2 * maxCopiedBytes
 )
 
 // Reply is a response being built.
@@ -24,6 +26,8 @@ type Reply struct {
 	// Deferred, if a handler of an overlapping request sets it, completes the
 	// reply on another goroutine, and may block.
 	Deferred func(context.Context, *Reply) error
+	// DeferredBytes is roughly the memory that Deferred keeps alive.
+	DeferredBytes int64
 
 	spans []placedSpan
 }
@@ -54,6 +58,8 @@ func (r *Reply) AppendSpan(span disk.Span) error {
 	return span.Fill(r.Bytes[at:])
 }
 
+func (r *Reply) heldBytes() int64 { return int64(len(r.Bytes)) + r.DeferredBytes }
+
 // seal fills in the frame's size and returns its length in full.
 func (r *Reply) seal() int {
 	size := len(r.Bytes)
@@ -69,7 +75,7 @@ func (r *Reply) Close() {
 	for i := range r.spans {
 		r.spans[i].span.Close()
 	}
-	if cap(r.Bytes) <= 2*maxCopiedBytes {
+	if cap(r.Bytes) <= maxOrdinaryBytes {
 		*r = Reply{Bytes: r.Bytes[:0], spans: r.spans[:0]}
 		replies.Put(r)
 	}

@@ -45,6 +45,8 @@ type Server struct {
 	logger     *slog.Logger
 	metrics    metrics
 	budget     budget
+	// replyBytes is the memory of the large replies being sent.
+	replyBytes atomic.Int64
 	warnedAt   atomic.Int64
 
 	// serving ends when Close begins, and grace when it has waited long enough.

@@ -12,7 +12,8 @@
 // A frame is refused from its first bytes if its API is unknown or it is too
 // large for that API. Large frames draw on one memory budget, smallest first,
 // and a sender that is slow while others wait for memory loses its connection.
-// So does one that stalls inside a request or a reply, or idles too long.
+// So does a slow reader of a large reply while such replies exceed the same
+// limit, and any client that stalls inside a request or a reply, or idles too long.
 package wire
 
 import (
