@@ -9,7 +9,7 @@ import (
 )
 
 var createTopicsLayout = layout{
-	structs(text(), fixed(6), structs(fixed(4), values(fixed(4))), structs(text(), text())),
+	structs(text(), fixed(6), structs(fixed(4), values(fixed(4))), structs(text(), text())).answeredIn(settingsBytes),
 	fixed(4), fixed(1).from(1),
 }
 

@@ -9,17 +9,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
 // maxDescribedSettings bounds the work of one reply, at some 25,000 topics.
 const maxDescribedSettings = 1_000_000
 
-var describeConfigsLayout = layout{structs(fixed(1), text(), values(text())), fixed(1).from(1), fixed(1).from(3)}
+var describeConfigsLayout = layout{structs(fixed(1), text(), values(text())).answeredIn(settingsBytes), fixed(1).from(1), fixed(1).from(3)}
 
 func handleDescribeConfigs(_ context.Context, c *call, req *kmsg.DescribeConfigsRequest, resp *kmsg.DescribeConfigsResponse) {
 	described := 0
-	for _, r := range req.Resources {
+	for _, r := range mergeRepeats(req.Resources) {
 		entries, err := c.settingsOf(r.ResourceType, r.ResourceName, described)
 		described += len(entries)
 		out := kmsg.DescribeConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
@@ -31,6 +32,24 @@ func handleDescribeConfigs(_ context.Context, c *call, req *kmsg.DescribeConfigs
 		}
 		resp.Resources = append(resp.Resources, out)
 	}
+}
+
+// mergeRepeats has each resource described once, with all the keys asked of it.
+// Otherwise a few bytes, repeated, would each cost a list of every setting.
+func mergeRepeats(resources []kmsg.DescribeConfigsRequestResource) (merged []kmsg.DescribeConfigsRequestResource) {
+	places := map[controller.Resource]int{}
+	for _, r := range resources {
+		key := controller.Resource{Type: r.ResourceType, Name: r.ResourceName}
+		switch i, seen := places[key]; {
+		case !seen:
+			places[key], merged = len(merged), append(merged, r)
+		case len(r.ConfigNames) == 0 || len(merged[i].ConfigNames) == 0:
+			merged[i].ConfigNames = nil
+		default:
+			merged[i].ConfigNames = append(merged[i].ConfigNames, r.ConfigNames...)
+		}
+	}
+	return merged
 }
 
 func (c *call) settingsOf(kind kmsg.ConfigResourceType, name string, described int) ([]config.Entry, error) {

@@ -1,12 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
@@ -16,11 +18,20 @@ const maxDescribedProducers = 1_000_000
 var describeProducersLayout = layout{structs(text(), values(fixed(4)))}
 
 func handleDescribeProducers(_ context.Context, c *call, req *kmsg.DescribeProducersRequest, resp *kmsg.DescribeProducersResponse) {
-	described := 0
+	described, seen := 0, map[*replica.Partition]bool{}
 	for _, topic := range req.Topics {
 		out := kmsg.DescribeProducersResponseTopic{Topic: topic.Topic}
+		_, topicErr := findTopic(c.image(), topic.Topic)
 		for _, index := range topic.Partitions {
-			producers, err := c.producers(topic.Topic, index, described)
+			partition, err := c.partition(topic.Topic, index)
+			if seen[partition] {
+				continue // Four bytes, repeated, would each cost a list of every producer.
+			}
+			var producers []storage.ProducerState
+			if err = cmp.Or(topicErr, err); err == nil {
+				seen[partition] = true
+				producers, err = producersOf(partition, described)
+			}
 			described += len(producers)
 			result := kmsg.DescribeProducersResponseTopicPartition{Partition: index}
 			result.ErrorCode, result.ErrorMessage = c.explain(err)
@@ -36,16 +47,9 @@ func handleDescribeProducers(_ context.Context, c *call, req *kmsg.DescribeProdu
 	}
 }
 
-func (c *call) producers(topic string, index int32, described int) ([]storage.ProducerState, error) {
+func producersOf(partition *replica.Partition, described int) ([]storage.ProducerState, error) {
 	if described > maxDescribedProducers {
 		return nil, kafkaerr.New(kerr.PolicyViolation, "one reply describes at most %d producers: ask for fewer partitions", maxDescribedProducers)
-	}
-	if _, err := findTopic(c.image(), topic); err != nil {
-		return nil, err
-	}
-	partition, err := c.partition(topic, index)
-	if err != nil {
-		return nil, err
 	}
 	return partition.Producers()
 }

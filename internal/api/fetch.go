@@ -31,7 +31,7 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 	if req.Version < 7 {
 		fetch.SessionEpoch = replica.NoSession
 	}
-	if c.heavy {
+	if c.heavy() {
 		fetch.MaxWait = min(fetch.MaxWait, maxHeavyWait)
 	}
 	for _, topic := range req.Topics {

@@ -2,7 +2,26 @@ package api
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+)
+
+const (
+	// maxElements bounds the array elements of one request.
+	maxElements = maxWeightBytes / elementBytes
+	// maxStringBytes is the protocol's limit, which flexible versions could otherwise encode their way past.
+	maxStringBytes = math.MaxInt16
+	// stringCopies is how often a string may be in memory: decoded, quoted in a message, and encoded again with both.
+	stringCopies = 4
+)
+
+var (
+	errTruncated  = errors.New("it ends too soon")
+	errBadVarint  = errors.New("it has a length that is cut off or too large")
+	errLongString = errors.New("it has a string of over 32767 bytes")
+	errTooHeavy   = errors.New("it has too many elements; split it")
 )
 
 // A layout says just enough about a request's fields to count its elements
@@ -16,6 +35,8 @@ type field struct {
 	first, last int16 // The versions that have the field.
 	// inner is the fields of a struct or of an array's elements.
 	inner layout
+	// answerBytes is what an array's element takes to answer, beyond elementBytes.
+	answerBytes int64
 }
 
 type fieldKind uint8
@@ -54,13 +75,36 @@ func (f field) until(version int16) field {
 	return f
 }
 
-// walker steps over a request. It stops at the first length that the bytes cannot hold.
+func (f field) answeredIn(bytes int64) field {
+	f.answerBytes = bytes
+	return f
+}
+
+// walker steps over a request. It stops at the first length that the bytes or the limits cannot hold.
 type walker struct {
 	rest     []byte
 	version  int16
 	flexible bool
 	elements int64
-	failed   bool
+	// extraBytes is the memory that strings and large answers take.
+	extraBytes int64
+	err        error
+}
+
+// weight estimates the memory that answering takes. Only elements are limited:
+// a request that is heavy for other reasons takes the largest share of the budget.
+func (w *walker) weight() int64 { return min(w.elements*elementBytes+w.extraBytes, maxWeightBytes) }
+
+func (w *walker) fail(err error) {
+	if w.rest = nil; w.err == nil {
+		w.err = err
+	}
+}
+
+func (w *walker) count(elements int64) {
+	if w.elements += elements; w.elements > maxElements {
+		w.fail(errTooHeavy)
+	}
 }
 
 func (w *walker) fields(l layout) {
@@ -77,7 +121,11 @@ func (w *walker) field(f *field) {
 	case kindFixed:
 		w.take(int64(f.size))
 	case kindString:
-		w.take(w.length(2))
+		size := w.length(2)
+		if w.take(size); size > maxStringBytes {
+			w.fail(errLongString)
+		}
+		w.extraBytes += size * stringCopies
 	case kindBytes:
 		w.take(w.length(4))
 	case kindOptional:
@@ -86,8 +134,8 @@ func (w *walker) field(f *field) {
 		}
 	case kindStructs, kindValues:
 		count := w.length(4)
-		// Every element takes a byte at least, so the loop ends with the bytes.
-		for w.elements += count; count > 0 && !w.failed; count-- {
+		w.extraBytes += count * f.answerBytes
+		for w.count(count); count > 0 && w.err == nil; count-- {
 			if f.kind == kindStructs {
 				w.fields(f.inner)
 			} else {
@@ -103,9 +151,9 @@ func (w *walker) tags() {
 	if !w.flexible {
 		return
 	}
-	for count := w.uvarint(); count > 0 && !w.failed; count-- {
+	for count := w.uvarint(); count > 0 && w.err == nil; count-- {
 		w.uvarint()
-		w.elements += elementsPerTag + int64(len(w.take(w.uvarint())))/bytesPerElement
+		w.count(elementsPerTag + int64(len(w.take(w.uvarint())))/bytesPerElement)
 	}
 }
 
@@ -124,9 +172,9 @@ func (w *walker) length(size int64) int64 {
 }
 
 func (w *walker) uvarint() int64 {
-	value, n := binary.Uvarint(w.rest)
+	value, n := kbin.Uvarint(w.rest)
 	if n <= 0 || value > math.MaxInt32 {
-		w.rest, w.failed = nil, true
+		w.fail(errBadVarint)
 		return 0
 	}
 	w.rest = w.rest[n:]
@@ -135,7 +183,7 @@ func (w *walker) uvarint() int64 {
 
 func (w *walker) take(n int64) []byte {
 	if n > int64(len(w.rest)) {
-		w.rest, w.failed = nil, true
+		w.fail(errTruncated)
 		return nil
 	}
 	taken := w.rest[:n]

@@ -8,6 +8,10 @@ import (
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
+// maxMessageBytes bounds the messages of one reply, each of which can be far
+// longer than the item that it refuses. Later errors have only their codes.
+const maxMessageBytes = 256 << 10
+
 type metrics struct {
 	seconds *prometheus.HistogramVec
 	errors  *prometheus.CounterVec
@@ -40,4 +44,11 @@ func (c *call) code(err error) int16 {
 }
 
 // explain is code for a reply that also has a message.
-func (c *call) explain(err error) (int16, *string) { return c.code(err), kafkaerr.Message(err) }
+func (c *call) explain(err error) (int16, *string) {
+	if err == nil || c.messageBytes > maxMessageBytes {
+		return c.code(err), nil
+	}
+	message := kafkaerr.Message(err)
+	c.messageBytes += len(*message)
+	return c.code(err), message
+}

@@ -83,10 +83,10 @@ func handleProduce(ctx context.Context, c *call, req *kmsg.ProduceRequest) error
 			return fmt.Errorf("a write with acks=0 failed: %w", p.failure)
 		}
 		return nil
-	case len(p.pending) == 0 || c.heavy:
+	case len(p.pending) == 0 || c.heavy():
 		return p.finish(ctx, c.reply)
 	}
-	c.reply.Deferred = p.finish
+	c.reply.Deferred, c.reply.DeferredBytes = p.finish, c.weight
 	return nil
 }
 

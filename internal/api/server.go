@@ -11,7 +11,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -31,6 +30,8 @@ import (
 // decode and answer, so requests are weighed before they are decoded.
 const (
 	elementBytes = 256
+	// settingsBytes is what it takes to list the settings of a topic.
+	settingsBytes = 16 << 10
 	// lightBytes is the weight up to which a request needs no part of the budget.
 	lightBytes = 1 << 20
 	// maxWeightBytes bounds one request, and weightBudgetBytes all heavy ones together.
@@ -57,7 +58,7 @@ type Server struct {
 	producerIDs *controller.ProducerIDs
 	// endpoints is indexed by API key, with nil for those not served.
 	endpoints []*endpoint
-	weight    *semaphore.Weighted
+	budget    *semaphore.Weighted
 	metrics   metrics
 }
 
@@ -65,7 +66,7 @@ type Server struct {
 func New(cfg Config) *Server {
 	s := &Server{
 		Config: cfg, nodeID: cfg.Replicas.Settings().Broker().NodeID, producerIDs: controller.NewProducerIDs(cfg.Controller),
-		endpoints: make([]*endpoint, kmsg.MaxKey+1), weight: semaphore.NewWeighted(weightBudgetBytes), metrics: newMetrics(cfg.Metrics),
+		endpoints: make([]*endpoint, kmsg.MaxKey+1), budget: semaphore.NewWeighted(weightBudgetBytes), metrics: newMetrics(cfg.Metrics),
 	}
 	for _, e := range table() {
 		e.seconds = s.metrics.seconds.WithLabelValues(e.key.Name())
@@ -81,9 +82,14 @@ type call struct {
 	listener *wire.Listener
 	reply    *wire.Reply
 	began    time.Time
-	// heavy is set if the request holds part of the budget until its handler returns.
-	heavy bool
+	// weight estimates the memory that answering takes.
+	weight int64
+	// messageBytes counts the error messages in the reply.
+	messageBytes int
 }
+
+// heavy reports whether the request holds part of the budget until its handler returns.
+func (c *call) heavy() bool { return c.weight > lightBytes }
 
 // Spec implements wire.Handler.
 func (s *Server) Spec(l *wire.Listener, key int16) (wire.Spec, bool) {
@@ -110,11 +116,11 @@ func (s *Server) Handle(ctx context.Context, frame *wire.Request, reply *wire.Re
 	if err != nil {
 		return err
 	}
-	if c.heavy = weight > lightBytes; c.heavy {
-		if err := s.weight.Acquire(ctx, weight); err != nil {
+	if c.weight = weight; c.heavy() {
+		if err := s.budget.Acquire(ctx, weight); err != nil {
 			return err
 		}
-		defer s.weight.Release(weight)
+		defer s.budget.Release(weight)
 	}
 	if err := req.ReadFrom(body); err != nil {
 		return fmt.Errorf("%s version %d is malformed: %w", e.key.Name(), frame.Version, err)
@@ -128,23 +134,15 @@ func (s *Server) Handle(ctx context.Context, frame *wire.Request, reply *wire.Re
 	return nil
 }
 
-var errTooHeavy = errors.New("it has too many elements; split it")
-
 // weigh returns the request's body and the memory that answering it may take.
 func (e *endpoint) weigh(frame []byte, req kmsg.Request) (body []byte, weight int64, err error) {
 	w := walker{rest: frame, version: req.GetVersion(), flexible: req.IsFlexible()}
 	w.tags() // The header's.
 	body = w.rest
-	w.fields(e.layout)
-	if weight = w.elements * elementBytes; w.failed {
-		err = errors.New("it ends too soon")
-	} else if weight > maxWeightBytes {
-		err = errTooHeavy
+	if w.fields(e.layout); w.err != nil {
+		return nil, 0, fmt.Errorf("%s version %d is refused: %w", e.key.Name(), req.GetVersion(), w.err)
 	}
-	if err != nil {
-		return nil, 0, fmt.Errorf("%s version %d is refused: %w", e.key.Name(), req.GetVersion(), err)
-	}
-	return body, weight, nil
+	return body, w.weight(), nil
 }
 
 // respond completes the reply with resp.

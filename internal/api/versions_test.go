@@ -1,0 +1,108 @@
+package api_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	tn "github.com/klamm-io/klamm/internal/sim/testnode"
+)
+
+func TestEveryAdvertisedVersionAnswersCorrectly(t *testing.T) {
+	var apis []kmsg.ApiVersionsResponseApiKey
+	tn.Run(t, func(_ *testing.T, n *tn.Node) { apis = advertised(n.Client()) })
+	tn.Equal(t, "APIs with a sample", len(samples([16]byte{})), len(apis))
+	for _, api := range apis {
+		key := kmsg.Key(api.ApiKey)
+		if newest, _ := kversion.Stable().LookupMaxKeyVersion(api.ApiKey); api.MaxVersion != newest {
+			t.Errorf("%s is served up to version %d, and the protocol has %d", key.Name(), api.MaxVersion, newest)
+		}
+		if api.MinVersion != 0 && (key != kmsg.Fetch || api.MinVersion != 4) {
+			t.Errorf("%s is served only from version %d", key.Name(), api.MinVersion)
+		}
+		for version := api.MinVersion; version <= api.MaxVersion; version++ {
+			t.Run(fmt.Sprintf("%s/v%d", key.Name(), version), func(t *testing.T) {
+				tn.Run(t, func(t *testing.T, n *tn.Node) {
+					s := samples(furnish(n))[key]
+					s.check(t, tn.Do[kmsg.Response](n.Client(), tn.At(version, s.request)))
+				})
+			})
+		}
+	}
+}
+
+func TestUnknownAPIVersionsVersionIsAnsweredInVersionZero(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		c := n.Dial()
+		c.SendBytes(tn.RawFrame(kmsg.ApiVersions.Int16(), 99, []byte("a body from the future")))
+		frame, err := c.ReadFrame()
+		var resp kmsg.ApiVersionsResponse
+		tn.Equal(t, "error", errors.Join(err, tn.Decode(frame, &resp)), nil)
+		tn.Code(t, "reply", resp.ErrorCode, kerr.UnsupportedVersion)
+		tn.Equal(t, "range", resp.ApiKeys, []kmsg.ApiVersionsResponseApiKey{{ApiKey: 18, MaxVersion: 5}})
+		c.Ping()
+	})
+}
+
+func TestOtherUnknownVersionsCloseTheConnection(t *testing.T) {
+	tn.Run(t, func(_ *testing.T, n *tn.Node) {
+		for _, req := range []kmsg.Request{tn.At(3, tn.Fetch("t")), tn.At(14, metadataOf()), tn.At(-1, metadataOf())} {
+			c := n.Dial()
+			c.Send(req)
+			c.ExpectEnd()
+		}
+	})
+}
+
+func TestGreetingsAreChecked(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		for _, test := range []struct {
+			software string
+			cluster  *string
+			node     int32
+			want     *kerr.Error
+		}{
+			{"a.b-c", new(n.ClusterID()), 1, nil},
+			{"a b", nil, -1, kerr.InvalidRequest},
+			{"a", nil, 1, kerr.InvalidRequest},
+			{"a", new("another"), 1, kerr.RebootstrapRequired},
+			{"a", new(n.ClusterID()), 2, kerr.RebootstrapRequired},
+		} {
+			req := &kmsg.ApiVersionsRequest{Version: 5, ClientSoftwareName: test.software, ClientSoftwareVersion: "1", ClusterID: test.cluster, NodeID: test.node}
+			tn.Code(t, fmt.Sprint(test), tn.Do[*kmsg.ApiVersionsResponse](n.Client(), req).ErrorCode, test.want)
+		}
+	})
+}
+
+func TestControllerListenersServeOnlyTheirSubset(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		var served []kmsg.Key
+		for _, api := range advertised(n.DialController()) {
+			served = append(served, kmsg.Key(api.ApiKey))
+		}
+		tn.Equal(t, "APIs", served, []kmsg.Key{
+			kmsg.ApiVersions, kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.DescribeConfigs,
+			kmsg.AlterConfigs, kmsg.CreatePartitions, kmsg.IncrementalAlterConfigs, kmsg.DescribeCluster,
+		})
+		for key, s := range samples([16]byte{}) {
+			c := n.DialController()
+			if c.Send(tn.At(s.request.MaxVersion(), s.request)); slices.Contains(served, key) {
+				c.Receive()
+			} else {
+				c.ExpectEnd()
+			}
+		}
+		describe := func(c *tn.Conn, endpoints int8) *kmsg.DescribeClusterResponse {
+			return tn.Do[*kmsg.DescribeClusterResponse](c, &kmsg.DescribeClusterRequest{Version: 2, EndpointType: endpoints})
+		}
+		tn.Equal(t, "controller's port", describe(n.DialController(), 2).Brokers[0].Port, 9093)
+		tn.Code(t, "brokers from a controller", describe(n.DialController(), 1).ErrorCode, kerr.MismatchedEndpointType)
+		tn.Code(t, "controllers from a broker", describe(n.Dial(), 2).ErrorCode, kerr.MismatchedEndpointType)
+		tn.Equal(t, "controller id after an error", describe(n.Dial(), 3).ControllerID, -1)
+	})
+}
