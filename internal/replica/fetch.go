@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -207,6 +208,6 @@ func (f *fetch) finish(s *session) []Fetched {
 			e.partition.bytesOut.Add(int64(size))
 		}
 	}
-	s.carried = append(starved, served...)
+	s.carried = slices.Concat(starved, served)
 	return news
 }

@@ -64,7 +64,7 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 		return nil, 0, kerr.InvalidFetchSessionEpoch
 	case s.byID != req.ByID:
 		return nil, 0, kerr.FetchSessionTopicIDError
-	case !cacheable || c.entries > maxSessionEntries:
+	case !cacheable:
 		c.remove(s)
 		return nil, 0, kerr.FetchSessionIDNotFound
 	}
@@ -78,7 +78,10 @@ func (c *sessionCache) end(s *session, id int32) {
 		defer c.mu.Unlock()
 		if s.busy, s.lastUsed = false, time.Now(); c.byID[id] == s {
 			c.entries += len(s.entries) - s.charged
-			s.charged = len(s.entries)
+			// Only growth passes the bound, so the session that grew is the one to go.
+			if s.charged = len(s.entries); c.entries > maxSessionEntries {
+				c.remove(s)
+			}
 			return
 		}
 	}
