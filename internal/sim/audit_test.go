@@ -1,0 +1,113 @@
+package sim_test
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/sim"
+)
+
+// observe writes down the topics, epochs and settings that the cluster shows.
+func (a *admin) observe() {
+	listed, ok := a.metadata()
+	if !ok {
+		return
+	}
+	for _, name := range append([]string{steadyTopic}, churnNames...) {
+		seen := sim.Observed{Fact: "topic " + name}
+		if t, ok := listed[name]; ok {
+			seen.Value = shape(t.TopicID, len(t.Partitions))
+		}
+		a.history.Add(seen)
+		if t := a.topics[name]; t != nil {
+			for _, p := range listed[name].Partitions {
+				a.history.Add(sim.Led{Partition: sim.Partition{Topic: t.alias, Index: p.Partition}, Epoch: p.LeaderEpoch})
+			}
+		}
+	}
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	request.Resources = []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: steadyTopic, ConfigNames: []string{topicKey}},
+		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1", ConfigNames: []string{brokerKey}},
+	}
+	a.insist("describing settings", func() error {
+		reply, err := request.RequestWith(a.ctx, a.client.SeedBrokers()[0])
+		if err != nil {
+			return err
+		}
+		for i, resource := range reply.Resources {
+			seen := sim.Observed{Fact: request.Resources[i].ConfigNames[0]}
+			if len(resource.Configs) == 1 && resource.Configs[0].Source != kmsg.ConfigSourceDefaultConfig {
+				seen.Value = *resource.Configs[0].Value
+			}
+			a.history.Add(seen)
+		}
+		return nil
+	})
+}
+
+func (a *admin) auditAll() {
+	a.observe()
+	for _, name := range slices.Sorted(maps.Keys(a.topics)) {
+		a.audit(a.topics[name])
+	}
+}
+
+// audit reads a topic whole, with bare requests: a consumer would paper over a bad offset.
+func (a *admin) audit(t *topic) []sim.Audited {
+	audits := make([]sim.Audited, t.partitions)
+	for index := range t.partitions {
+		if a.insist("auditing "+t.name, func() (err error) {
+			audits[index], err = a.readWhole(t, index)
+			return err
+		}) {
+			a.history.Add(audits[index])
+		}
+	}
+	return audits
+}
+
+func (a *admin) readWhole(t *topic, index int32) (audit sim.Audited, err error) {
+	audit.Partition = sim.Partition{Topic: t.alias, Index: index}
+	if audit.Start, err = a.startOffset(t, index); err != nil {
+		return audit, err
+	}
+	for next := audit.Start; ; {
+		partition := kmsg.NewFetchRequestTopicPartition()
+		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = index, next, 1<<20
+		request := kmsg.NewPtrFetchRequest()
+		request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: t.id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+		reply, err := request.RequestWith(a.ctx, a.client.SeedBrokers()[0])
+		if err != nil {
+			return audit, err
+		}
+		fetched, after := kgo.ProcessFetchPartition(
+			kgo.ProcessFetchPartitionOpts{Offset: next, Topic: t.name, Partition: index},
+			&reply.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+		for _, r := range fetched.Records {
+			audit.Records = append(audit.Records, decode(r))
+		}
+		if audit.End = fetched.HighWatermark; fetched.Err != nil || after == next || after >= audit.End {
+			return audit, fetched.Err
+		}
+		next = after
+	}
+}
+
+func (a *admin) startOffset(t *topic, index int32) (int64, error) {
+	const earliest = -2
+	partition := kmsg.NewListOffsetsRequestTopicPartition()
+	partition.Partition, partition.Timestamp = index, earliest
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: t.name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+	reply, err := request.RequestWith(a.ctx, a.client.SeedBrokers()[0])
+	if err != nil {
+		return 0, err
+	}
+	found := reply.Topics[0].Partitions[0]
+	return found.Offset, kerr.ErrorForCode(found.ErrorCode)
+}

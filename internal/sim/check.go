@@ -1,0 +1,70 @@
+package sim
+
+import "fmt"
+
+// Promise is something that the cluster guarantees under the default durability.
+type Promise string
+
+// The promises that Check holds a history to.
+const (
+	NothingLost       Promise = "an acknowledged record is not lost"
+	ReadsStay         Promise = "what was read stays"
+	NothingDuplicated Promise = "a record has one offset"
+	NothingReplaced   Promise = "an offset has one record"
+	NothingInvented   Promise = "every record was sent"
+	InOrder           Promise = "a producer's records keep their order"
+	NoGaps            Promise = "a reader gets every offset in turn"
+	ChangesStay       Promise = "an acknowledged admin change stays"
+	UniqueProducerIDs Promise = "a producer id is issued once"
+	EpochsRise        Promise = "a leader epoch never falls"
+	Progress          Promise = "the node starts and serves"
+)
+
+// Violation is a broken promise.
+type Violation struct {
+	Promise Promise
+	Detail  string
+}
+
+func (v Violation) String() string { return fmt.Sprintf("broken: %s: %s", v.Promise, v.Detail) }
+
+type verdict []Violation
+
+func (v *verdict) broke(p Promise, format string, args ...any) {
+	*v = append(*v, Violation{p, fmt.Sprintf(format, args...)})
+}
+
+// Check returns the promises that a finished run broke. The run must have
+// audited each partition after its last acknowledgement.
+func Check(events []Event) []Violation {
+	var v verdict
+	checkCluster(&v, events)
+	checkRecords(&v, events)
+	return v
+}
+
+func checkCluster(v *verdict, events []Event) {
+	facts, epochs, issued := map[string]string{}, map[Partition]int32{}, map[int64]bool{}
+	for _, e := range events {
+		switch e := e.(type) {
+		case Changed:
+			facts[e.Fact] = e.Value
+		case Observed:
+			if e.Value != facts[e.Fact] {
+				v.broke(ChangesStay, "%s is %q, and was last made %q", e.Fact, e.Value, facts[e.Fact])
+			}
+		case Led:
+			if e.Epoch < epochs[e.Partition] {
+				v.broke(EpochsRise, "%s went from epoch %d to %d", e.Partition, epochs[e.Partition], e.Epoch)
+			}
+			epochs[e.Partition] = e.Epoch
+		case Issued:
+			if issued[e.ProducerID] {
+				v.broke(UniqueProducerIDs, "%d was issued again", e.ProducerID)
+			}
+			issued[e.ProducerID] = true
+		case Stuck:
+			v.broke(Progress, "%s", e.Why)
+		}
+	}
+}

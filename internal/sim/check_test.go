@@ -1,0 +1,59 @@
+package sim_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/klamm-io/klamm/internal/sim"
+)
+
+func TestCheckNamesEachBrokenPromise(t *testing.T) {
+	p := sim.Partition{Topic: "t"}
+	a, b := sim.Value{Producer: "p", Serial: 1}, sim.Value{Producer: "p", Serial: 2}
+	ack := func(offset int64, v sim.Value) sim.Event { return sim.Acked{Partition: p, Offset: offset, Value: v} }
+	read := func(offset int64, v sim.Value, epoch int32) sim.Event {
+		return sim.Read{Partition: p, Record: sim.Placed{Offset: offset, Value: v, LeaderEpoch: epoch}}
+	}
+	audit := func(start int64, values ...sim.Value) sim.Event {
+		e := sim.Audited{Partition: p, Start: start, End: start + int64(len(values))}
+		for i, v := range values {
+			e.Records = append(e.Records, sim.Placed{Offset: start + int64(i), Value: v})
+		}
+		return e
+	}
+	trim := sim.Trimmed{Partition: p, Before: 1}
+	type events = []sim.Event
+	for name, c := range map[string]struct {
+		events events
+		want   sim.Promise
+	}{
+		"sound":                {events{ack(0, a), ack(1, b), read(0, a, 0), trim, audit(1, b)}, ""},
+		"unacknowledged loss":  {events{audit(0, b)}, ""},
+		"lost tail":            {events{ack(0, a), ack(1, b), audit(0, a)}, sim.NothingLost},
+		"lost head":            {events{ack(0, a), ack(1, b), audit(1, b)}, sim.NothingLost},
+		"never audited":        {events{audit(0), ack(0, a)}, sim.NothingLost},
+		"read and gone":        {events{read(0, a, 0), audit(0)}, sim.ReadsStay},
+		"read and restamped":   {events{read(0, a, 1), audit(0, a)}, sim.ReadsStay},
+		"duplicated":           {events{audit(0, a, a)}, sim.NothingDuplicated},
+		"replaced, then cut":   {events{ack(0, a), ack(0, b), trim, audit(1)}, sim.NothingReplaced},
+		"invented":             {events{audit(0, sim.Value{Producer: "q"})}, sim.NothingInvented},
+		"reordered":            {events{audit(0, b, a)}, sim.InOrder},
+		"skipped":              {events{read(1, b, 0)}, sim.NoGaps},
+		"short":                {events{sim.Audited{Partition: p, End: 1}}, sim.NoGaps},
+		"trim undone":          {events{trim, audit(0, a, b)}, sim.ChangesStay},
+		"change undone":        {events{sim.Changed{Fact: "f", Value: "1"}, sim.Observed{Fact: "f"}}, sim.ChangesStay},
+		"producer id again":    {events{sim.Issued{ProducerID: 7}, sim.Issued{ProducerID: 7}}, sim.UniqueProducerIDs},
+		"leader's epoch falls": {events{sim.Led{Partition: p, Epoch: 2}, sim.Led{Partition: p, Epoch: 1}}, sim.EpochsRise},
+		"record's epoch falls": {events{read(0, a, 2), read(1, b, 1)}, sim.EpochsRise},
+		"stuck":                {events{sim.Stuck{Why: "no start"}}, sim.Progress},
+	} {
+		got := sim.Check(append(events{sim.Sent{Partition: p, Value: a}, sim.Sent{Partition: p, Value: b}}, c.events...))
+		var promises []sim.Promise
+		for _, v := range got {
+			promises = append(promises, v.Promise)
+		}
+		if c.want == "" && len(got) > 0 || c.want != "" && !slices.Equal(promises, []sim.Promise{c.want}) {
+			t.Errorf("%s: got %v, want %q", name, got, c.want)
+		}
+	}
+}
