@@ -102,7 +102,17 @@ func MkdirAll(fsys FS, name string) error {
 	switch {
 	case err == nil && !info.IsDir:
 		return pathError("mkdir", name, syscall.ENOTDIR)
-	case !errors.Is(err, fs.ErrNotExist) || parent == name:
+	case parent == name:
+		return err
+	case err == nil:
+		// Whoever made it may not have lived to sync its name. A parent that
+		// cannot be synced at all is not one in which it was just made.
+		err = fsys.SyncDir(parent)
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+			return nil
+		}
+		return Synced(err)
+	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
 	if err := MkdirAll(fsys, parent); err != nil {
