@@ -43,6 +43,10 @@ func (l *Log) Append(b record.Batch, now time.Time) (Appended, error) {
 	if err := l.usable(); err != nil {
 		return Appended{}, err
 	}
+	if l.epochs.latest() == NoEpoch {
+		// Recovery would take a batch without an epoch for damage.
+		return Appended{}, kafkaerr.New(kerr.NotLeaderForPartition, "partition %s has begun no leader epoch", l.id)
+	}
 	original, err := l.producers.check(b, l.offsets.End)
 	if err != nil {
 		return Appended{}, err
@@ -75,6 +79,9 @@ func (l *Log) Append(b record.Batch, now time.Time) (Appended, error) {
 }
 
 func (l *Log) write(b record.Batch, settings *config.Topic, nowMs int64) error {
+	if err := l.materialize(); err != nil {
+		return err
+	}
 	if len(l.segments) == 0 || l.isDueToRoll(b, settings, nowMs) {
 		if err := l.roll(nowMs); err != nil {
 			return err
@@ -121,11 +128,8 @@ func (l *Log) isDueToRoll(b record.Batch, settings *config.Topic, nowMs int64) b
 		b.LastOffset()-s.base > math.MaxInt32
 }
 
-// roll starts a new segment at the log's end.
+// roll starts a new segment at the log's end. The log's directory must exist.
 func (l *Log) roll(nowMs int64) error {
-	if err := l.materialize(); err != nil {
-		return err
-	}
 	path := l.segmentPath(l.offsets.End)
 	file, err := l.dir.files.Create(path)
 	if err != nil {
@@ -148,7 +152,7 @@ func (l *Log) roll(nowMs int64) error {
 	return nil
 }
 
-// materialize gives a log that has never been written its directory and mark.
+// materialize gives a log its directory and mark, if it lacks them.
 func (l *Log) materialize() error {
 	if !l.onDisk {
 		// An existing directory is an error: where names ignore case, it is another topic's.
@@ -166,6 +170,6 @@ func (l *Log) materialize() error {
 		return nil
 	}
 	var err error
-	l.mark, err = l.dir.marks.allocate(l.id.markKey(), mark{start: l.offsets.Start, synced: l.offsets.Synced})
+	l.mark, err = l.dir.marks.allocate(l.id.markKey(), mark{start: l.offsets.Start, synced: l.offsets.Synced, epochOffset: l.offsets.Synced})
 	return err
 }

@@ -61,7 +61,7 @@ func (l *Log) checkpoint() error {
 		l.mu.Unlock()
 		return err
 	}
-	state, covered := l.describe(), l.uncheckpointed
+	state := l.describe()
 	l.uncheckpointed = 0
 	var indexes []*disk.Handle
 	for _, s := range l.segments {
@@ -73,9 +73,11 @@ func (l *Log) checkpoint() error {
 
 	err := l.Sync()
 	for _, index := range indexes {
-		// An index that has gone is rebuilt when it is next needed.
-		if syncErr := index.Sync(); !errors.Is(syncErr, fs.ErrNotExist) {
-			err = errors.Join(err, syncErr)
+		if err != nil {
+			break
+		}
+		if err = index.Sync(); errors.Is(err, fs.ErrNotExist) {
+			err = nil // An index that has gone is rebuilt when it is next needed.
 		}
 	}
 	if err == nil {
@@ -83,8 +85,13 @@ func (l *Log) checkpoint() error {
 	}
 	if err != nil {
 		l.mu.Lock()
-		// Capped, so that each sync does not try again at once.
-		l.uncheckpointed += min(covered, minCheckpointBytes)
+		// Enough for the timer or a close to try again, and too little for each sync to.
+		l.uncheckpointed += minCheckpointBytes
+		for _, s := range l.segments {
+			if slices.Contains(indexes, s.index.file) {
+				s.syncedPages = 0
+			}
+		}
 		l.armTimers()
 		l.mu.Unlock()
 	}
@@ -159,13 +166,15 @@ func (l *Log) decodeCheckpoint(data []byte) *storagepb.Checkpoint {
 		proto.Unmarshal(data[4:], state) != nil || !slices.Equal(state.GetTopicId(), l.id.TopicID[:]) {
 		return nil
 	}
-	var end int64
+	var floor int64
 	for _, s := range state.GetSegments() {
-		if s.GetBaseOffset() < end || s.GetNextOffset() < s.GetBaseOffset() || s.GetIndexPages() < 0 ||
+		empty := s.GetNextOffset() == s.GetBaseOffset()
+		if s.GetBaseOffset() < floor || s.GetBaseOffset() == math.MaxInt64 || s.GetNextOffset() < s.GetBaseOffset() ||
+			empty != (s.GetSizeBytes() == 0) || s.GetIndexPages() < 0 ||
 			s.GetSizeBytes() < 0 || s.GetSizeBytes() > math.MaxInt32 || len(s.GetIndexTail())%entryBytes != 0 {
 			return nil
 		}
-		end = s.GetNextOffset()
+		floor = max(s.GetNextOffset(), s.GetBaseOffset()+1)
 	}
 	return state
 }

@@ -180,12 +180,12 @@ func (d *Dir) fault(err error) error {
 	switch {
 	case err == nil || errors.Is(err, kerr.KafkaStorageError):
 		return err
+	case disk.IsOutOfFiles(err): // Even for a sync, which then never began.
+		return kafkaerr.New(kerr.KafkaStorageError, "the broker has reached its limit of open files: %w", err)
 	case failedSync:
 	case disk.IsFull(err):
 		d.noteFull(err)
 		return kafkaerr.New(kerr.KafkaStorageError, "the disk is full: %w", err)
-	case disk.IsOutOfFiles(err):
-		return kafkaerr.New(kerr.KafkaStorageError, "the broker has reached its limit of open files: %w", err)
 	}
 	d.fail(err)
 	return d.Err()

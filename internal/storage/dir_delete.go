@@ -1,17 +1,13 @@
 package storage
 
-import (
-	"fmt"
-	"path/filepath"
-	"time"
-)
+import "path/filepath"
 
 // Delete closes logs and removes their data. When it returns nil, their names
 // are durably free for new logs. A failure takes the directory offline, and the
 // next start finishes the work.
 func (d *Dir) Delete(logs []*Log) error {
 	var slots []*markSlot
-	renamed := false
+	var discarded []*Log
 	for _, l := range logs {
 		slot, onDisk := l.abandon()
 		d.mu.Lock()
@@ -21,18 +17,24 @@ func (d *Dir) Delete(logs []*Log) error {
 			slots = append(slots, slot)
 		}
 		if onDisk && d.Err() == nil {
-			renamed = true
-			if err := d.discard(l.id, l.Settings().FileDeleteDelay); err != nil {
+			discarded = append(discarded, l)
+			if err := d.discard(l.id); err != nil {
 				d.fail(err)
 			}
 		}
 	}
-	if !renamed {
-		return d.Err()
+	if len(discarded) > 0 {
+		if err := d.syncNames(); err != nil {
+			d.fail(err)
+		}
 	}
-	if err := d.syncNames(); err != nil {
-		d.fail(err)
-		return d.Err()
+	if err := d.Err(); err != nil {
+		return err
+	}
+	// Not before the new names are durable, or a power cut could bring a
+	// directory back without the file that says whose it was.
+	for _, l := range discarded {
+		d.trash.add(filepath.Join(d.path, l.id.deletedName()), l.Settings().FileDeleteDelay)
 	}
 	for _, slot := range slots {
 		slot.release()
@@ -40,14 +42,11 @@ func (d *Dir) Delete(logs []*Log) error {
 	return nil
 }
 
-// discard frees the name of a partition's directory at once and its space after a delay.
-func (d *Dir) discard(id PartitionID, delay time.Duration) error {
+// discard frees the name of a partition's directory.
+func (d *Dir) discard(id PartitionID) error {
 	path := filepath.Join(d.path, id.String())
-	// The topic's name is left out, since it may leave no room for a suffix.
-	doomed := filepath.Join(d.path, fmt.Sprintf("%x.%d%s", id.TopicID[:], id.Partition, deletedSuffix))
-	if err := d.fs.Rename(path, doomed); err != nil {
+	if err := d.fs.Rename(path, filepath.Join(d.path, id.deletedName())); err != nil {
 		return d.fs.RemoveAll(path) // A full disk may refuse even a rename.
 	}
-	d.trash.add(doomed, delay)
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -78,6 +77,9 @@ func (d *Dir) Recover(ctx context.Context, specs []Spec, tombstones Tombstones) 
 	if err := d.syncNames(); err != nil {
 		return nil, err
 	}
+	if err := d.resumeDeletions(); err != nil {
+		return nil, err
+	}
 	for _, slot := range slots {
 		slot.release()
 	}
@@ -96,8 +98,35 @@ func (d *Dir) Recover(ctx context.Context, specs []Spec, tombstones Tombstones) 
 	if err := recovering.Wait(); err != nil {
 		return nil, err
 	}
+	if err := syncTails(logs); err != nil {
+		return nil, err
+	}
 	d.startScrub()
 	return logs, nil
+}
+
+// syncTails syncs what recovery found past the marks. Some of that may have been
+// synced before a power cut set its mark back, and the synced end must not fall.
+func syncTails(logs []*Log) error {
+	var syncing errgroup.Group
+	syncing.SetLimit(parallelSyncs)
+	for _, l := range logs {
+		if offsets := l.Offsets(); offsets.Synced < offsets.End {
+			syncing.Go(l.Sync)
+		}
+	}
+	return syncing.Wait()
+}
+
+// resumeDeletions has the directories of deleted partitions removed.
+func (d *Dir) resumeDeletions() error {
+	entries, err := d.fs.ReadDir(d.path)
+	for _, e := range entries {
+		if e.IsDir && isDeletedName(e.Name) {
+			d.trash.add(filepath.Join(d.path, e.Name), 0)
+		}
+	}
+	return err
 }
 
 // survey matches the directories on disk with logs, and returns what is to be done about the rest.
@@ -108,18 +137,12 @@ func (d *Dir) survey(logs map[string]*Log, tombstones Tombstones) (tidying []fun
 	}
 	for _, e := range entries {
 		found, isPartition := parsePartitionDir(e.Name)
-		var tidy func() error
-		switch {
-		case !e.IsDir:
-		case isPartition:
-			if tidy, err = d.surveyPartition(found, logs[e.Name], tombstones); err != nil {
-				return nil, err
-			}
-		case strings.HasSuffix(e.Name, deletedSuffix):
-			tidy = func() error {
-				d.trash.add(filepath.Join(d.path, e.Name), 0)
-				return nil
-			}
+		if !e.IsDir || !isPartition {
+			continue
+		}
+		tidy, err := d.surveyPartition(found, logs[e.Name], tombstones)
+		if err != nil {
+			return nil, err
 		}
 		if tidy != nil {
 			tidying = append(tidying, tidy)
@@ -137,45 +160,65 @@ func (d *Dir) surveyPartition(found PartitionID, l *Log, tombstones Tombstones) 
 	}
 	unknown := fmt.Errorf("%s holds a partition that the cluster's metadata does not have: "+
 		"restore %s from a backup, or move that directory elsewhere", path, filepath.Join(d.path, metadata.LogName))
+	wasSynced := l != nil && l.mark.get().synced > 0
 	var readable bool
 	switch found.TopicID, readable = decodeTopicID(data); {
 	case readable && l != nil && l.id == found:
 		l.onDisk = true
 		return nil, nil
 	case readable && tombstones.WasDeleted(found.TopicID):
-		return func() error { return d.discard(found, 0) }, nil
-	case readable:
+		return func() error { return d.discard(found) }, nil
+	case readable && (!wasSynced || !isNearly(data, l.id.TopicID)):
 		return nil, unknown
 	}
 
 	// The id is missing: it is damaged, or a crash came before the log's first sync.
 	hasRecords, err := d.hasRecords(path)
+	nameWasDeleted := tombstones.NameWasDeleted(found.Topic)
 	switch {
 	case err != nil:
 		return nil, err
-	case l != nil && (!hasRecords || l.mark.get().synced > 0 || !tombstones.NameWasDeleted(found.Topic)):
+	case wasSynced || l != nil && hasRecords && !nameWasDeleted:
 		l.onDisk = true
-		return func() error {
-			return disk.Replace(d.fs, filepath.Join(path, topicIDName), encodeTopicID(l.id.TopicID))
-		}, nil
-	case !tombstones.NameWasDeleted(found.Topic):
+		return l.restoreTopicID, nil
+	case l == nil && !nameWasDeleted:
 		return nil, unknown
 	case !hasRecords:
 		return func() error { return d.fs.RemoveAll(path) }, nil
 	}
-	return func() error {
-		const nameRoom = 200
-		aside := fmt.Sprintf("%.*s-%d.%d%s", nameRoom, found.Topic, found.Partition, time.Now().UnixNano(), straySuffix)
-		d.logger.Warn("set aside a partition that may belong to a deleted topic of the same name", "from", path, "to", aside)
-		return d.fs.Rename(path, filepath.Join(d.path, aside))
-	}, nil
+	return func() error { return d.setAside(found) }, nil
 }
 
+func (d *Dir) setAside(id PartitionID) error {
+	const nameRoom = 200
+	path := filepath.Join(d.path, id.String())
+	for serial := 1; ; serial++ {
+		aside := fmt.Sprintf("%.*s-%d.%d%s", nameRoom, id.Topic, id.Partition, serial, straySuffix)
+		err := d.fs.Rename(path, filepath.Join(d.path, aside))
+		if err == nil {
+			d.logger.Warn("set aside a partition that may belong to a deleted topic of the same name", "from", path, "to", aside)
+		}
+		if !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+}
+
+func (l *Log) restoreTopicID() error {
+	name := filepath.Join(l.path, topicIDName)
+	l.dir.logger.Warn("a partition's topic id is missing or damaged; writing it again", "file", name)
+	if err := disk.Replace(l.dir.fs, name, encodeTopicID(l.id.TopicID)); !disk.IsFull(err) {
+		return err
+	}
+	return nil // The next start tries again.
+}
+
+// hasRecords reports whether a directory holds records, or the checkpoint of some that it held.
 func (d *Dir) hasRecords(path string) (bool, error) {
 	entries, err := d.fs.ReadDir(path)
 	return slices.ContainsFunc(entries, func(e disk.Entry) bool {
 		if !strings.HasSuffix(e.Name, segmentSuffix) {
-			return false
+			return e.Name == checkpointName
 		}
 		info, err := d.fs.Stat(filepath.Join(path, e.Name))
 		return err != nil || info.Size > 0

@@ -19,6 +19,7 @@
 //   - After each sync, the Log's mark records how far it reached. Recovery cuts
 //     a bad batch at or past the mark as a torn tail. One before the mark is
 //     damage: it stays on disk, its offsets stay taken, and reading them fails.
+//   - Recovery syncs whatever it keeps past the mark.
 //   - Bytes that this process did not write are checked before they are served.
 //   - A checkpoint describes only synced bytes, and recovery replays all that
 //     follow it. Checkpoints and indexes are rebuilt when they are damaged.

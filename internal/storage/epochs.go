@@ -41,8 +41,14 @@ func (e epochs) begin(epoch int32, offset int64) epochs {
 }
 
 // at returns the epoch that an offset lies in.
-func (e epochs) at(offset int64) int32 {
-	return e[:sort.Search(len(e), func(i int) bool { return e[i].offset > offset })].latest()
+func (e epochs) at(offset int64) int32 { return e.holding(offset).epoch }
+
+// holding returns the epoch that an offset lies in, with its start.
+func (e epochs) holding(offset int64) epochStart {
+	if n := sort.Search(len(e), func(i int) bool { return e[i].offset > offset }); n > 0 {
+		return e[n-1]
+	}
+	return epochStart{NoEpoch, offset}
 }
 
 // from forgets the history below a new start offset.

@@ -56,6 +56,13 @@ func (g *integrity) noteChecked(e extent) {
 	g.checked = slices.Insert(g.checked, at, e)
 }
 
+// forget has every batch checked again.
+func (g *integrity) forget() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.checked = nil
+}
+
 func (g *integrity) holeAt(pos int64) (hole, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -41,6 +41,9 @@ type Log struct {
 
 	// The names that the next sync must make durable.
 	newDirectory, newSegments bool
+	// inheritedNames is set until the first sync of data after a start, since the
+	// last process may have changed names and not lived to sync them.
+	inheritedNames bool
 	// A job of each kind is queued at most once.
 	syncQueued, checkpointQueued, trimQueued bool
 	// uncheckpointed counts the bytes that recovery would have to scan.

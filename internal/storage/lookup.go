@@ -2,6 +2,9 @@ package storage
 
 import (
 	"cmp"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/record"
 )
@@ -18,6 +21,25 @@ var NotFound = Found{Offset: NoOffset, Timestamp: noTimestamp, LeaderEpoch: NoEp
 // FindByTime returns the first record below limit whose timestamp is at least
 // the given one. Like every limit here, it lies between two batches.
 func (l *Log) FindByTime(timestamp, limit int64) (Found, error) {
+	found, err := l.findByTime(timestamp, limit)
+	if err != nil {
+		return NotFound, err
+	}
+	// The indexes know no times for records that recovery found lost. If those
+	// come just before the answer, the caller would skip them and never know.
+	before := limit - 1
+	if found != NotFound {
+		before = found.Offset - 1
+	}
+	probe, err := l.Read(ReadRequest{Offset: before, Limit: before + 1, MaxBytes: record.HeaderSize})
+	probe.Span.Close()
+	if errors.Is(err, kerr.CorruptMessage) {
+		return NotFound, err
+	}
+	return found, nil
+}
+
+func (l *Log) findByTime(timestamp, limit int64) (Found, error) {
 	for from := l.Offsets().Start; from < limit; {
 		var v view
 		if ok, err := v.openFirst(l, from, func(s *segment) bool { return s.maxTimestamp >= timestamp }); !ok {
@@ -67,7 +89,7 @@ func (l *Log) FindLatestTime(limit int64) (Found, error) {
 		if err != nil || latest == noTimestamp {
 			return NotFound, err
 		}
-		if found, err := l.FindByTime(latest, limit); err != nil || found != NotFound {
+		if found, err := l.findByTime(latest, limit); err != nil || found != NotFound {
 			return found, err
 		}
 	}

@@ -22,9 +22,21 @@ type mark struct {
 	// after each sync and not synced itself, so a power cut can leave it too
 	// low, but nothing can leave it too high.
 	synced int64
+	// epoch is that of the batches from epochOffset up to synced, whose checksums
+	// do not cover it. It is unknown unless epochOffset is below synced.
+	epoch       int32
+	epochOffset int64
 	// unsettled says that a sync failed, so bytes past synced may be in memory
 	// with the kernel believing them written.
 	unsettled bool
+}
+
+// epochs returns the part of the history that the mark vouches for.
+func (m mark) epochs() epochs {
+	if m.epochOffset >= m.synced {
+		return nil
+	}
+	return epochs{{m.epoch, m.epochOffset}, {NoEpoch, m.synced}}
 }
 
 type markKey struct {
@@ -41,8 +53,10 @@ func (id PartitionID) markKey() markKey { return markKey{id.TopicID, id.Partitio
 //	 4 flags      uint32  bit 0: unsettled
 //	 8 topic id   16 bytes
 //	24 partition  int32
+//	28 epoch      int32
 //	32 start      int64
 //	40 synced     int64
+//	48 in epoch   int64   how many offsets below synced have that epoch
 //
 // The other bytes are zero, as is a free slot.
 const slotBytes = 64
@@ -55,8 +69,10 @@ func encodeSlot(key markKey, m mark) (s slotData) {
 	}
 	copy(s[8:], key.topic[:])
 	binary.BigEndian.PutUint32(s[24:], uint32(key.partition))
+	binary.BigEndian.PutUint32(s[28:], uint32(m.epoch))
 	binary.BigEndian.PutUint64(s[32:], uint64(m.start))
 	binary.BigEndian.PutUint64(s[40:], uint64(m.synced))
+	binary.BigEndian.PutUint64(s[48:], uint64(m.synced-m.epochOffset))
 	binary.BigEndian.PutUint32(s[:], crc32.Checksum(s[4:], castagnoli))
 	return s
 }
@@ -64,6 +80,7 @@ func encodeSlot(key markKey, m mark) (s slotData) {
 func decodeSlot(s []byte) (key markKey, m mark, ok bool) {
 	key = markKey{metadata.ID(s[8:24]), int32(binary.BigEndian.Uint32(s[24:]))}
 	m = mark{start: int64(binary.BigEndian.Uint64(s[32:])), synced: int64(binary.BigEndian.Uint64(s[40:])), unsettled: s[7]&1 != 0}
+	m.epoch, m.epochOffset = int32(binary.BigEndian.Uint32(s[28:])), m.synced-int64(binary.BigEndian.Uint64(s[48:]))
 	return key, m, binary.BigEndian.Uint32(s) == crc32.Checksum(s[4:], castagnoli) && m.start >= 0 && m.synced >= 0
 }
 
@@ -71,6 +88,9 @@ func decodeSlot(s []byte) (key markKey, m mark, ok bool) {
 // file, rather than one a log, keeps a sync to one descriptor and a start to one read.
 type markTable struct {
 	file disk.File
+	// incomplete is set if the file was missing or damaged, so that a log without
+	// a slot may have had one.
+	incomplete bool
 	// syncing admits one sync at a time: of two, the kernel fails only the first.
 	syncing gate
 	syncErr error
@@ -94,7 +114,8 @@ type markSlot struct {
 func openMarks(fsys disk.FS, name string) (t *markTable, slots map[markKey]*markSlot, damaged int, err error) {
 	open := fsys.Open
 	data, err := disk.ReadFile(fsys, name)
-	if errors.Is(err, fs.ErrNotExist) {
+	missing := errors.Is(err, fs.ErrNotExist)
+	if missing {
 		open = fsys.Create
 	} else if err != nil {
 		return nil, nil, 0, err
@@ -114,8 +135,33 @@ func openMarks(fsys disk.FS, name string) (t *markTable, slots map[markKey]*mark
 	}
 	// Lowest first, so that a damaged slot is soon overwritten.
 	slices.Reverse(t.free)
-	t.file, err = open(name)
-	return t, slots, damaged, err
+	t.incomplete = missing || damaged > 0
+	if t.file, err = open(name); err != nil {
+		return nil, nil, 0, err
+	}
+	if err := t.settle(data); err != nil {
+		return nil, nil, 0, errors.Join(err, t.file.Close())
+	}
+	return t, slots, damaged, nil
+}
+
+// settle makes the table durable as it was read, before anything acts on it. The
+// last process may have been killed before its sync, or seen that sync fail,
+// after which only bytes that are written again reach the disk.
+func (t *markTable) settle(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	if _, err := t.file.WriteAt(data, 0); err != nil && !disk.IsFull(err) {
+		return err
+	}
+	// Part of a slot, left by a power cut, would look like damage once the file grew.
+	if int64(len(data)) > t.size {
+		if err := t.file.Truncate(t.size); err != nil {
+			return err
+		}
+	}
+	return t.sync()
 }
 
 func (t *markTable) allocate(key markKey, value mark) (*markSlot, error) {
@@ -124,6 +170,9 @@ func (t *markTable) allocate(key markKey, value mark) (*markSlot, error) {
 	s := &markSlot{table: t, key: key, pos: t.size, value: value}
 	if n := len(t.free); n > 0 {
 		s.pos = t.free[n-1]
+	} else if err := t.write(s.pos, slotData{}); err != nil {
+		// Zeros go first, since part of a slot left by a full disk would look like damage.
+		return nil, err
 	}
 	if err := t.write(s.pos, encodeSlot(key, value)); err != nil {
 		return nil, err

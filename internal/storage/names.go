@@ -45,6 +45,21 @@ type PartitionID struct {
 // String returns the name of the partition's directory.
 func (id PartitionID) String() string { return id.Topic + "-" + strconv.Itoa(int(id.Partition)) }
 
+// deletedName names the directory while it waits to be removed. The topic's name
+// is left out, since it may leave no room for a suffix.
+func (id PartitionID) deletedName() string {
+	return fmt.Sprintf("%x.%d%s", id.TopicID[:], id.Partition, deletedSuffix)
+}
+
+// isDeletedName is strict, so that a directory which an operator named is never removed.
+func isDeletedName(name string) bool {
+	var id PartitionID
+	var topic []byte
+	_, err := fmt.Sscanf(name, "%x.%d", &topic, &id.Partition)
+	copy(id.TopicID[:], topic)
+	return err == nil && id.deletedName() == name
+}
+
 // parsePartitionDir is the inverse of PartitionID.String.
 func parsePartitionDir(name string) (id PartitionID, ok bool) {
 	dash := strings.LastIndexByte(name, '-')
@@ -77,6 +92,21 @@ func decodeTopicID(data []byte) (metadata.ID, bool) {
 	text, ok := strings.CutPrefix(string(data), topicIDPrefix)
 	id, err := metadata.ParseID(strings.TrimSpace(text))
 	return id, ok && err == nil
+}
+
+// isNearly reports whether data is the file for id but for one byte. The file
+// has no checksum, and no two random ids are as close as that.
+func isNearly(data []byte, id metadata.ID) bool {
+	want, differences := encodeTopicID(id), 0
+	if len(data) != len(want) {
+		return false
+	}
+	for i := range want {
+		if data[i] != want[i] {
+			differences++
+		}
+	}
+	return differences == 1
 }
 
 // spread maps a name to a number in [0, 1), to keep logs from acting in step.

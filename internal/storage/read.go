@@ -43,7 +43,7 @@ func (l *Log) Read(req ReadRequest) (Batches, error) {
 	}
 	from := v.at.pos
 	v.advance(h)
-	if err := v.extendTo(boundary{offset: req.Limit, pos: from + int64(req.MaxBytes)}); err != nil {
+	if err := v.extendTo(boundary{offset: req.Limit, pos: from + min(int64(req.MaxBytes), v.segment.end.pos)}); err != nil {
 		return none, err
 	}
 	return Batches{Span: v.segment.file.Span(from, v.at.pos-from), Next: v.at.offset}, nil

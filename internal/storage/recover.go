@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/storage/storagepb"
 )
 
@@ -23,8 +24,11 @@ type recovery struct {
 	bases []int64
 	// durable is an offset below which everything is known to have been synced.
 	durable int64
-	// unsettled is set if bytes past durable must be written again before a sync can vouch for them.
-	unsettled bool
+	// saved is the mark as it was found. If it is unsettled, bytes past durable
+	// must be written again before a sync can vouch for them.
+	saved mark
+	// epochIsNew is set if the last batch replayed was the first of its epoch.
+	epochIsNew bool
 	// sealed is set if the last segment is damaged at its end and must not be appended to.
 	sealed bool
 	// changed is set if the checkpoint on disk must be replaced.
@@ -34,9 +38,11 @@ type recovery struct {
 func (l *Log) recover(ctx context.Context, leaderEpoch int32) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	saved := l.mark.get()
-	r := &recovery{Log: l, maxEpoch: leaderEpoch, unsettled: saved.unsettled}
-	err := r.run(ctx, saved)
+	r := &recovery{Log: l, maxEpoch: leaderEpoch, saved: l.mark.get()}
+	err := r.run(ctx)
+	if _, failedSync := errors.AsType[*disk.SyncError](err); failedSync && l.materialize() == nil {
+		err = errors.Join(err, l.mark.update(func(m *mark) { m.unsettled = true }))
+	}
 	if err != nil {
 		// A half-recovered state must never reach a checkpoint or a mark.
 		l.closed = true
@@ -44,22 +50,24 @@ func (l *Log) recover(ctx context.Context, leaderEpoch int32) error {
 	return err
 }
 
-func (r *recovery) run(ctx context.Context, saved mark) error {
+func (r *recovery) run(ctx context.Context) error {
 	state, err := r.listFiles()
 	if err != nil {
 		return err
 	}
-	r.offsets.Start = max(saved.start, state.GetStartOffset())
-	if r.mark == nil && state == nil && len(r.bases) > 0 {
+	r.offsets.Start = max(r.saved.start, state.GetStartOffset())
+	// A start moves only once its mark is durable, so with every mark in place, a
+	// log that has none starts at 0 and has lost its first segment to a power cut.
+	if r.mark == nil && r.dir.marks.incomplete && state == nil && len(r.bases) > 0 {
 		r.offsets.Start = r.bases[0] // Nothing else says where the log starts.
 	}
-	if err := r.dropBelowStart(); err != nil {
+	if err := r.dropTrimmed(state); err != nil {
 		return err
 	}
 	if err := r.loadCheckpoint(state); err != nil {
 		return err
 	}
-	r.durable = max(saved.synced, r.offsets.End)
+	r.durable = max(r.saved.synced, r.offsets.Start, r.offsets.End)
 	if err := r.replay(ctx); err != nil {
 		return err
 	}
@@ -103,9 +111,11 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 	return state, nil
 }
 
-// dropBelowStart finishes a trim that a crash interrupted.
-func (r *recovery) dropBelowStart() error {
-	for len(r.bases) > 1 && r.bases[1] <= r.offsets.Start {
+// dropTrimmed removes segments that came back after a trim. Others below the
+// start are left to the next trim, which first saves their producers' state.
+func (r *recovery) dropTrimmed(state *storagepb.Checkpoint) error {
+	listed := state.GetSegments()
+	for len(listed) > 0 && len(r.bases) > 1 && r.bases[0] < listed[0].GetBaseOffset() && r.bases[1] <= r.offsets.Start {
 		if err := r.removeSegmentFiles(r.bases[0]); err != nil {
 			return err
 		}
@@ -123,7 +133,7 @@ func (r *recovery) removeSegmentFiles(base int64) error {
 
 func (r *recovery) loadCheckpoint(state *storagepb.Checkpoint) error {
 	r.restore(state)
-	if latest := r.epochs.latest(); latest > r.maxEpoch {
+	if latest := max(r.epochs.latest(), r.saved.epochs().at(r.saved.synced-1)); latest > r.maxEpoch {
 		return fmt.Errorf("the partition has reached leader epoch %d, but the cluster's metadata only %d: "+
 			"the metadata is older than the data, as after restoring it alone from a backup", latest, r.maxEpoch)
 	}
@@ -184,7 +194,7 @@ func (r *recovery) scanSegment(ctx context.Context, i int) error {
 		r.reportDamage(s, hole{from: boundary{offset: NoOffset, pos: info.Size}, to: s.end}, errCutShort)
 		return nil
 	}
-	scan := newScanner(s.file, s.end, end, nil)
+	scan := newScanner(s.file, s.end, end, r.saved.epochs())
 	defer scan.close()
 	scan.maxEpoch = r.maxEpoch
 	r.dir.metrics.recoveredBytes.Add(float64(end.pos - s.end.pos))
@@ -193,9 +203,12 @@ func (r *recovery) scanSegment(ctx context.Context, i int) error {
 			return err
 		}
 		h, err := scan.verified()
+		if err == nil {
+			err = r.checkEpoch(h)
+		}
 		switch {
 		case err == nil:
-			if r.unsettled && h.NextOffset() > r.durable {
+			if r.saved.unsettled && h.NextOffset() > r.durable {
 				if err := rewrite(scan, int64(h.Size())); err != nil {
 					return err
 				}
@@ -215,19 +228,21 @@ func (r *recovery) scanSegment(ctx context.Context, i int) error {
 	return nil
 }
 
-// rewrite writes the next n bytes over themselves, which makes the kernel write them out again.
-func rewrite(scan *scanner, n int64) error {
-	for pos, end := scan.at.pos, scan.at.pos+n; pos < end; {
-		chunk, err := scan.bytes(pos, 1)
-		if err != nil {
-			return err
+// checkEpoch holds a batch's epoch, which its checksum omits, against the rule
+// that epochs never fall.
+func (r *recovery) checkEpoch(h record.Batch) error {
+	epoch, latest := h.LeaderEpoch(), r.epochs.latest()
+	if epoch < latest {
+		if !r.epochIsNew || h.BaseOffset() >= r.durable || epoch < r.epochs[:len(r.epochs)-1].latest() {
+			return errEpochFalls
 		}
-		written, err := scan.file.WriteAt(chunk[:min(int64(len(chunk)), end-pos)], pos)
-		if err != nil {
-			return err
+		// The batch before stands out from both its neighbours. It now leaves the
+		// history, so that whoever checks it again reports it.
+		for _, s := range r.segments[max(len(r.segments)-2, 0):] {
+			s.integrity.forget()
 		}
-		pos += int64(written)
 	}
+	r.epochIsNew = epoch > latest
 	return nil
 }
 
@@ -243,16 +258,25 @@ func (r *recovery) skipDamage(s *segment, scan *scanner, cause error) error {
 	}
 	r.reportDamage(s, hole{from: scan.at, to: next}, cause)
 	s.integrity.noteHole(hole{from: scan.at, to: next})
+	// The damage may be to the epoch itself, which a reader sees only against the history.
+	if epoch := r.saved.epochs().at(scan.at.offset); epoch > r.epochs.latest() {
+		r.epochs = r.epochs.begin(epoch, scan.at.offset)
+	}
 	// A producer's last batch may be among those lost.
 	scan.at, s.end, r.offsets.End, r.producers, r.changed = next, next, next.offset, nil, true
 	return nil
 }
 
 func (r *recovery) reportMissing(from, to int64) {
-	if from = max(from, r.offsets.Start); from < to {
-		r.dir.metrics.damage.Inc()
-		r.dir.logger.Error("synced records are missing: a segment file is gone or too short", "dir", r.path, "from_offset", from, "to_offset", to)
+	if from = max(from, r.offsets.Start); from >= to {
+		return
 	}
+	details := []any{"dir", r.path, "from_offset", from, "to_offset", to}
+	if i := r.segmentIndex(from); i < len(r.segments) && r.segments[i].base <= from {
+		details = append(details, "after_file", r.segments[i].file.Name(), "position", r.segments[i].end.pos)
+	}
+	r.dir.metrics.damage.Inc()
+	r.dir.logger.Error("synced records are missing: a segment file is gone or too short", details...)
 }
 
 // finish places the log's end, which never falls below what was synced or trimmed.
@@ -262,32 +286,42 @@ func (r *recovery) finish() error {
 		reached = r.active().end.offset
 	}
 	r.reportMissing(reached, r.durable)
-	r.offsets.Synced = max(r.durable, r.offsets.Start)
-	r.offsets.End = max(reached, r.offsets.Synced)
+	r.offsets.Synced, r.offsets.End = r.durable, max(reached, r.durable)
 	r.flushedTo, r.epochs = r.offsets.End, r.epochs.from(r.offsets.Start)
 	if r.offsets.End > reached {
 		r.producers = nil
+	}
+	if !r.onDisk && r.offsets.End == 0 {
+		return nil
+	}
+	// On a full disk the log can be read without a mark, and the next append makes one.
+	if err := r.materialize(); err != nil && (!r.onDisk || !disk.IsFull(err)) {
+		return err
 	}
 	if r.offsets.End > reached || r.sealed {
 		if err := r.roll(time.Now().UnixMilli()); err != nil {
 			return err
 		}
 	}
-	if !r.onDisk {
-		return nil
+	r.inheritedNames, r.newDirectory = true, r.newDirectory || r.durable == 0
+	if r.newDirectory && r.saved.unsettled {
+		if err := r.rewriteTopicID(); err != nil {
+			return err
+		}
 	}
-	// The last process may not have synced the names it made, and the mark may be gone.
-	unsynced := r.offsets.Synced < r.offsets.End
-	r.newDirectory = r.newDirectory || r.durable == 0
-	r.newSegments = r.newSegments || r.newDirectory || unsynced || len(r.segments) > 0 && r.active().end.pos == 0
-	if err := r.materialize(); err != nil {
-		return err
-	}
-	if unsynced || r.uncheckpointed >= minCheckpointBytes {
+	r.queueUpkeep()
+	return nil
+}
+
+// queueUpkeep takes up the work that the last process left undone.
+func (r *recovery) queueUpkeep() {
+	if r.uncheckpointed >= minCheckpointBytes {
 		r.armTimers()
 	}
 	if r.changed {
 		r.queueCheckpoint()
 	}
-	return nil
+	if len(r.segments) > 0 && r.segments[0].base < r.offsets.Start && r.segments[0].end.offset <= r.offsets.Start {
+		r.queueTrim()
+	}
 }

@@ -21,15 +21,21 @@ func (l *Log) MoveStart(offset int64) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.trimQueued {
-		l.trimQueued = true
-		l.dir.upkeep.submit(func() {
-			l.maintaining.enter()
-			defer l.maintaining.leave()
-			l.report("trim", l.trim())
-		})
-	}
+	l.queueTrim()
 	return nil
+}
+
+// queueTrim needs l.mu.
+func (l *Log) queueTrim() {
+	if l.trimQueued {
+		return
+	}
+	l.trimQueued = true
+	l.dir.upkeep.submit(func() {
+		l.maintaining.enter()
+		defer l.maintaining.leave()
+		l.report("trim", l.trim())
+	})
 }
 
 // ApplyRetention removes the segments that are too old or too many, as far as
@@ -67,9 +73,13 @@ func (l *Log) retainedStart(limit int64, now time.Time) (start int64) {
 // moveStart runs inside l.maintaining.
 func (l *Log) moveStart(offset int64) (moved bool, err error) {
 	l.mu.Lock()
-	offsets, slot, err := l.offsets, l.mark, l.usable()
+	offsets, err := l.offsets, l.usable()
+	if offset = min(offset, offsets.End); err == nil && offset > offsets.Start {
+		err = l.dir.fault(l.materialize())
+	}
+	slot := l.mark
 	l.mu.Unlock()
-	if offset = min(offset, offsets.End); err != nil || offset <= offsets.Start {
+	if err != nil || offset <= offsets.Start {
 		return false, err
 	}
 	// Otherwise a power cut could leave the log ending before its start.

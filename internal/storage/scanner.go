@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -20,20 +19,21 @@ const (
 	farBytes = 256 << 10
 )
 
-// badBatch says why the bytes at a position are not the batch that belongs there.
-type badBatch string
+// badBatchError says why the bytes at a position are not the batch that belongs there.
+type badBatchError string
 
-func (e badBatch) Error() string { return string(e) }
+func (e badBatchError) Error() string { return string(e) }
 
 const (
-	errCutShort    badBatch = "the file ends inside a batch"
-	errFileMissing badBatch = "the file is missing"
-	errChecksum    badBatch = "a batch fails its checksum"
-	errHeader      badBatch = "no batch starts here"
+	errCutShort    badBatchError = "the file ends inside a batch"
+	errFileMissing badBatchError = "the file is missing"
+	errChecksum    badBatchError = "a batch fails its checksum"
+	errHeader      badBatchError = "no batch starts here"
+	errEpochFalls  badBatchError = "a batch has a lower leader epoch than the one before it"
 )
 
 func isBadBatch(err error) bool {
-	_, bad := errors.AsType[badBatch](err)
+	_, bad := errors.AsType[badBatchError](err)
 	return bad
 }
 
@@ -97,7 +97,7 @@ func (s *scanner) bytes(pos int64, n int) ([]byte, error) {
 func (s *scanner) header() (record.Batch, error) {
 	h, err := s.headerAt(s.at.pos)
 	if err == nil && h.BaseOffset() != s.at.offset {
-		return nil, badBatch(fmt.Sprintf("a batch has offset %d instead of %d", h.BaseOffset(), s.at.offset))
+		return nil, badBatchError(fmt.Sprintf("a batch has offset %d instead of %d", h.BaseOffset(), s.at.offset))
 	}
 	return h, err
 }
@@ -112,7 +112,7 @@ func (s *scanner) headerAt(pos int64) (record.Batch, error) {
 	if err != nil || h.NextOffset() > s.end.offset || h.LeaderEpoch() < 0 || h.LeaderEpoch() > s.maxEpoch {
 		return nil, errHeader
 	}
-	if known := s.epochs.at(h.BaseOffset()); known != NoEpoch && known != h.LeaderEpoch() {
+	if known := s.epochs.at(h.LastOffset()); known != NoEpoch && known != h.LeaderEpoch() {
 		return nil, errHeader
 	}
 	if pos+int64(h.Size()) > s.end.pos {
@@ -150,37 +150,4 @@ func (s *scanner) verified() (record.Batch, error) {
 
 func (s *scanner) advance(h record.Batch) {
 	s.at = boundary{offset: h.NextOffset(), pos: s.at.pos + int64(h.Size())}
-}
-
-// nextIntact searches past a bad batch for the next good one, and returns the
-// scanner's end if there is none.
-func (s *scanner) nextIntact() (boundary, error) {
-	s.readAhead = farBytes
-	for pos := s.at.pos + 1; ; pos++ {
-		window, err := s.bytes(pos, record.HeaderSize)
-		if isBadBatch(err) {
-			return s.end, nil
-		} else if err != nil {
-			return boundary{}, err
-		}
-		candidates := window[record.MagicOffset:]
-		skip := bytes.IndexByte(candidates, record.Magic)
-		if skip < 0 {
-			pos += int64(len(candidates)) - 1
-			continue
-		}
-		pos += int64(skip)
-		h, err := s.headerAt(pos)
-		if err == nil && h.BaseOffset() <= s.at.offset {
-			continue
-		}
-		if err == nil {
-			err = s.verify(pos, h)
-		}
-		if err == nil {
-			return boundary{offset: h.BaseOffset(), pos: pos}, nil
-		} else if !isBadBatch(err) {
-			return boundary{}, err
-		}
-	}
 }

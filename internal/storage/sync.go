@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -21,7 +22,12 @@ func (l *Log) RequestSync() {
 }
 
 func (l *Log) queueSync() {
-	if l.syncQueued || l.offsets.Synced == l.offsets.End {
+	if l.offsets.Synced == l.offsets.End {
+		// No sync will clear a timer that has fired, and it would block the next.
+		stopTimer(&l.flushTimer)
+		return
+	}
+	if l.syncQueued {
 		return
 	}
 	l.syncQueued = true
@@ -35,6 +41,7 @@ func (l *Log) queueSync() {
 // syncPlan is the work of one sync, fixed under the log's lock and done outside it.
 type syncPlan struct {
 	end                       int64
+	epochs                    epochs
 	files                     []*disk.Handle
 	newDirectory, newSegments bool
 	mark                      *markSlot
@@ -64,12 +71,15 @@ func (l *Log) planSync() (syncPlan, error) {
 	if err := l.usable(); err != nil {
 		return syncPlan{}, err
 	}
-	plan := syncPlan{end: l.offsets.End, newDirectory: l.newDirectory, newSegments: l.newSegments, mark: l.mark}
+	plan := syncPlan{end: l.offsets.End, epochs: l.epochs, newDirectory: l.newDirectory, newSegments: l.newSegments, mark: l.mark}
 	for _, s := range l.segments[l.segmentIndex(l.offsets.Synced):] {
 		if s.end.offset > max(s.base, l.offsets.Synced) {
 			s.file.Hold()
 			plan.files = append(plan.files, s.file)
 		}
+	}
+	if l.inheritedNames && len(plan.files) > 0 {
+		plan.newSegments, l.inheritedNames = true, false
 	}
 	l.newSegments = false
 	stopTimer(&l.flushTimer)
@@ -84,7 +94,10 @@ func (l *Log) carryOut(plan syncPlan) (err error) {
 		f.Release()
 	}
 	if err == nil && plan.newDirectory {
-		err = disk.SyncFile(l.dir.fs, filepath.Join(l.path, topicIDName))
+		// A start on a full disk may have been unable to put a lost id back.
+		if err = disk.SyncFile(l.dir.fs, filepath.Join(l.path, topicIDName)); errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
 	}
 	if err == nil && plan.newSegments {
 		err = disk.Synced(l.dir.fs.SyncDir(l.path))
@@ -97,8 +110,9 @@ func (l *Log) carryOut(plan syncPlan) (err error) {
 	_, failed := errors.AsType[*disk.SyncError](err)
 	if plan.mark != nil && (err == nil || failed) {
 		markErr := plan.mark.update(func(m *mark) {
-			if m.unsettled = failed; !failed {
-				m.synced = max(m.synced, plan.end)
+			if m.unsettled = failed; !failed && plan.end > m.synced {
+				last := plan.epochs.holding(plan.end - 1)
+				m.synced, m.epoch, m.epochOffset = plan.end, last.epoch, last.offset
 			}
 		})
 		// A file system that copies on write may have no room for it. The data is safe all the same.
