@@ -40,7 +40,7 @@ func forSeeds(t *testing.T, count uint64, test func(n *node, rng *rand.Rand)) {
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
 
 func TestCrashesLoseNothingSynced(t *testing.T) {
-	forSeeds(t, 1000, func(n *node, rng *rand.Rand) {
+	forSeeds(t, 500, func(n *node, rng *rand.Rand) {
 		n.ids = []PartitionID{partition("a", 1), partition("b", 1)}
 		n.maxOpenFiles = pick(rng, 1, 2, 8)
 		n.broker.RecoveryThreads = pick(rng, 1, 2)

@@ -137,7 +137,6 @@ func TestWhatADeadProcessLeftUnsyncedIsSettled(t *testing.T) {
 			wantError(n.t, n.tryStart(), simdisk.ErrGone)
 		},
 		"a new start offset": func(n *node) {
-			n.topic.SegmentBytes = plainBytes
 			n.start()
 			n.fill(4)
 			n.stop()
