@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"sync"
@@ -24,16 +25,38 @@ func (n *Node) openMetadata(ctx context.Context) (err error) {
 	}
 	n.controller = controller.New(n.Settings, n.cfg.Random)
 	n.quorum, err = quorum.Open(quorum.Config{
-		FS: n.cfg.FS, Dir: logDir, Machine: n.controller, SnapshotBytes: n.broker().MetadataSnapshotBytes, Logger: n.cfg.Logger,
+		FS: n.cfg.FS, Dir: logDir, Machine: checkedMachine{n.controller, n.checkCluster},
+		SnapshotBytes: n.broker().MetadataSnapshotBytes, Logger: n.cfg.Logger,
 	})
 	if err != nil {
 		return err
 	}
-	n.onClose(n.quorum.Close)
+	n.stops = append(n.stops, n.closeQuorum)
 	if err := n.quorum.AwaitLeadership(ctx); err != nil {
 		return fmt.Errorf("loading the metadata log: %w", err)
 	}
 	return n.claimDir()
+}
+
+// checkedMachine refuses another cluster's log before the quorum has written to it.
+type checkedMachine struct {
+	*controller.Controller
+	check func() error
+}
+
+func (m checkedMachine) Restore(snapshot []byte) error {
+	if err := m.Controller.Restore(snapshot); err != nil {
+		return err
+	}
+	return m.check()
+}
+
+func (n *Node) closeQuorum() error {
+	n.quorum.Close()
+	if err := n.quorum.Err(); !errors.Is(err, quorum.ErrClosed) {
+		return fmt.Errorf("the metadata log had failed: %w", err)
+	}
+	return nil
 }
 
 // foundIfNew writes the metadata log before the identity, so that a crash
@@ -75,14 +98,19 @@ func (n *Node) foundIfNew(logDir string) error {
 	return quorum.Found(n.cfg.FS, logDir, n.cfg.Random, genesis)
 }
 
-func (n *Node) claimDir() error {
+func (n *Node) checkCluster() error {
 	identity, claimed := n.dir.Identity()
 	switch cluster, want := n.ClusterID(), n.broker().ClusterID; {
 	case want != "" && want != cluster:
 		return fmt.Errorf("%s belongs to cluster %s, and cluster.id is %s", n.dir.Path(), cluster, want)
 	case claimed && identity.ClusterID != cluster:
 		return fmt.Errorf("%s belongs to cluster %s, and its metadata log to cluster %s", n.dir.Path(), identity.ClusterID, cluster)
-	case claimed:
+	}
+	return nil
+}
+
+func (n *Node) claimDir() error {
+	if _, claimed := n.dir.Identity(); claimed {
 		return nil
 	}
 	id, err := metadata.NewID(n.cfg.Random)

@@ -95,7 +95,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	return n, nil
 }
 
-// Close stops the node, leaving every log synced.
+// Close stops the node, leaving every log synced unless it returns an error.
 func (n *Node) Close() error {
 	n.stopOnce.Do(func() {
 		n.ready.Store(false)

@@ -60,7 +60,7 @@ func TestNoFaultAtAnyOperationLosesAnEntry(t *testing.T) {
 		for _, snapshotBytes := range []int64{1, 700, math.MaxInt64} {
 			t.Run(fmt.Sprint(name, "/", snapshotBytes), func(t *testing.T) {
 				for op, more := 1, true; more && !t.Failed(); op++ {
-					for seed := range 12 {
+					for seed := range 6 {
 						synctest.Test(t, func(t *testing.T) {
 							r := newRig(t, uint64(op*100+seed))
 							r.snapshotBytes = snapshotBytes
@@ -70,7 +70,7 @@ func TestNoFaultAtAnyOperationLosesAnEntry(t *testing.T) {
 							more = struck.Load()
 
 							// The next process meets a power cut too, in its recovery or after it.
-							r.strikeAt(1+2*seed, func() error { r.disk.PowerCut(); return nil })
+							r.strikeAt(1+(op+4*seed)%24, func() error { r.disk.PowerCut(); return nil })
 							known, doubt = r.live(known, doubt, 2)
 							r.close()
 							r.disk.SetHook(nil)

@@ -1,0 +1,105 @@
+package node_test
+
+import (
+	"maps"
+	"strings"
+	"testing"
+)
+
+func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
+	const identityFile = dataDir + "/klamm.properties"
+	remove := func(names ...string) func(*rig) {
+		return func(r *rig) {
+			for _, name := range names {
+				must(r.t, r.disk.Mount().RemoveAll(name))
+			}
+		}
+	}
+	listen := func(address string) func(*rig) {
+		return func(r *rig) {
+			_, err := r.network.Host(nodeIP).Listen(address)
+			must(r.t, err)
+		}
+	}
+	for name, c := range map[string]struct {
+		prepare func(*rig)
+		setting string
+		want    string
+	}{
+		"wrong node id":        {setting: "node.id=2", want: "/data belongs to node 1, and node.id is 2"},
+		"wrong cluster id":     {setting: "cluster.id=theirs", want: "/data belongs to cluster ours, and cluster.id is theirs"},
+		"missing metadata log": {prepare: remove(walFile), want: "the metadata log in /data/__cluster_metadata is missing"},
+		"missing identity":     {prepare: remove(identityFile), want: "holds the partition t-0 but no klamm.properties"},
+		"only partitions":      {prepare: remove(identityFile, dataDir+"/__cluster_metadata"), want: "holds the partition t-0"},
+		"port in use":          {prepare: listen(nodeAddr), want: "listener PLAINTEXT: listen tcp " + nodeAddr + ": listen: address already in use"},
+		"HTTP port in use":     {prepare: listen(httpAddr), setting: "klamm.http.listener=" + httpAddr, want: "the HTTP listener: listen tcp " + httpAddr},
+		"second process": {
+			prepare: func(r *rig) { r.start("listeners=PLAINTEXT://" + nodeIP + ":0") },
+			want:    "another process is using the data directory /data",
+		},
+		"damaged metadata log": {
+			prepare: func(r *rig) { must(r.t, r.disk.FlipBit(walFile, 100, 0)) },
+			want:    walFile + " is damaged at byte",
+		},
+		"newer format": {
+			prepare: func(r *rig) {
+				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", "format.version=2", 1))
+			},
+			want: "/data has format version 2",
+		},
+		"another cluster's metadata log": {
+			prepare: func(r *rig) {
+				other := newRig(r.t)
+				must(r.t, other.start("cluster.id=theirs").Close())
+				r.write(walFile, other.files()[walFile])
+			},
+			want: "/data belongs to cluster ours, and its metadata log to cluster theirs",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, r *rig) {
+				n := r.start("cluster.id=ours")
+				must(t, n.CreateTopic(t.Context(), "t", 1))
+				r.produce("t", "precious")
+				must(t, n.Close())
+				if c.prepare != nil {
+					c.prepare(r)
+				}
+				before, open := r.files(), r.disk.OpenFiles()
+				_, err := r.tryStart(strings.Fields(c.setting)...)
+				if err == nil || !strings.Contains(err.Error(), c.want) {
+					t.Errorf("got %v, want %q", err, c.want)
+				}
+				if !maps.Equal(r.files(), before) || r.disk.OpenFiles() != open {
+					t.Error("the refused start changed a file or left one open")
+				}
+			})
+		})
+	}
+}
+
+func TestAnOldMetadataLogCostsNoPartition(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		n := r.start()
+		backup := r.files()[walFile]
+		must(t, n.CreateTopic(t.Context(), "t", 1))
+		r.produce("t", "precious")
+		must(t, n.Close())
+		current := r.files()[walFile]
+		r.write(walFile, backup)
+
+		before := r.files()
+		const want = "/data/t-0 holds a partition that the cluster's metadata does not have"
+		if _, err := r.tryStart(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		// The log cannot be read without an election, which is added to it.
+		after := r.files()
+		after[walFile] = after[walFile][:len(backup)]
+		if !maps.Equal(after, before) {
+			t.Error("the refused start changed a file")
+		}
+		r.write(walFile, current)
+		r.start()
+	})
+}
