@@ -11,7 +11,14 @@ import (
 
 var deleteRecordsLayout = layout{structs(text(), structs(fixed(12))), fixed(4)}
 
-func handleDeleteRecords(_ context.Context, c *call, req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRecordsResponse) {
+func handleDeleteRecords(ctx context.Context, c *call, req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRecordsResponse) {
+	var written barrier
+	for _, topic := range req.Topics {
+		for _, ask := range topic.Partitions {
+			written.add(c, topic.Topic, ask.Partition)
+		}
+	}
+	written.wait(ctx, c)
 	for _, topic := range req.Topics {
 		out := kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic}
 		for _, ask := range topic.Partitions {

@@ -23,13 +23,18 @@ var specialSince = map[int64]int16{
 	replica.EarliestLocal: 8, replica.LatestTiered: 9, replica.EarliestPendingUpload: 11,
 }
 
-func handleListOffsets(_ context.Context, c *call, req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
+func handleListOffsets(ctx context.Context, c *call, req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
 	mentions := map[replica.Key]int{}
+	var written barrier
 	for _, topic := range req.Topics {
 		for _, p := range topic.Partitions {
 			mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}]++
+			if p.Timestamp != replica.Earliest {
+				written.add(c, topic.Topic, p.Partition)
+			}
 		}
 	}
+	written.wait(ctx, c)
 	for _, topic := range req.Topics {
 		out := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {

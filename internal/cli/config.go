@@ -28,7 +28,7 @@ type settingReport struct {
 }
 
 func newConfigCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "config", Short: "Work with a node's settings"}
+	cmd := &cobra.Command{Use: "config", Short: "Work with a node's settings", Example: "  klamm config check server.properties"}
 	cmd.AddCommand(newConfigCheckCommand())
 	return cmd
 }

@@ -19,7 +19,7 @@ import (
 const dumpMaxBatchBytes = record.DefaultMaxDecompressedBytes
 
 func newLogCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "log", Short: "Inspect log files on disk"}
+	cmd := &cobra.Command{Use: "log", Short: "Inspect log files on disk", Example: "  klamm log dump klamm-data/orders-0"}
 	cmd.AddCommand(newLogDumpCommand())
 	return cmd
 }

@@ -15,18 +15,7 @@ func (r RegisterBroker) Decide(s State) ([]*metadata.Record, int64) {
 	broker := metadata.Broker(r)
 	// Versions only rise, so this exceeds every epoch given before.
 	broker.Epoch = int64(s.Image.Version) + 1
-	records := updateBroker(s.Image, broker)
-	for topic := range s.Image.Topics() {
-		for i, p := range topic.Partitions {
-			if p.Leader == broker.ID {
-				next := *p
-				next.LeaderEpoch++
-				next.PartitionEpoch++
-				records = append(records, metadata.PartitionRecord(topic.ID, int32(i), &next))
-			}
-		}
-	}
-	return records, broker.Epoch
+	return append(updateBroker(s.Image, broker), metadata.RenewLeadershipsRecord(broker.ID)), broker.Epoch
 }
 
 // ReportCleaned says that a broker holds no data of the topics that the image

@@ -49,6 +49,8 @@ func (e *editor) apply(r *Record) error {
 		return e.topic(r.Topic)
 	case *metapb.Record_Partition:
 		return e.partition(r.Partition)
+	case *metapb.Record_RenewLeaderships:
+		return e.renewLeaderships(r.RenewLeaderships.GetBroker())
 	case *metapb.Record_DeletedTopic:
 		return e.deleteTopic(r.DeletedTopic)
 	case *metapb.Record_ForgetDeletedTopics:
@@ -149,6 +151,25 @@ func (e *editor) partition(r *metapb.Partition) error {
 		e.Image.partitions++
 	default:
 		return fmt.Errorf("topic %s has %d partitions, so the next cannot be %d", t.Name, len(t.Partitions), r.GetIndex())
+	}
+	return nil
+}
+
+func (e *editor) renewLeaderships(broker int32) error {
+	for topic := range e.Image.Topics() {
+		for i, p := range topic.Partitions {
+			if p.Leader != broker {
+				continue
+			}
+			t, err := e.draft(topic.ID[:])
+			if err != nil {
+				return err
+			}
+			next := *p
+			next.LeaderEpoch++
+			next.PartitionEpoch++
+			t.Partitions[i] = &next
+		}
 	}
 	return nil
 }

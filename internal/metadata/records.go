@@ -44,6 +44,11 @@ func PartitionRecord(topic ID, index int32, p *Partition) *Record {
 	}}}
 }
 
+// RenewLeadershipsRecord gives every partition that a broker leads a new epoch.
+func RenewLeadershipsRecord(broker int32) *Record {
+	return &Record{Kind: &metapb.Record_RenewLeaderships{RenewLeaderships: &metapb.RenewLeaderships{Broker: broker}}}
+}
+
 // DeletedTopicRecord deletes a topic of the image with version basedOn.
 func DeletedTopicRecord(topic ID, name string, basedOn uint64) *Record {
 	return &Record{Kind: &metapb.Record_DeletedTopic{DeletedTopic: &metapb.DeletedTopic{Id: topic[:], Name: name, BasedOn: basedOn}}}

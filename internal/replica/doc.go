@@ -18,6 +18,5 @@
 // woken by the event that it waits for, and a fetch session looks only at the
 // partitions that have changed.
 //
-// Locks are taken in this order: the session cache's, a Partition's, then a
-// fetch session's or the log's.
+// A Partition's lock is taken before a fetch session's or its log's.
 package replica

@@ -71,6 +71,22 @@ func TestWhatWaitsForTheSync(t *testing.T) {
 	}
 }
 
+func TestLookupsSeeAWriteThatWasAnsweredBeforeItsSync(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.Create("t", 1)
+		syncs := n.HoldSyncs("t")
+		tn.Code(t, "write", write(n, 1, tn.Batch("a")).Produced().ErrorCode, nil)
+		list := n.Dial()
+		list.Send(tn.ListOffsets("t", replica.Latest))
+		trim := n.Dial()
+		trim.Send(tn.DeleteRecords("t", 1))
+		list.ExpectSilence(time.Second)
+		syncs.Release()
+		tn.Equal(t, "end", tn.Next[*kmsg.ListOffsetsResponse](list).Topics[0].Partitions[0].Offset, 1)
+		tn.Equal(t, "start", tn.Next[*kmsg.DeleteRecordsResponse](trim).Topics[0].Partitions[0].LowWatermark, 1)
+	})
+}
+
 // expectHidden checks a log whose one record is past the high watermark.
 func expectHidden(t *testing.T, n *tn.Node) {
 	t.Helper()

@@ -10,16 +10,12 @@ import (
 
 	iradix "github.com/hashicorp/go-immutable-radix/v2"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/storage"
 )
-
-// parallelFirstSyncs bounds the syncs of recovered logs that run at once.
-const parallelFirstSyncs = 32
 
 // Manager holds the node's partitions.
 type Manager struct {
@@ -60,17 +56,6 @@ func Open(ctx context.Context, dir *storage.Dir, image *metadata.Image, settings
 	}
 	for i, p := range partitions {
 		p.attach(logs[i])
-	}
-	// Consumers may have seen all that a log holds, so it must count from the first request on.
-	var syncing errgroup.Group
-	syncing.SetLimit(parallelFirstSyncs)
-	for _, l := range logs {
-		if o := l.Offsets(); o.Synced < o.End && l.Settings().Durability != config.DurabilityReplicated {
-			syncing.Go(l.Sync)
-		}
-	}
-	if err := syncing.Wait(); err != nil {
-		return nil, err
 	}
 	m.current.Store(&world{image: image, settings: settings, hosted: hosted.Commit()})
 	m.startUpkeep()

@@ -29,9 +29,11 @@ type Partition struct {
 	state *metadata.Partition
 	// epochStart is the log's end when this leadership began.
 	epochStart int64
-	bounds     Bounds
-	waiters    []*waiter
-	watchers   []*fetchEntry
+	// acknowledged is the end of the writes that were answered without waiting to commit.
+	acknowledged int64
+	bounds       Bounds
+	waiters      []*waiter
+	watchers     []*fetchEntry
 }
 
 // Bounds are the offsets between which a consumer can read.

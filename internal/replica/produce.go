@@ -71,6 +71,8 @@ func (p *Partition) Produce(b record.Batch, commit bool, now time.Time) (Write, 
 	w.goal.leaderEpoch = p.state.LeaderEpoch
 	if commit {
 		w.goal.highWatermark = done.NextOffset
+	} else {
+		p.acknowledged = max(p.acknowledged, done.NextOffset)
 	}
 	if done.Flush {
 		w.goal.synced = done.NextOffset
@@ -80,6 +82,18 @@ func (p *Partition) Produce(b record.Batch, commit bool, now time.Time) (Write, 
 		w.partition = p
 	}
 	return w, err
+}
+
+// Acknowledged returns a Write that waits until the writes already answered have
+// committed, if only a sync stands in their way. Kafka's lone replica commits a
+// write before answering it, and clients count on finding it by offset or time.
+func (p *Partition) Acknowledged() Write {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.leads() || len(p.state.ISR) > 1 || p.acknowledged <= p.bounds.HighWatermark {
+		return Write{}
+	}
+	return Write{partition: p, goal: goal{leaderEpoch: p.state.LeaderEpoch, highWatermark: p.acknowledged}}
 }
 
 func validationRules(topic *config.Topic, broker *config.Broker) record.Rules {

@@ -35,6 +35,19 @@ type sessionCache struct {
 	byID    map[int32]*session
 	entries int
 	lastID  int32
+	// removed holds the sessions that unlock is to close.
+	removed []*session
+}
+
+// unlock closes sessions outside the lock, since that waits for their partitions,
+// and one slow append must not hold up every session's fetches.
+func (c *sessionCache) unlock() {
+	removed := c.removed
+	c.removed = nil
+	c.mu.Unlock()
+	for _, s := range removed {
+		s.close()
+	}
 }
 
 // begin returns the session for a request, which the caller must end, and its
@@ -46,7 +59,7 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 	// Nothing else bounds the names that a session would keep.
 	cacheable := !slices.ContainsFunc(req.Partitions, func(p FetchPartition) bool { return len(p.Topic) > metadata.MaxTopicNameLength })
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	s := c.byID[req.SessionID]
 	if req.isFull() {
 		c.remove(s)
@@ -73,19 +86,21 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 }
 
 func (c *sessionCache) end(s *session, id int32) {
-	if id != 0 {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if s.busy, s.lastUsed = false, time.Now(); c.byID[id] == s {
-			c.entries += len(s.entries) - s.charged
-			// Only growth passes the bound, so the session that grew is the one to go.
-			if s.charged = len(s.entries); c.entries > maxSessionEntries {
-				c.remove(s)
-			}
-			return
-		}
+	if id == 0 {
+		s.close()
+		return
 	}
-	s.close()
+	c.mu.Lock()
+	defer c.unlock()
+	if s.busy, s.lastUsed = false, time.Now(); c.byID[id] != s {
+		c.removed = append(c.removed, s)
+		return
+	}
+	c.entries += len(s.entries) - s.charged
+	// Only growth passes the bound, so the session that grew is the one to go.
+	if s.charged = len(s.entries); c.entries > maxSessionEntries {
+		c.remove(s)
+	}
 }
 
 func (c *sessionCache) add(s *session, entries int, now time.Time) {
@@ -109,7 +124,7 @@ func (c *sessionCache) remove(s *session) {
 	delete(c.byID, s.id)
 	c.entries -= s.charged
 	if !s.busy {
-		s.close()
+		c.removed = append(c.removed, s)
 	}
 }
 
@@ -131,12 +146,12 @@ func (c *sessionCache) removeIdle(since time.Time) {
 
 func (c *sessionCache) expire(now time.Time) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	c.removeIdle(now.Add(-sessionExpiresAfter))
 }
 
 func (c *sessionCache) len() int {
 	c.mu.Lock()
-	defer c.mu.Unlock()
+	defer c.unlock()
 	return len(c.byID)
 }

@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -105,7 +107,7 @@ func (c *conn) readFrame(ctx context.Context) ([]byte, error) {
 	spec, served := c.server.handler.Spec(c.listener, key)
 	switch {
 	case !served:
-		return nil, fmt.Errorf("API key %d is not served on this listener", key)
+		return nil, fmt.Errorf("API key %d (%s) is not served on this listener", key, kmsg.NameForKey(key))
 	case int(size) > spec.MaxBytes:
 		return nil, fmt.Errorf("a request with API key %d claims %d bytes, and the limit is %d", key, size, spec.MaxBytes)
 	}

@@ -144,6 +144,7 @@ type Record struct {
 	//	*Record_Configs
 	//	*Record_ProducerIds
 	//	*Record_ForgetDeletedTopics
+	//	*Record_RenewLeaderships
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -258,6 +259,15 @@ func (x *Record) GetForgetDeletedTopics() *ForgetDeletedTopics {
 	return nil
 }
 
+func (x *Record) GetRenewLeaderships() *RenewLeaderships {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_RenewLeaderships); ok {
+			return x.RenewLeaderships
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -294,6 +304,10 @@ type Record_ForgetDeletedTopics struct {
 	ForgetDeletedTopics *ForgetDeletedTopics `protobuf:"bytes,8,opt,name=forget_deleted_topics,json=forgetDeletedTopics,proto3,oneof"`
 }
 
+type Record_RenewLeaderships struct {
+	RenewLeaderships *RenewLeaderships `protobuf:"bytes,9,opt,name=renew_leaderships,json=renewLeaderships,proto3,oneof"`
+}
+
 func (*Record_Cluster) isRecord_Kind() {}
 
 func (*Record_Broker) isRecord_Kind() {}
@@ -309,6 +323,8 @@ func (*Record_Configs) isRecord_Kind() {}
 func (*Record_ProducerIds) isRecord_Kind() {}
 
 func (*Record_ForgetDeletedTopics) isRecord_Kind() {}
+
+func (*Record_RenewLeaderships) isRecord_Kind() {}
 
 // Cluster is the first record of a cluster.
 type Cluster struct {
@@ -647,6 +663,52 @@ func (x *Partition) GetPartitionEpoch() int32 {
 	return 0
 }
 
+// RenewLeaderships raises by one both epochs of every partition that a broker
+// leads. Its size does not grow with theirs, so a restart fits on a full disk.
+type RenewLeaderships struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Broker        int32                  `protobuf:"varint,1,opt,name=broker,proto3" json:"broker,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewLeaderships) Reset() {
+	*x = RenewLeaderships{}
+	mi := &file_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewLeaderships) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewLeaderships) ProtoMessage() {}
+
+func (x *RenewLeaderships) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewLeaderships.ProtoReflect.Descriptor instead.
+func (*RenewLeaderships) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RenewLeaderships) GetBroker() int32 {
+	if x != nil {
+		return x.Broker
+	}
+	return 0
+}
+
 // DeletedTopic removes a topic and leaves a tombstone.
 type DeletedTopic struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -660,7 +722,7 @@ type DeletedTopic struct {
 
 func (x *DeletedTopic) Reset() {
 	*x = DeletedTopic{}
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +734,7 @@ func (x *DeletedTopic) String() string {
 func (*DeletedTopic) ProtoMessage() {}
 
 func (x *DeletedTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +747,7 @@ func (x *DeletedTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeletedTopic.ProtoReflect.Descriptor instead.
 func (*DeletedTopic) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{8}
+	return file_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeletedTopic) GetId() []byte {
@@ -719,7 +781,7 @@ type ForgetDeletedTopics struct {
 
 func (x *ForgetDeletedTopics) Reset() {
 	*x = ForgetDeletedTopics{}
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +793,7 @@ func (x *ForgetDeletedTopics) String() string {
 func (*ForgetDeletedTopics) ProtoMessage() {}
 
 func (x *ForgetDeletedTopics) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +806,7 @@ func (x *ForgetDeletedTopics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetDeletedTopics.ProtoReflect.Descriptor instead.
 func (*ForgetDeletedTopics) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{9}
+	return file_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ForgetDeletedTopics) GetThrough() uint64 {
@@ -769,7 +831,7 @@ type Configs struct {
 
 func (x *Configs) Reset() {
 	*x = Configs{}
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +843,7 @@ func (x *Configs) String() string {
 func (*Configs) ProtoMessage() {}
 
 func (x *Configs) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +856,7 @@ func (x *Configs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configs.ProtoReflect.Descriptor instead.
 func (*Configs) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{10}
+	return file_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Configs) GetResource() isConfigs_Resource {
@@ -857,7 +919,7 @@ type Config struct {
 
 func (x *Config) Reset() {
 	*x = Config{}
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +931,7 @@ func (x *Config) String() string {
 func (*Config) ProtoMessage() {}
 
 func (x *Config) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +944,7 @@ func (x *Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config.ProtoReflect.Descriptor instead.
 func (*Config) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{11}
+	return file_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Config) GetName() string {
@@ -909,7 +971,7 @@ type ProducerIDs struct {
 
 func (x *ProducerIDs) Reset() {
 	*x = ProducerIDs{}
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +983,7 @@ func (x *ProducerIDs) String() string {
 func (*ProducerIDs) ProtoMessage() {}
 
 func (x *ProducerIDs) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +996,7 @@ func (x *ProducerIDs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProducerIDs.ProtoReflect.Descriptor instead.
 func (*ProducerIDs) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{12}
+	return file_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ProducerIDs) GetNext() int64 {
@@ -954,7 +1016,7 @@ const file_records_proto_rawDesc = "" +
 	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"V\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x120\n" +
-	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xf8\x03\n" +
+	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xc9\x04\n" +
 	"\x06Record\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x17.klamm.metadata.ClusterH\x00R\acluster\x120\n" +
 	"\x06broker\x18\x02 \x01(\v2\x16.klamm.metadata.BrokerH\x00R\x06broker\x12-\n" +
@@ -963,7 +1025,8 @@ const file_records_proto_rawDesc = "" +
 	"\rdeleted_topic\x18\x05 \x01(\v2\x1c.klamm.metadata.DeletedTopicH\x00R\fdeletedTopic\x123\n" +
 	"\aconfigs\x18\x06 \x01(\v2\x17.klamm.metadata.ConfigsH\x00R\aconfigs\x12@\n" +
 	"\fproducer_ids\x18\a \x01(\v2\x1b.klamm.metadata.ProducerIDsH\x00R\vproducerIds\x12Y\n" +
-	"\x15forget_deleted_topics\x18\b \x01(\v2#.klamm.metadata.ForgetDeletedTopicsH\x00R\x13forgetDeletedTopicsB\x06\n" +
+	"\x15forget_deleted_topics\x18\b \x01(\v2#.klamm.metadata.ForgetDeletedTopicsH\x00R\x13forgetDeletedTopics\x12O\n" +
+	"\x11renew_leaderships\x18\t \x01(\v2 .klamm.metadata.RenewLeadershipsH\x00R\x10renewLeadershipsB\x06\n" +
 	"\x04kind\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\xc6\x01\n" +
@@ -988,7 +1051,9 @@ const file_records_proto_rawDesc = "" +
 	"\x03isr\x18\x04 \x03(\x05R\x03isr\x12\x16\n" +
 	"\x06leader\x18\x05 \x01(\x05R\x06leader\x12!\n" +
 	"\fleader_epoch\x18\x06 \x01(\x05R\vleaderEpoch\x12'\n" +
-	"\x0fpartition_epoch\x18\a \x01(\x05R\x0epartitionEpoch\"M\n" +
+	"\x0fpartition_epoch\x18\a \x01(\x05R\x0epartitionEpoch\"*\n" +
+	"\x10RenewLeaderships\x12\x16\n" +
+	"\x06broker\x18\x01 \x01(\x05R\x06broker\"M\n" +
 	"\fDeletedTopic\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x19\n" +
 	"\bbased_on\x18\x02 \x01(\x04R\abasedOn\x12\x12\n" +
@@ -1019,7 +1084,7 @@ func file_records_proto_rawDescGZIP() []byte {
 	return file_records_proto_rawDescData
 }
 
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_records_proto_goTypes = []any{
 	(*Batch)(nil),               // 0: klamm.metadata.Batch
 	(*Snapshot)(nil),            // 1: klamm.metadata.Snapshot
@@ -1029,11 +1094,12 @@ var file_records_proto_goTypes = []any{
 	(*Endpoint)(nil),            // 5: klamm.metadata.Endpoint
 	(*Topic)(nil),               // 6: klamm.metadata.Topic
 	(*Partition)(nil),           // 7: klamm.metadata.Partition
-	(*DeletedTopic)(nil),        // 8: klamm.metadata.DeletedTopic
-	(*ForgetDeletedTopics)(nil), // 9: klamm.metadata.ForgetDeletedTopics
-	(*Configs)(nil),             // 10: klamm.metadata.Configs
-	(*Config)(nil),              // 11: klamm.metadata.Config
-	(*ProducerIDs)(nil),         // 12: klamm.metadata.ProducerIDs
+	(*RenewLeaderships)(nil),    // 8: klamm.metadata.RenewLeaderships
+	(*DeletedTopic)(nil),        // 9: klamm.metadata.DeletedTopic
+	(*ForgetDeletedTopics)(nil), // 10: klamm.metadata.ForgetDeletedTopics
+	(*Configs)(nil),             // 11: klamm.metadata.Configs
+	(*Config)(nil),              // 12: klamm.metadata.Config
+	(*ProducerIDs)(nil),         // 13: klamm.metadata.ProducerIDs
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: klamm.metadata.Batch.records:type_name -> klamm.metadata.Record
@@ -1042,17 +1108,18 @@ var file_records_proto_depIdxs = []int32{
 	4,  // 3: klamm.metadata.Record.broker:type_name -> klamm.metadata.Broker
 	6,  // 4: klamm.metadata.Record.topic:type_name -> klamm.metadata.Topic
 	7,  // 5: klamm.metadata.Record.partition:type_name -> klamm.metadata.Partition
-	8,  // 6: klamm.metadata.Record.deleted_topic:type_name -> klamm.metadata.DeletedTopic
-	10, // 7: klamm.metadata.Record.configs:type_name -> klamm.metadata.Configs
-	12, // 8: klamm.metadata.Record.producer_ids:type_name -> klamm.metadata.ProducerIDs
-	9,  // 9: klamm.metadata.Record.forget_deleted_topics:type_name -> klamm.metadata.ForgetDeletedTopics
-	5,  // 10: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
-	11, // 11: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	9,  // 6: klamm.metadata.Record.deleted_topic:type_name -> klamm.metadata.DeletedTopic
+	11, // 7: klamm.metadata.Record.configs:type_name -> klamm.metadata.Configs
+	13, // 8: klamm.metadata.Record.producer_ids:type_name -> klamm.metadata.ProducerIDs
+	10, // 9: klamm.metadata.Record.forget_deleted_topics:type_name -> klamm.metadata.ForgetDeletedTopics
+	8,  // 10: klamm.metadata.Record.renew_leaderships:type_name -> klamm.metadata.RenewLeaderships
+	5,  // 11: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
+	12, // 12: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -1069,8 +1136,9 @@ func file_records_proto_init() {
 		(*Record_Configs)(nil),
 		(*Record_ProducerIds)(nil),
 		(*Record_ForgetDeletedTopics)(nil),
+		(*Record_RenewLeaderships)(nil),
 	}
-	file_records_proto_msgTypes[10].OneofWrappers = []any{
+	file_records_proto_msgTypes[11].OneofWrappers = []any{
 		(*Configs_TopicId)(nil),
 		(*Configs_NodeId)(nil),
 	}
@@ -1080,7 +1148,7 @@ func file_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
