@@ -27,6 +27,7 @@ type conn struct {
 	server   *Server
 	listener *Listener
 	socket   net.Conn
+	quick    *quickSocket
 	in       reader
 	request  Request
 

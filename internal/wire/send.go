@@ -33,7 +33,7 @@ func (c *conn) send(reply *Reply) error {
 }
 
 func (c *conn) write(p []byte, heldBytes int64) error {
-	if len(p) == 0 {
+	if p = p[c.quick.offer(p):]; len(p) == 0 {
 		return nil
 	}
 	return c.persist(heldBytes, func() (int64, error) {

@@ -90,7 +90,8 @@ func (s *Server) Serve(l *Listener) {
 				time.Sleep(acceptRetryDelay)
 				continue
 			}
-			s.start(&conn{server: s, listener: l, socket: socket, in: reader{socket: socket, budget: &s.budget}})
+			quick := newQuickSocket(socket)
+			s.start(&conn{server: s, listener: l, socket: socket, quick: quick, in: reader{socket: quick, budget: &s.budget}})
 		}
 	})
 }
