@@ -34,14 +34,15 @@ type quickSocket struct {
 
 type transfer struct {
 	p     []byte
+	flags uintptr
 	n     int
 	errno syscall.Errno
 }
 
-func (t *transfer) call(number, fd, flags uintptr) {
+func (t *transfer) call(number, fd uintptr) {
 	for t.errno = syscall.EINTR; t.errno == syscall.EINTR; {
 		var n uintptr
-		n, _, t.errno = unix.RawSyscall6(number, fd, uintptr(unsafe.Pointer(&t.p[0])), uintptr(len(t.p)), flags, 0, 0)
+		n, _, t.errno = unix.RawSyscall6(number, fd, uintptr(unsafe.Pointer(&t.p[0])), uintptr(len(t.p)), t.flags, 0, 0)
 		t.n = max(int(n), 0)
 	}
 }
@@ -52,10 +53,10 @@ func newQuickSocket(socket net.Conn) *quickSocket {
 		q.raw, _ = tcp.SyscallConn() // Without it, every call takes the ordinary way.
 	}
 	q.receive = func(fd uintptr) bool {
-		q.in.call(unix.SYS_RECVFROM, fd, 0)
+		q.in.call(unix.SYS_RECVFROM, fd)
 		return q.in.errno != syscall.EAGAIN
 	}
-	q.send = func(fd uintptr) { q.out.call(unix.SYS_SENDTO, fd, unix.MSG_NOSIGNAL) }
+	q.send = func(fd uintptr) { q.out.call(unix.SYS_SENDTO, fd) }
 	return q
 }
 
@@ -77,12 +78,16 @@ func (q *quickSocket) Read(p []byte) (int, error) {
 }
 
 // offer writes what the socket takes at once, and so needs no deadline. It
-// leaves any fault for an ordinary write to meet.
-func (q *quickSocket) offer(p []byte) int {
+// leaves any fault for an ordinary write to meet. If more follows at once, p
+// shares a packet with it.
+func (q *quickSocket) offer(p []byte, more bool) int {
 	if q.raw == nil || len(p) == 0 || len(p) > maxQuickBytes {
 		return 0
 	}
-	q.out = transfer{p: p}
+	q.out = transfer{p: p, flags: unix.MSG_NOSIGNAL}
+	if more {
+		q.out.flags |= unix.MSG_MORE
+	}
 	_ = q.raw.Control(q.send)
 	q.out.p = nil
 	return q.out.n

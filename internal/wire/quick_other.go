@@ -9,4 +9,4 @@ type quickSocket struct{ net.Conn }
 
 func newQuickSocket(socket net.Conn) *quickSocket { return &quickSocket{socket} }
 
-func (*quickSocket) offer([]byte) int { return 0 }
+func (*quickSocket) offer([]byte, bool) int { return 0 }

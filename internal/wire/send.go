@@ -21,7 +21,7 @@ func (c *conn) send(reply *Reply) error {
 	sent := 0
 	for i := range reply.spans {
 		next := &reply.spans[i]
-		if err := c.write(reply.Bytes[sent:next.at], held); err != nil {
+		if err := c.write(reply.Bytes[sent:next.at], held, true); err != nil {
 			return err
 		}
 		if err := c.persist(held, func() (int64, error) { return next.span.WriteTo(c.socket) }); err != nil {
@@ -29,11 +29,11 @@ func (c *conn) send(reply *Reply) error {
 		}
 		sent = next.at
 	}
-	return c.write(reply.Bytes[sent:], held)
+	return c.write(reply.Bytes[sent:], held, false)
 }
 
-func (c *conn) write(p []byte, heldBytes int64) error {
-	if p = p[c.quick.offer(p):]; len(p) == 0 {
+func (c *conn) write(p []byte, heldBytes int64, more bool) error {
+	if p = p[c.quick.offer(p, more):]; len(p) == 0 {
 		return nil
 	}
 	return c.persist(heldBytes, func() (int64, error) {
