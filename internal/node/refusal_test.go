@@ -28,7 +28,7 @@ func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
 	}{
 		"wrong node id":        {setting: "node.id=2", want: "/data belongs to node 1, and node.id is 2"},
 		"wrong cluster id":     {setting: "cluster.id=theirs", want: "/data belongs to cluster ours, and cluster.id is theirs"},
-		"missing metadata log": {prepare: remove(walFile), want: "the metadata log in /data/__cluster_metadata is missing"},
+		"missing metadata log": {prepare: remove(walFile, walCopy), want: "the metadata log in /data/__cluster_metadata is missing"},
 		"missing identity":     {prepare: remove(identityFile), want: "holds the partition t-0 but no klamm.properties"},
 		"only partitions":      {prepare: remove(identityFile, dataDir+"/__cluster_metadata"), want: "holds the partition t-0"},
 		"port in use":          {prepare: listen(nodeAddr), want: "listener PLAINTEXT: listen tcp " + nodeAddr + ": listen: address already in use"},
@@ -38,8 +38,11 @@ func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
 			want:    "another process is using the data directory /data",
 		},
 		"damaged metadata log": {
-			prepare: func(r *rig) { must(r.t, r.disk.FlipBit(walFile, 100, 0)) },
-			want:    walFile + " is damaged at byte",
+			prepare: func(r *rig) {
+				must(r.t, r.disk.FlipBit(walFile, 100, 0))
+				must(r.t, r.disk.FlipBit(walCopy, 100, 0))
+			},
+			want: walFile + " is damaged at byte",
 		},
 		"newer format": {
 			prepare: func(r *rig) {
@@ -51,7 +54,7 @@ func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
 			prepare: func(r *rig) {
 				other := newRig(r.t)
 				must(r.t, other.start("cluster.id=theirs").Close())
-				r.write(walFile, other.files()[walFile])
+				r.writeLog(other.files()[walFile])
 			},
 			want: "/data belongs to cluster ours, and its metadata log to cluster theirs",
 		},
@@ -86,7 +89,7 @@ func TestAnOldMetadataLogCostsNoPartition(t *testing.T) {
 		r.produce("t", "precious")
 		must(t, n.Close())
 		current := r.files()[walFile]
-		r.write(walFile, backup)
+		r.writeLog(backup)
 
 		before := r.files()
 		const want = "/data/t-0 holds a partition that the cluster's metadata does not have"
@@ -95,11 +98,36 @@ func TestAnOldMetadataLogCostsNoPartition(t *testing.T) {
 		}
 		// The log cannot be read without an election, which is added to it.
 		after := r.files()
-		after[walFile] = after[walFile][:len(backup)]
+		after[walFile], after[walCopy] = after[walFile][:len(backup)], after[walCopy][:len(backup)]
 		if !maps.Equal(after, before) {
 			t.Error("the refused start changed a file")
 		}
-		r.write(walFile, current)
+		r.writeLog(current)
 		r.start()
+	})
+}
+
+// writeLog replaces both copies of the metadata log.
+func (r *rig) writeLog(data string) {
+	r.write(walFile, data)
+	r.write(walCopy, data)
+}
+
+func TestALostLastSectorOfTheMetadataLogRollsNothingBack(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		n := r.start()
+		for _, topic := range strings.Fields("a b c d e f g h") {
+			must(t, n.CreateTopic(t.Context(), topic, 1))
+		}
+		must(t, n.Close())
+		log := []byte(r.files()[walFile])
+		clear(log[len(log)-512:])
+		r.write(walFile, string(log))
+		if r.start().CreateTopic(t.Context(), "h", 1) == nil {
+			t.Error("the last topic was forgotten")
+		}
+		if !strings.Contains(r.logged(), walFile+" is damaged at byte") {
+			t.Errorf("the node logged %q", r.logged())
+		}
 	})
 }

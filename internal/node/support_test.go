@@ -21,6 +21,7 @@ import (
 const (
 	dataDir  = "/data"
 	walFile  = dataDir + "/__cluster_metadata/raft.wal"
+	walCopy  = walFile + ".copy"
 	nodeIP   = "10.0.0.1"
 	nodeAddr = nodeIP + ":9092"
 	httpAddr = nodeIP + ":9080"

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
@@ -32,6 +33,12 @@ func (r *rig) strikeAt(n int, fault func() error) (struck *atomic.Bool) {
 // live opens the quorum and proposes entries until one fails. It checks that the
 // state began as known, plus at most the entry in doubt, and returns the same of its end.
 func (r *rig) live(known []string, doubt string, entries int) (_ []string, _ string) {
+	defer func() {
+		r.close()
+		if strings.Contains(r.logged.String(), "repairing") {
+			r.t.Errorf("a crash was taken for damage: %s", &r.logged)
+		}
+	}()
 	if r.open() != nil {
 		return known, doubt
 	}
@@ -47,7 +54,6 @@ func (r *rig) live(known []string, doubt string, entries int) (_ []string, _ str
 		}
 		got = append(got, entry)
 	}
-	r.close()
 	return got, ""
 }
 
@@ -70,7 +76,7 @@ func TestNoFaultAtAnyOperationLosesAnEntry(t *testing.T) {
 							more = struck.Load()
 
 							// The next process meets a power cut too, in its recovery or after it.
-							r.strikeAt(1+(op+4*seed)%24, func() error { r.disk.PowerCut(); return nil })
+							r.strikeAt(1+(op+13*seed)%80, func() error { r.disk.PowerCut(); return nil })
 							known, doubt = r.live(known, doubt, 2)
 							r.close()
 							r.disk.SetHook(nil)
@@ -79,6 +85,7 @@ func TestNoFaultAtAnyOperationLosesAnEntry(t *testing.T) {
 							must(t, r.open())
 							known, _ = r.live(known, doubt, 1)
 							r.disk.PowerCut()
+							r.set([]string{testWAL, testCopy}[seed%2], nil)
 							r.reopensWith(known...)
 						})
 					}
@@ -114,6 +121,49 @@ func TestAFailedSyncEndsTheQuorum(t *testing.T) {
 			r.reopensWith("a", doubt)
 			r.disk.PowerCut()
 			r.reopensWith("a", doubt)
+		})
+	}
+}
+
+func TestALackOfDescriptorsOnlyDelaysTheQuorum(t *testing.T) {
+	for nth, more := int64(1), true; more; nth++ {
+		withQuorum(t, 1, func(_ *testing.T, r *rig) {
+			synctest.Wait()
+			var count atomic.Int64
+			r.disk.SetHook(func(op simdisk.Op) error {
+				if op.Kind == simdisk.OpOpen || op.Kind == simdisk.OpCreate || op.Kind == simdisk.OpSyncDir {
+					if n := count.Add(1); n >= nth && n < nth+3 {
+						return syscall.EMFILE
+					}
+				}
+				return nil
+			})
+			r.commit("a")
+			time.Sleep(time.Second)
+			more = count.Load() >= nth
+			r.commit("b")
+			r.disk.SetHook(nil)
+			r.disk.PowerCut()
+			r.reopensWith("a", "b")
+		})
+	}
+}
+
+func TestAnAppendThatFindsTheDiskFullIsRepeated(t *testing.T) {
+	for _, path := range []string{testWAL, testCopy} {
+		withQuorum(t, math.MaxInt64, func(t *testing.T, r *rig) {
+			var writes atomic.Int64
+			r.disk.SetHook(func(op simdisk.Op) error {
+				if op.Kind == simdisk.OpWrite && op.Path == path && writes.Add(1) < 4 {
+					return syscall.ENOSPC
+				}
+				return nil
+			})
+			r.commit("a")
+			if files := r.files(); files[walName] != files[copyName] || writes.Load() < 4 {
+				t.Errorf("the copies differ, or only %d writes were tried", writes.Load())
+			}
+			r.reopensWith("a")
 		})
 	}
 }

@@ -8,13 +8,23 @@
 //
 // A quorum has one voter, this process, and so sends no messages.
 //
+// # Two copies
+//
+// The log is kept in raft.wal and raft.wal.copy, and nothing is durable until it
+// is in both. Opening takes the sound copy that is further ahead and repairs the
+// other, with a warning unless a crash explains the difference. So whatever
+// happens to one copy, nothing is lost.
+//
+// If neither is sound, opening fails and changes nothing. A crash can tear only
+// one copy, so the same torn tail in both is damage too. What the files cannot
+// show is that both have lost their end and the longer still looks like a crash:
+// both cut between two frames, say, or both restored from an old backup.
+//
 // # Faults
 //
 // A failed sync or a StateMachine error ends the quorum for good: Propose and
-// Err report it. A full disk refuses proposals once the space reserved for the
-// log is used up, but for a part that is kept for the next start. On opening, a
-// torn tail is cut, and damage to anything that was synced is an error that
-// leaves the file as it is. A later frame is what shows that a frame was synced,
-// so damage to the very last one counts as a torn tail. That frame is a hard
-// state, which raft rebuilds, unless a power cut has just taken the hard state.
+// Err report it. A lack of descriptors only delays it. A full disk refuses
+// proposals once the space reserved for the log is used up, but for a part that
+// is kept for the next start. If a full disk has no room to rebuild a lost copy,
+// the quorum warns, runs on the other, and tries again after each entry.
 package quorum

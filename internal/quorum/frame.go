@@ -13,8 +13,8 @@ import (
 //	synced    uint64  how much of the file was durable when the frame was written
 //	payload
 //
-// The synced field tells a torn tail from damage. A bad frame is damage exactly
-// if a later one says that its position had been synced.
+// The synced field tells a torn tail from damage. A bad frame is damage if a
+// later one says that its position had been synced.
 type frame struct {
 	kind    frameKind
 	synced  int64

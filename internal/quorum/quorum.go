@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
-	"path/filepath"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -59,13 +58,14 @@ type outcome struct {
 	err     error
 }
 
-// Exists reports whether dir holds a metadata log.
+// Exists reports whether dir holds either copy of a metadata log.
 func Exists(fsys disk.FS, dir string) (bool, error) {
-	_, err := fsys.Stat(walPath(dir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+	for _, w := range newMirror(fsys, dir).copies {
+		if _, err := fsys.Stat(w.path); !errors.Is(err, fs.ErrNotExist) {
+			return err == nil, err
+		}
 	}
-	return err == nil, err
+	return false, nil
 }
 
 // Found writes the log of a new cluster whose only voter is this directory and
@@ -92,30 +92,30 @@ func Found(fsys disk.FS, dir string, random io.Reader, snapshot []byte) error {
 	if err := disk.MkdirAll(fsys, dir); err != nil {
 		return err
 	}
-	// An earlier attempt may have made the directory and not lived to sync its name.
-	if err := fsys.SyncDir(filepath.Dir(dir)); err != nil {
-		return err
+	for _, w := range newMirror(fsys, dir).copies {
+		if err := disk.Replace(fsys, w.path, data); err != nil {
+			return err
+		}
 	}
-	return disk.Replace(fsys, walPath(dir), data)
+	return nil
 }
 
-// Open restores the state machine from dir and starts the voter. If the log is
-// damaged or the state machine refuses its snapshot, the file is left as it is.
+// Open restores the state machine from dir and starts the voter. If neither copy
+// of the log is sound or the state machine refuses its snapshot, no file changes.
 func Open(cfg Config) (*Quorum, error) {
-	w, state, data, err := loadWAL(cfg.FS, cfg.Dir)
+	log := newMirror(cfg.FS, cfg.Dir)
+	best, other, err := log.read()
 	if err != nil {
 		return nil, err
 	}
 	q := &Quorum{proposals: make(chan *proposal), leading: make(chan struct{}), done: make(chan struct{})}
-	v, err := newVoter(cfg, w, state, q.leading)
+	v, err := newVoter(cfg, log, best.state, q.leading)
 	if err != nil {
-		return nil, fmt.Errorf("loading %s: %w", w.path, err)
+		return nil, fmt.Errorf("loading %s: %w", best.path, err)
 	}
-	if err := w.settle(data); err != nil {
+	if err := log.settle(best, other, cfg.Logger); err != nil {
+		log.close()
 		return nil, err
-	}
-	if cutBytes := int64(len(data)) - w.size; cutBytes > 0 {
-		cfg.Logger.Warn("cut a torn tail off the metadata log", "file", w.path, "position", w.size, "bytes", cutBytes)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	q.stop = stop
@@ -125,7 +125,7 @@ func Open(cfg Config) (*Quorum, error) {
 		if !errors.Is(q.err, ErrClosed) {
 			cfg.Logger.Error("the metadata log has failed; restart the node once the cause is mended", "err", q.err)
 		}
-		_ = w.file.Close() // All that matters was synced.
+		log.close()
 	}()
 	return q, nil
 }

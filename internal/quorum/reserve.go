@@ -1,7 +1,13 @@
 package quorum
 
+import (
+	"errors"
+
+	"github.com/klamm-io/klamm/internal/disk"
+)
+
 const (
-	// reserveBytes is set aside past the end of the log, so that a node whose
+	// reserveBytes is set aside past the end of each copy, so that a node whose
 	// disk is full can still restart, shorten retention and delete topics.
 	reserveBytes = 2 << 20
 	// A process leaves one part in sparedShare of the reserve that it found. A
@@ -10,14 +16,37 @@ const (
 	sparedShare = 4
 	// slackBytes covers the framing of an entry and the hard state that commits it.
 	slackBytes = 256
+	// startBytes is the least reserve with which a rebuilt copy cannot hold up a start.
+	startBytes = 64 << 10
 )
 
+// reservingFS gives a new file its reserve before the file replaces another:
+// space that the old one gave up would go to whoever wrote next.
+type reservingFS struct {
+	disk.FS
+	size int64
+}
+
+func (r reservingFS) Create(name string) (disk.File, error) {
+	file, err := r.FS.Create(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Reserve(r.size); err != nil {
+		return nil, errors.Join(err, file.Close(), r.Remove(name))
+	}
+	return file, nil
+}
+
 // findReserve takes the whole reserve or, on a full disk, about what is left of it.
-func (w *wal) findReserve() {
-	for room := int64(reserveBytes); room >= slackBytes; room /= 2 {
-		if w.file.Reserve(w.size+room) == nil {
+// The copies grow in step, so that the first cannot take what the second needs.
+func (m *mirror) findReserve() {
+	for room := int64(slackBytes); room <= reserveBytes; room *= 2 {
+		for w := range m.inUse {
+			if w.file.Reserve(w.size+room) != nil {
+				return
+			}
 			w.reserved, w.spared = w.size+room, room/sparedShare
-			return
 		}
 	}
 }

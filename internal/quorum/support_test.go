@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	testDir = "/meta"
-	testWAL = testDir + "/" + walName
+	testDir  = "/meta"
+	testWAL  = testDir + "/" + walName
+	testCopy = testDir + "/" + copyName
 )
 
 var errPoison = errors.New("the entry cannot be applied")
@@ -132,10 +133,29 @@ func (r *rig) file() []byte {
 	return data
 }
 
-func (r *rig) setFile(data []byte) {
+// files returns the contents of the log's directory, by name.
+func (r *rig) files() map[string]string {
+	r.t.Helper()
+	fsys, files := r.disk.Mount(), map[string]string{}
+	entries, err := fsys.ReadDir(testDir)
+	must(r.t, err)
+	for _, e := range entries {
+		data, err := disk.ReadFile(fsys, testDir+"/"+e.Name)
+		must(r.t, err)
+		files[e.Name] = string(data)
+	}
+	return files
+}
+
+// set stops the quorum and replaces a file, or removes it if data is nil.
+func (r *rig) set(path string, data []byte) {
 	r.t.Helper()
 	r.close()
-	must(r.t, disk.Replace(r.disk.Mount(), testWAL, data))
+	if data == nil {
+		must(r.t, r.disk.Mount().RemoveAll(path))
+		return
+	}
+	must(r.t, disk.Replace(r.disk.Mount(), path, data))
 }
 
 // frameStarts returns where each frame of a sound file begins.

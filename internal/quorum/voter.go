@@ -22,20 +22,18 @@ const (
 type voter struct {
 	Config
 	raftID  uint64
-	wal     *wal
+	log     *mirror
 	storage *raft.MemoryStorage
 	node    *raft.RawNode
 	members *raftpb.ConfState
 	applied uint64
-	// snapshotAt is the size of the log file that prompts the next snapshot.
-	snapshotAt int64
 	// waiting holds the proposals not yet applied, in order of index.
 	waiting []*proposal
 	// leading is nil once it has been closed.
 	leading chan struct{}
 }
 
-func newVoter(cfg Config, w *wal, state walState, leading chan struct{}) (*voter, error) {
+func newVoter(cfg Config, log *mirror, state walState, leading chan struct{}) (*voter, error) {
 	at := state.snapshot.GetMetadata()
 	if voters := at.GetConfState().GetVoters(); len(voters) != 1 || voters[0] != state.raftID {
 		return nil, errors.New("the quorum has other voters than this node")
@@ -44,10 +42,9 @@ func newVoter(cfg Config, w *wal, state walState, leading chan struct{}) (*voter
 		return nil, err
 	}
 	v := &voter{
-		Config: cfg, raftID: state.raftID, wal: w, storage: raft.NewMemoryStorage(),
+		Config: cfg, raftID: state.raftID, log: log, storage: raft.NewMemoryStorage(),
 		members: at.GetConfState(), applied: at.GetIndex(), leading: leading,
 	}
-	v.scheduleSnapshot(w.snapshotEnd)
 	var err error
 	v.node, err = newRawNode(state, v.storage, cfg.Logger)
 	return v, err
@@ -56,17 +53,18 @@ func newVoter(cfg Config, w *wal, state walState, leading chan struct{}) (*voter
 func (v *voter) run(ctx context.Context, proposals <-chan *proposal) error {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
+	retry := v.retrier(ctx, ticker.C)
 	// A lone voter has nobody to wait for.
 	if err := v.node.Campaign(); err != nil {
 		return err
 	}
 	for {
 		for v.node.HasReady() {
-			if err := v.handleReady(ctx, ticker.C); err != nil {
+			if err := v.handleReady(retry); err != nil {
 				return err
 			}
 		}
-		if err := v.snapshotIfDue(); err != nil {
+		if err := v.snapshotIfDue(retry); err != nil {
 			return err
 		}
 		select {
@@ -82,20 +80,42 @@ func (v *voter) run(ctx context.Context, proposals <-chan *proposal) error {
 	}
 }
 
-// finish syncs the last hard state. Raft can do without it, but it is the only
+// retrier waits out a lack of disk space or of descriptors.
+func (v *voter) retrier(ctx context.Context, ticks <-chan time.Time) retrier {
+	return func(step func() error) error {
+		err := step()
+		if mayPass(err) {
+			v.Logger.Error("the metadata log is waiting for disk space or a file descriptor", "err", err)
+		}
+		for ; mayPass(err); err = step() {
+			select {
+			case <-ticks: // No event announces either.
+			case <-ctx.Done():
+				return ErrClosed
+			}
+		}
+		return err
+	}
+}
+
+// mayPass reports whether err is a shortage, after which a step can be repeated.
+func mayPass(err error) bool {
+	_, failedSync := errors.AsType[*disk.SyncError](err)
+	return !failedSync && (disk.IsFull(err) || disk.IsOutOfFiles(err))
+}
+
+// finish writes the last hard state. Raft can do without it, but it is the only
 // frame that vouches for the last entry, whose damage would pass for a torn tail.
 func (v *voter) finish() error {
-	if v.wal.synced < v.wal.size {
-		if err := v.wal.sync(); err != nil {
-			return err
-		}
+	if err := v.log.flush(nil, once); err != nil && !mayPass(err) {
+		return err
 	}
 	return ErrClosed
 }
 
 func (v *voter) propose(p *proposal) error {
 	// Raft cannot take an entry back, so a full disk must show before it is proposed.
-	if err := v.wal.makeRoom(len(p.data)); err != nil {
+	if err := v.log.makeRoom(len(p.data)); err != nil {
 		return err
 	}
 	// Every Ready has been handled, so storage holds the whole log.
@@ -111,9 +131,9 @@ func (v *voter) propose(p *proposal) error {
 	return nil
 }
 
-func (v *voter) handleReady(ctx context.Context, ticks <-chan time.Time) error {
+func (v *voter) handleReady(retry retrier) error {
 	ready := v.node.Ready()
-	if err := v.persist(ctx, ready, ticks); err != nil {
+	if err := v.persist(ready, retry); err != nil {
 		return err
 	}
 	for _, e := range ready.CommittedEntries {
@@ -125,20 +145,10 @@ func (v *voter) handleReady(ctx context.Context, ticks <-chan time.Time) error {
 	return nil
 }
 
-func (v *voter) persist(ctx context.Context, ready raft.Ready, ticks <-chan time.Time) error {
-	err := v.wal.append(ready.Entries, ready.HardState)
-	if disk.IsFull(err) {
-		v.Logger.Error("the metadata log is waiting for disk space", "err", err)
-	}
-	for ; disk.IsFull(err); err = v.wal.append(ready.Entries, ready.HardState) {
-		select {
-		case <-ticks: // No event announces free space.
-		case <-ctx.Done():
-			return ErrClosed
-		}
-	}
-	if err == nil && ready.MustSync {
-		err = v.wal.sync()
+func (v *voter) persist(ready raft.Ready, retry retrier) (err error) {
+	v.log.hold(ready.HardState)
+	if ready.MustSync {
+		err = v.log.flush(ready.Entries, retry)
 	}
 	if err == nil && !raft.IsEmptyHardState(ready.HardState) {
 		err = v.storage.SetHardState(ready.HardState)
@@ -174,12 +184,8 @@ func (v *voter) apply(e *raftpb.Entry) error {
 	return nil
 }
 
-func (v *voter) scheduleSnapshot(from int64) {
-	v.snapshotAt = from + min(v.SnapshotBytes, math.MaxInt64-from)
-}
-
-func (v *voter) snapshotIfDue() error {
-	if first, _ := v.storage.FirstIndex(); v.wal.size < v.snapshotAt || v.applied < first {
+func (v *voter) snapshotIfDue(retry retrier) error {
+	if first, _ := v.storage.FirstIndex(); !v.log.wantsSnapshot(v.SnapshotBytes) || v.applied < first {
 		return nil
 	}
 	data, err := v.Machine.Snapshot()
@@ -198,11 +204,10 @@ func (v *voter) snapshotIfDue() error {
 			return err
 		}
 	}
-	if err := v.wal.replace(state); errors.Is(err, errNotReplaced) {
+	if err := v.log.replace(state, retry); errors.Is(err, errNotReplaced) {
 		v.Logger.Warn("could not write a metadata snapshot", "err", err)
 	} else if err != nil {
 		return err
 	}
-	v.scheduleSnapshot(v.wal.size)
 	return v.storage.Compact(v.applied)
 }

@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -13,14 +15,12 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 )
 
-const walName = "raft.wal"
-
-// wal is the one file that holds a voter's state: its raft id, a snapshot, and
-// the entries and hard states since. Trimming replaces the whole file at once.
+// wal is one file that holds a voter's state: its raft id, a snapshot, and the
+// entries and hard states since. Trimming replaces the whole file at once.
 type wal struct {
 	fs     disk.FS
 	path   string
-	file   disk.File
+	file   disk.File // Nil unless the file is in use.
 	size   int64
 	synced int64
 	// reserved is the size up to which writes cannot find the disk full.
@@ -29,6 +29,8 @@ type wal struct {
 	spared int64
 	// snapshotEnd is where the frames that a new snapshot would replace begin.
 	snapshotEnd int64
+	// nameInDoubt is set while a power cut might bring back the file that this one replaced.
+	nameInDoubt bool
 }
 
 // walState is what a wal holds.
@@ -38,8 +40,6 @@ type walState struct {
 	entries  []*raftpb.Entry
 	hard     *raftpb.HardState
 }
-
-func walPath(dir string) string { return filepath.Join(dir, walName) }
 
 // encode returns a whole file. It becomes visible only once synced, so each
 // frame vouches for all before it.
@@ -93,61 +93,113 @@ func (s *walState) lastIndex() uint64 {
 	return s.snapshot.GetMetadata().GetIndex() + uint64(len(s.entries))
 }
 
-// loadWAL reads the file and changes nothing. The wal is usable after settle.
-func loadWAL(fsys disk.FS, dir string) (w *wal, state walState, data []byte, err error) {
-	w = &wal{fs: fsys, path: walPath(dir)}
-	data, err = disk.ReadFile(fsys, w.path)
-	if err != nil {
-		return nil, state, nil, err
+// termAt returns the term of an entry from the snapshot's last onward.
+func (s *walState) termAt(index uint64) uint64 {
+	at := s.snapshot.GetMetadata()
+	if index == at.GetIndex() {
+		return at.GetTerm()
 	}
-	for f, ok := frameAt(data, 0); ok; f, ok = frameAt(data, w.size) {
-		if err := state.load(f); err != nil {
-			return nil, state, nil, w.damaged(err.Error())
+	return s.entries[index-at.GetIndex()-1].GetTerm()
+}
+
+// reading is what a start finds in a wal's file.
+type reading struct {
+	*wal
+	state walState
+	data  []byte
+	// vouched is the last entry that was there before the file's last append.
+	vouched uint64
+	// fault says why the file is not sound.
+	fault error
+}
+
+// read changes nothing. It fails only for reasons that say nothing about the file.
+func (w *wal) read() (*reading, error) {
+	data, err := disk.ReadFile(w.fs, w.path)
+	r := &reading{wal: w, data: data}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		r.fault = fmt.Errorf("%s is missing", w.path)
+	case errors.Is(err, syscall.EIO):
+		r.fault = err
+	case err != nil:
+		return nil, err
+	default:
+		r.fault = r.parse()
+	}
+	return r, nil
+}
+
+func (r *reading) parse() error {
+	state := &r.state
+	for f, ok := frameAt(r.data, 0); ok; f, ok = frameAt(r.data, r.size) {
+		if f.synced > r.synced {
+			r.vouched = state.lastIndex()
 		}
-		w.size, w.synced = w.size+f.size(), f.synced
+		if err := state.load(f); err != nil {
+			return r.damaged(err.Error())
+		}
+		r.size, r.synced = r.size+f.size(), f.synced
 		if f.kind == kindSnapshot {
-			w.snapshotEnd = w.size
+			r.snapshotEnd = r.size
 		}
 	}
 	switch commit := state.hard.GetCommit(); {
-	case state.raftID == 0 || raft.IsEmptySnap(state.snapshot) || state.hard == nil || wasSynced(data, w.size):
-		return nil, state, nil, w.damaged("a synced frame is missing or fails its checksum")
+	case state.raftID == 0 || raft.IsEmptySnap(state.snapshot) || state.hard == nil || wasSynced(r.data, r.size):
+		return r.damaged(lostFrame)
 	case commit > state.lastIndex() || commit < state.snapshot.GetMetadata().GetIndex():
-		return nil, state, nil, w.damaged(fmt.Sprintf("committed entry %d is not in the log", commit))
-	}
-	return w, state, data, nil
-}
-
-func (w *wal) damaged(cause string) error {
-	return fmt.Errorf("the metadata log %s is damaged at byte %d: %s; restore it from a backup", w.path, w.size, cause)
-}
-
-// settle opens the file whose data loadWAL read, cuts a torn tail and makes the
-// rest durable.
-func (w *wal) settle(data []byte) (err error) {
-	if w.file, err = w.fs.Open(w.path); err != nil {
-		return err
-	}
-	_ = w.fs.Remove(w.path + disk.TempSuffix) // A snapshot that a crash interrupted only takes space.
-	if int64(len(data)) > w.size {
-		err = w.file.Truncate(w.size)
-	}
-	if err == nil {
-		w.findReserve()
-		// A sync that failed in the last process may have left the tail in memory only.
-		_, err = w.file.WriteAt(data[w.synced:w.size], w.synced)
-	}
-	if err == nil {
-		err = w.sync()
-	}
-	if err == nil {
-		// The last process may have died between replacing the file and syncing its name.
-		err = w.fs.SyncDir(filepath.Dir(w.path))
-	}
-	if err != nil {
-		return errors.Join(err, w.file.Close())
+		return r.damaged(fmt.Sprintf("committed entry %d is not in the log", commit))
 	}
 	return nil
+}
+
+const lostFrame = "a synced frame is missing or fails its checksum"
+
+func (r *reading) damaged(cause string) error {
+	return fmt.Errorf("%s is damaged at byte %d: %s", r.path, r.size, cause)
+}
+
+func (r *reading) torn() bool { return int64(len(r.data)) > r.size }
+
+// settle opens a sound file, cuts a torn tail and makes the rest durable.
+func (r *reading) settle() error {
+	// The last process may have died between replacing the file and syncing its name.
+	r.nameInDoubt = true
+	if err := r.open(); err != nil {
+		return err
+	}
+	if r.torn() {
+		if err := r.file.Truncate(r.size); err != nil {
+			return err
+		}
+	}
+	// A sync that failed in the last process may have left the tail in memory only.
+	if _, err := r.file.WriteAt(r.data[r.synced:r.size], r.synced); err != nil {
+		return err
+	}
+	return r.sync()
+}
+
+// open puts the file to use. If it runs out of descriptors it can be repeated.
+func (w *wal) open() error {
+	if w.nameInDoubt {
+		if err := disk.Synced(w.fs.SyncDir(filepath.Dir(w.path))); err != nil {
+			return err
+		}
+		w.nameInDoubt = false
+	}
+	file, err := w.fs.Open(w.path)
+	if err == nil {
+		w.file = file
+	}
+	return err
+}
+
+func (w *wal) close() {
+	if w.file != nil {
+		_ = w.file.Close() // All that matters was synced.
+		w.file = nil
+	}
 }
 
 // append writes entries and then, unless it is empty, a hard state. A failed
@@ -187,43 +239,21 @@ func (w *wal) sync() error {
 // errNotReplaced marks a failure of replace that left the old file in use.
 var errNotReplaced = errors.New("the old log stays in use")
 
-// replace swaps the file for one that holds state. The new file gets its reserve
-// first: space that the old one gave up would go to whoever wrote next.
-func (w *wal) replace(state walState) error {
-	data, err := state.encode()
-	if err != nil {
-		return err
-	}
-	temp, size := w.path+disk.TempSuffix, int64(len(data))
-	file, err := w.fs.Create(temp)
-	if err != nil {
+// replace swaps the file for one that holds data and has room reserved after it.
+// The new file is usable after open.
+func (w *wal) replace(data []byte, room int64) error {
+	size := int64(len(data))
+	err := disk.Replace(reservingFS{w.fs, size + room}, w.path, data)
+	if _, renamed := errors.AsType[*disk.SyncError](err); err != nil && !renamed {
 		return errors.Join(err, errNotReplaced)
 	}
-	if err = file.Reserve(size + reserveBytes); err == nil {
-		_, err = file.WriteAt(data, 0)
-	}
-	if err == nil {
-		err = file.Sync()
-	}
-	if err == nil {
-		err = w.fs.Rename(temp, w.path)
-	}
-	if err != nil {
-		_, _ = file.Close(), w.fs.Remove(temp) // The next attempt overwrites a leftover.
-		return errors.Join(err, errNotReplaced)
-	}
-	_ = w.file.Close() // Nothing in it is needed.
-	// The first handle works too, but its errors would give the temporary name.
-	if renamed, err := w.fs.Open(w.path); err == nil {
-		_ = file.Close() // It was synced.
-		file = renamed
-	}
+	w.close()
 	*w = wal{
-		fs: w.fs, path: w.path, file: file, size: size, synced: size, snapshotEnd: size,
-		reserved: size + reserveBytes, spared: reserveBytes / sparedShare,
+		fs: w.fs, path: w.path, size: size, synced: size, snapshotEnd: size,
+		reserved: size + room, spared: room / sparedShare, nameInDoubt: err != nil,
 	}
-	if err := w.fs.SyncDir(filepath.Dir(w.path)); err != nil {
-		return &disk.SyncError{Err: err}
+	if disk.IsOutOfFiles(err) {
+		return nil // The directory's sync never began, so open may try it again.
 	}
-	return nil
+	return err
 }
