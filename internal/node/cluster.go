@@ -5,17 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"sync"
 
-	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
-	"github.com/klamm-io/klamm/internal/storage"
 )
-
-// maxTombstones is how many deleted topics gather before the node reports them dealt with.
-const maxTombstones = 1000
 
 // openMetadata founds a cluster in a new directory, and otherwise loads the one that is there.
 func (n *Node) openMetadata(ctx context.Context) (err error) {
@@ -59,86 +53,6 @@ func (n *Node) closeQuorum() error {
 	return nil
 }
 
-// foundIfNew writes the metadata log before the identity, so that a crash
-// between the two can be told from the loss of the log.
-func (n *Node) foundIfNew(logDir string) error {
-	hasLog, err := quorum.Exists(n.cfg.FS, logDir)
-	if err != nil {
-		return err
-	}
-	identity, claimed := n.dir.Identity()
-	switch want := n.broker(); {
-	case claimed && identity.NodeID != want.NodeID:
-		return fmt.Errorf("%s belongs to node %d, and node.id is %d", n.dir.Path(), identity.NodeID, want.NodeID)
-	case claimed && !hasLog:
-		return fmt.Errorf("the metadata log in %s is missing: restore it from a backup; the partitions' data is untouched", logDir)
-	case claimed:
-		return nil
-	}
-	if partition, err := n.dir.FirstPartition(); err != nil {
-		return err
-	} else if partition != "" {
-		return fmt.Errorf("%s holds the partition %s but no klamm.properties: restore that file, or choose another directory", n.dir.Path(), partition)
-	}
-	if hasLog {
-		return nil
-	}
-	clusterID := n.broker().ClusterID
-	if clusterID == "" {
-		id, err := metadata.NewID(n.cfg.Random)
-		if err != nil {
-			return err
-		}
-		clusterID = id.String()
-	}
-	genesis, err := controller.Genesis(clusterID)
-	if err != nil {
-		return err
-	}
-	return quorum.Found(n.cfg.FS, logDir, n.cfg.Random, genesis)
-}
-
-func (n *Node) checkCluster() error {
-	identity, claimed := n.dir.Identity()
-	switch cluster, want := n.ClusterID(), n.broker().ClusterID; {
-	case want != "" && want != cluster:
-		return fmt.Errorf("%s belongs to cluster %s, and cluster.id is %s", n.dir.Path(), cluster, want)
-	case claimed && identity.ClusterID != cluster:
-		return fmt.Errorf("%s belongs to cluster %s, and its metadata log to cluster %s", n.dir.Path(), identity.ClusterID, cluster)
-	}
-	return nil
-}
-
-func (n *Node) claimDir() error {
-	if _, claimed := n.dir.Identity(); claimed {
-		return nil
-	}
-	id, err := metadata.NewID(n.cfg.Random)
-	if err != nil {
-		return err
-	}
-	return n.dir.Claim(storage.Identity{ClusterID: n.ClusterID(), NodeID: n.broker().NodeID, DirectoryID: id})
-}
-
-// register gives this process its epoch, and its partitions their leader.
-func (n *Node) register(ctx context.Context) error {
-	identity, _ := n.dir.Identity()
-	_, err := controller.Run(ctx, n.controller, controller.RegisterBroker{
-		ID: identity.NodeID, DirectoryID: identity.DirectoryID, Rack: n.broker().Rack, Endpoints: n.endpoints,
-		// Recovery has just finished every deletion.
-		CleanedThrough: n.replicas.Image().Version,
-	})
-	if err != nil {
-		return fmt.Errorf("registering the broker: %w", err)
-	}
-	reporting, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() { n.reportDeletions(reporting) })
-	n.onClose(running.Wait)
-	n.onClose(stop)
-	return nil
-}
-
 // CreateTopic creates a topic with the default settings.
 func (n *Node) CreateTopic(ctx context.Context, name string, partitions int32) error {
 	results, err := controller.Run(ctx, n.controller, controller.CreateTopics{
@@ -157,41 +71,5 @@ func (n *Node) publish(change metadata.Change) {
 		n.server.SettingsChanged()
 	}
 	n.replicas.Apply(change, n.Settings())
-	if change.Image.TombstoneCount() >= maxTombstones {
-		select {
-		case n.deletions <- struct{}{}:
-		default:
-		}
-	}
-}
-
-func (n *Node) dynamicSettings(image *metadata.Image) config.Dynamic {
-	return config.Dynamic{Cluster: image.NodeConfigs(metadata.AllNodes), Node: image.NodeConfigs(n.broker().NodeID)}
-}
-
-func (n *Node) resolveSettings(dynamic config.Dynamic) {
-	settings := n.cfg.Settings.Resolve(dynamic)
-	n.settings.Store(settings)
-	if n.cfg.LogLevel != nil {
-		n.cfg.LogLevel.Set(settings.Broker().LogLevel)
-	}
-}
-
-// reportDeletions lets the controller forget deleted topics, whose tombstones would otherwise pile up.
-func (n *Node) reportDeletions(ctx context.Context) {
-	for {
-		select {
-		case <-n.deletions:
-		case <-ctx.Done():
-			return
-		}
-		// The controller shows an image only once its deletions have been carried out or have failed.
-		report := controller.ReportCleaned{Broker: n.broker().NodeID, Through: n.controller.Image().Version}
-		if n.dir.Err() != nil {
-			return
-		}
-		if _, err := controller.Run(ctx, n.controller, report); err != nil && ctx.Err() == nil {
-			n.cfg.Logger.Warn("could not report finished deletions", "err", err)
-		}
-	}
+	n.noteTombstones(change.Image)
 }
