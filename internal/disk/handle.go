@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 )
 
 // Handle is a file that is open only while its Cache has room for it.
@@ -15,6 +16,8 @@ type Handle struct {
 	cache *Cache
 	name  string
 	place *list.Element // Guarded by cache.mu.
+
+	spanFailed atomic.Bool
 
 	mu      sync.Mutex
 	file    File

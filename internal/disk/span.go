@@ -46,10 +46,22 @@ func (s *Span) Fill(p []byte) error {
 	case n == len(p):
 		return nil
 	case errors.Is(err, io.EOF):
-		return s.shortFile()
+		err = s.shortFile()
+	}
+	return s.fileFailed(err)
+}
+
+// fileFailed notes an error that is the file's and not the receiver's.
+func (s *Span) fileFailed(err error) error {
+	if !IsOutOfFiles(err) {
+		s.handle.spanFailed.Store(true)
 	}
 	return err
 }
+
+// TakeSpanFailure reports whether a Span has failed to read the file since the
+// last call. The owner makes a span without reading it, and would not know otherwise.
+func (h *Handle) TakeSpanFailure() bool { return h.spanFailed.Load() && h.spanFailed.Swap(false) }
 
 // WriteTo sends the span, with sendfile if w is a TCP socket and the file is
 // real. It drops what it sent from the span, so a call that met a deadline can
@@ -59,15 +71,18 @@ func (s *Span) WriteTo(w io.Writer) (int64, error) {
 	if before == 0 {
 		return 0, nil
 	}
-	err := s.handle.with(func(f File) error {
-		conn, isSocket := w.(*net.TCPConn)
-		if file, isReal := f.(*osFile); isSocket && isReal {
-			if err := s.sendfile(conn, file.fd); !errors.Is(err, errNoSendfile) {
-				return err
-			}
+	f, err := s.handle.use()
+	if err != nil {
+		return 0, s.fileFailed(err)
+	}
+	defer s.handle.done()
+	conn, isSocket := w.(*net.TCPConn)
+	if file, isReal := f.(*osFile); isSocket && isReal {
+		if err := s.sendfile(conn, file.fd); !errors.Is(err, errNoSendfile) {
+			return before - s.length, err
 		}
-		return s.copyTo(w)
-	})
+	}
+	err = s.copyTo(w)
 	return before - s.length, err
 }
 
@@ -92,10 +107,12 @@ func (s *Span) sendfile(conn *net.TCPConn, fd int) error {
 			case errors.Is(err, syscall.EINTR):
 			case errors.Is(err, syscall.EINVAL), errors.Is(err, errors.ErrUnsupported):
 				failure = errNoSendfile
+			case errors.Is(err, syscall.EIO):
+				failure = s.fileFailed(pathError("sendfile", s.handle.name, err))
 			case err != nil:
 				failure = os.NewSyscallError("sendfile", err)
 			case n == 0:
-				failure = s.shortFile()
+				failure = s.fileFailed(s.shortFile())
 			}
 		}
 		return true

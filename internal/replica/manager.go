@@ -50,7 +50,7 @@ func Open(ctx context.Context, dir *storage.Dir, image *metadata.Image, settings
 			partitions, specs = append(partitions, p), append(specs, spec)
 		}))
 	}
-	logs, err := dir.Recover(ctx, specs, image)
+	logs, err := dir.Recover(ctx, image.Version, specs, image)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +85,7 @@ func (m *Manager) host(topic *metadata.Topic, old []*Partition, settings *config
 // Apply follows a change of metadata. When it returns, new partitions take
 // writes and the data of deleted ones is durably out of the way.
 func (m *Manager) Apply(change metadata.Change, settings *config.Settings) {
+	m.dir.NoteMetadata(change.Image.Version)
 	before := m.current.Load()
 	topics := change.Topics
 	if settings != before.settings {

@@ -105,7 +105,7 @@ func (l *Log) describe() *storagepb.Checkpoint {
 		state.Segments = append(state.Segments, &storagepb.Segment{
 			BaseOffset: s.base, NextOffset: s.end.offset, SizeBytes: s.end.pos,
 			FirstTimestamp: s.firstTimestamp, MaxTimestamp: s.maxTimestamp, CreatedMs: s.createdMs, WrittenMs: s.writtenMs,
-			IndexPages: int32(s.index.pages), IndexTail: appendEntries(nil, s.index.tail),
+			IndexPages: int32(s.index.pages), IndexTail: appendEntries(nil, s.index.tail), Skipped: s.skipped,
 		})
 	}
 	for _, e := range l.epochs {
@@ -134,7 +134,7 @@ func (l *Log) restore(state *storagepb.Checkpoint) {
 		for raw := range slices.Chunk(saved.GetIndexTail(), entryBytes) {
 			s.index.tail = append(s.index.tail, decodeEntry(raw))
 		}
-		s.integrity.checked[0].from = s.end.pos
+		s.integrity.checked[0].from, s.skipped = s.end.pos, saved.GetSkipped()
 		l.segments, l.offsets.End = append(l.segments, s), s.end.offset
 	}
 	for _, e := range state.GetEpochs() {

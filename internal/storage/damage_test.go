@@ -202,6 +202,9 @@ func TestDamageToOtherFilesLosesNoRecord(t *testing.T) {
 		}
 		for pos := int64(0); pos < 43; pos += 3 {
 			harms[fmt.Sprint("flipped at ", pos)] = func(n *node) { must(n.t, n.sim.FlipBit(path, pos, 1)) }
+			if name == marksName {
+				harms[fmt.Sprint("flipped at ", slotBytes+pos)] = func(n *node) { must(n.t, n.sim.FlipBit(path, slotBytes+pos, 1)) }
+			}
 		}
 		for harm, do := range harms {
 			scenario(t, name+" "+harm, func(t testing.TB, n *node) {

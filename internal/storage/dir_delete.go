@@ -1,6 +1,14 @@
 package storage
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/disk"
+)
+
+// deletePatience is how long a deletion waits for a free descriptor. Changes of metadata wait with it.
+const deletePatience = 10 * time.Second
 
 // Delete closes logs and removes their data. When it returns nil, their names
 // are durably free for new logs. A failure takes the directory offline, and the
@@ -8,6 +16,7 @@ import "path/filepath"
 func (d *Dir) Delete(logs []*Log) error {
 	var slots []*markSlot
 	var discarded []*Log
+	patience := deletePatience
 	for _, l := range logs {
 		slot, onDisk := l.abandon()
 		d.mu.Lock()
@@ -18,13 +27,13 @@ func (d *Dir) Delete(logs []*Log) error {
 		}
 		if onDisk && d.Err() == nil {
 			discarded = append(discarded, l)
-			if err := d.discard(l.id); err != nil {
+			if err := awaitDescriptor(&patience, func() error { return d.discard(l.id) }); err != nil {
 				d.fail(err)
 			}
 		}
 	}
 	if len(discarded) > 0 {
-		if err := d.syncNames(); err != nil {
+		if err := awaitDescriptor(&patience, d.syncNames); err != nil {
 			d.fail(err)
 		}
 	}
@@ -40,6 +49,16 @@ func (d *Dir) Delete(logs []*Log) error {
 		slot.release()
 	}
 	return nil
+}
+
+// awaitDescriptor repeats a step that cannot open a file, until patience is used up.
+func awaitDescriptor(patience *time.Duration, step func() error) error {
+	for ; ; *patience -= syncRetryDelay {
+		if err := step(); !disk.IsOutOfFiles(err) || *patience <= 0 {
+			return err
+		}
+		time.Sleep(syncRetryDelay)
+	}
 }
 
 // discard frees the name of a partition's directory.

@@ -44,19 +44,16 @@ func (d *Dir) FirstPartition() (string, error) {
 	return "", err
 }
 
-// Recover returns a log for each spec and finishes interrupted deletions. Data
-// that belongs to no spec and to no deleted topic is an error, found before any
-// of it is changed.
-func (d *Dir) Recover(ctx context.Context, specs []Spec, tombstones Tombstones) ([]*Log, error) {
+// Recover returns a log for each spec and finishes interrupted deletions. The
+// specs and tombstones come from the metadata of the given version. A version
+// lower than one noted before, or data that belongs to no spec and to no deleted
+// topic, is an error, found before anything is changed.
+func (d *Dir) Recover(ctx context.Context, version uint64, specs []Spec, tombstones Tombstones) ([]*Log, error) {
 	marks, slots, damaged, err := openMarks(d.fs, filepath.Join(d.path, marksName))
 	if err != nil {
 		return nil, err
 	}
 	d.marks = marks
-	if damaged > 0 {
-		d.logger.Error("some partitions' marks are damaged; records removed with DeleteRecords may reappear",
-			"file", filepath.Join(d.path, marksName), "count", damaged)
-	}
 	logs, byName := make([]*Log, len(specs)), make(map[string]*Log, len(specs))
 	for i, spec := range specs {
 		l := d.NewLog(spec)
@@ -68,6 +65,10 @@ func (d *Dir) Recover(ctx context.Context, specs []Spec, tombstones Tombstones) 
 	if err != nil {
 		return nil, err
 	}
+	if err := d.checkVersion(version); err != nil {
+		return nil, err
+	}
+	d.reportLostMarks(logs, damaged)
 	for _, tidy := range tidying {
 		if err := tidy(); err != nil {
 			return nil, err
@@ -101,9 +102,29 @@ func (d *Dir) Recover(ctx context.Context, specs []Spec, tombstones Tombstones) 
 	if err := syncTails(logs); err != nil {
 		return nil, err
 	}
+	if d.NoteMetadata(version); d.Err() != nil {
+		return nil, d.Err()
+	}
 	d.startScrub()
 	return logs, nil
 }
+
+func (d *Dir) reportLostMarks(logs []*Log, damagedSlots int) {
+	var lost int
+	for _, l := range logs {
+		if l.lostMark() {
+			lost++
+		}
+	}
+	if lost > 0 || damagedSlots > 0 {
+		d.logger.Error("marks are damaged or missing; records removed with DeleteRecords may reappear, "+
+			"and damage at the end of a partition cannot be told from a torn write",
+			"file", filepath.Join(d.path, marksName), "partitions", lost, "damaged_slots", damagedSlots)
+	}
+}
+
+// lostMark reports whether a log that is yet to be recovered may have had a mark that is gone.
+func (l *Log) lostMark() bool { return l.onDisk && l.mark == nil && l.dir.marks.incomplete }
 
 // syncTails syncs what recovery found past the marks. Some of that may have been
 // synced before a power cut set its mark back, and the synced end must not fall.
@@ -159,7 +180,7 @@ func (d *Dir) surveyPartition(found PartitionID, l *Log, tombstones Tombstones) 
 		return nil, err
 	}
 	unknown := fmt.Errorf("%s holds a partition that the cluster's metadata does not have: "+
-		"restore %s from a backup, or move that directory elsewhere", path, filepath.Join(d.path, metadata.LogName))
+		"restore the whole data directory from one backup, or move that partition's directory elsewhere", path)
 	wasSynced := l != nil && l.mark.get().synced > 0
 	var readable bool
 	switch found.TopicID, readable = decodeTopicID(data); {

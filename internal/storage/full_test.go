@@ -163,3 +163,16 @@ func TestRunningOutOfDescriptorsPasses(t *testing.T) {
 		must(t, n.dir.Err())
 	})
 }
+
+func TestADeletionWaitsForADescriptor(t *testing.T) {
+	for name, shortage := range map[string]time.Duration{"passing": deletePatience / 2, "lasting": 2 * deletePatience} {
+		scenario(t, name, func(t testing.TB, n *node) {
+			n.start()
+			n.fill(1)
+			n.failOn(simdisk.OpSyncDir, "", syscall.EMFILE)
+			defer time.AfterFunc(shortage, func() { n.sim.SetHook(nil) }).Stop()
+			equal(t, "failed", n.recreate(0) != nil, shortage > deletePatience)
+			equal(t, "offline", n.dir.Err() != nil, shortage > deletePatience)
+		})
+	}
+}

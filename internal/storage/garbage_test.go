@@ -44,6 +44,9 @@ func FuzzRecovery(f *testing.F) {
 				{n.file(segmentName(0, indexSuffix)), pageBytes}, {filepath.Join(dataDir, marksName), slotBytes},
 			}[file%files]
 			data := n.contents(target.path)
+			if target.sealedBytes == slotBytes {
+				data = slices.Concat(data[slotBytes:], data[:slotBytes]) // The log's slot first, where reseal works.
+			}
 			pos := int(at) % len(data)
 			if data = slices.Concat(data[:pos], junk, data[min(pos+len(junk), len(data)):]); cut {
 				data = data[:pos+len(junk)]

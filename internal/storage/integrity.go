@@ -25,6 +25,8 @@ type integrity struct {
 	// checked is sorted, and its extents do not touch.
 	checked []extent
 	holes   []hole
+	// unreadable is where the disk has refused batches. These are no holes, since a later read may succeed.
+	unreadable []int64
 }
 
 // checkedUntil returns the end of the checked extent that holds pos, or pos.
@@ -87,4 +89,16 @@ func (g *integrity) noteHole(h hole) bool {
 		g.holes = append(g.holes, h)
 	}
 	return true
+}
+
+// noteUnreadable is noteHole for a batch that the disk refuses to read.
+func (g *integrity) noteUnreadable(pos int64) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.checked = nil
+	news := !slices.Contains(g.unreadable, pos)
+	if news && len(g.unreadable) < maxHoles {
+		g.unreadable = append(g.unreadable, pos)
+	}
+	return news
 }

@@ -88,9 +88,11 @@ func decodeSlot(s []byte) (key markKey, m mark, ok bool) {
 // file, rather than one a log, keeps a sync to one descriptor and a start to one read.
 type markTable struct {
 	file disk.File
-	// incomplete is set if the file was missing or damaged, so that a log without
-	// a slot may have had one.
+	// incomplete is set if the file was missing, emptied or damaged, so that a log
+	// without a slot may have had one.
 	incomplete bool
+	// version is the slot of versionKey, or nil.
+	version *markSlot
 	// syncing admits one sync at a time: of two, the kernel fails only the first.
 	syncing gate
 	syncErr error
@@ -114,8 +116,7 @@ type markSlot struct {
 func openMarks(fsys disk.FS, name string) (t *markTable, slots map[markKey]*markSlot, damaged int, err error) {
 	open := fsys.Open
 	data, err := disk.ReadFile(fsys, name)
-	missing := errors.Is(err, fs.ErrNotExist)
-	if missing {
+	if errors.Is(err, fs.ErrNotExist) {
 		open = fsys.Create
 	} else if err != nil {
 		return nil, nil, 0, err
@@ -135,7 +136,9 @@ func openMarks(fsys disk.FS, name string) (t *markTable, slots map[markKey]*mark
 	}
 	// Lowest first, so that a damaged slot is soon overwritten.
 	slices.Reverse(t.free)
-	t.incomplete = missing || damaged > 0
+	t.version = slots[versionKey]
+	delete(slots, versionKey)
+	t.incomplete = t.version == nil || damaged > 0
 	if t.file, err = open(name); err != nil {
 		return nil, nil, 0, err
 	}

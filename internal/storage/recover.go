@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/disk"
-	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/storage/storagepb"
 )
 
@@ -27,6 +25,9 @@ type recovery struct {
 	// saved is the mark as it was found. If it is unsettled, bytes past durable
 	// must be written again before a sync can vouch for them.
 	saved mark
+	// markLost is set if nothing says how far the log was synced. Whatever a good
+	// batch or a later segment follows then counts as synced.
+	markLost bool
 	// epochIsNew is set if the last batch replayed was the first of its epoch.
 	epochIsNew bool
 	// sealed is set if the last segment is damaged at its end and must not be appended to.
@@ -38,7 +39,7 @@ type recovery struct {
 func (l *Log) recover(ctx context.Context, leaderEpoch int32) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := &recovery{Log: l, maxEpoch: leaderEpoch, saved: l.mark.get()}
+	r := &recovery{Log: l, maxEpoch: leaderEpoch, saved: l.mark.get(), markLost: l.lostMark()}
 	err := r.run(ctx)
 	if _, failedSync := errors.AsType[*disk.SyncError](err); failedSync && l.materialize() == nil {
 		err = errors.Join(err, l.mark.update(func(m *mark) { m.unsettled = true }))
@@ -58,7 +59,7 @@ func (r *recovery) run(ctx context.Context) error {
 	r.offsets.Start = max(r.saved.start, state.GetStartOffset())
 	// A start moves only once its mark is durable, so with every mark in place, a
 	// log that has none starts at 0 and has lost its first segment to a power cut.
-	if r.mark == nil && r.dir.marks.incomplete && state == nil && len(r.bases) > 0 {
+	if r.markLost && state == nil && len(r.bases) > 0 {
 		r.offsets.Start = r.bases[0] // Nothing else says where the log starts.
 	}
 	if err := r.dropTrimmed(state); err != nil {
@@ -68,6 +69,9 @@ func (r *recovery) run(ctx context.Context) error {
 		return err
 	}
 	r.durable = max(r.saved.synced, r.offsets.Start, r.offsets.End)
+	if r.markLost && len(r.bases) > 0 {
+		r.durable = max(r.durable, r.bases[len(r.bases)-1])
+	}
 	if err := r.replay(ctx); err != nil {
 		return err
 	}
@@ -134,21 +138,17 @@ func (r *recovery) removeSegmentFiles(base int64) error {
 func (r *recovery) loadCheckpoint(state *storagepb.Checkpoint) error {
 	r.restore(state)
 	if latest := max(r.epochs.latest(), r.saved.epochs().at(r.saved.synced-1)); latest > r.maxEpoch {
-		return fmt.Errorf("the partition has reached leader epoch %d, but the cluster's metadata only %d: "+
-			"the metadata is older than the data, as after restoring it alone from a backup", latest, r.maxEpoch)
+		return r.epochAhead(latest)
 	}
 	r.segments = slices.DeleteFunc(r.segments, func(s *segment) bool {
 		_, found := slices.BinarySearch(r.bases, s.base)
 		return !found
 	})
-	// A file that the checkpoint does not list, yet lies before its end, was put back by hand.
-	for i, s := range r.segments {
-		if r.bases[i] != s.base {
-			r.segments, r.epochs, r.producers, r.changed = nil, nil, nil, true
-			break
-		}
+	restored, err := r.wasRestored()
+	if restored {
+		r.segments, r.epochs, r.producers, r.changed = nil, nil, nil, true
 	}
-	return nil
+	return err
 }
 
 // replay scans every file from the checkpoint's last on.
@@ -217,66 +217,16 @@ func (r *recovery) scanSegment(ctx context.Context, i int) error {
 			scan.advance(h)
 		case !isBadBatch(err):
 			return err
-		case scan.at.offset >= r.durable || scan.at.offset == end.offset:
-			return r.cutTail(scan, err)
 		default:
-			if err := r.skipDamage(s, scan, err); err != nil {
+			if err := r.passBadBatch(s, scan, err); err != nil {
 				return err
 			}
 		}
 	}
+	if r.markLost {
+		return s.file.Sync() // What counts as synced without a mark may not have been.
+	}
 	return nil
-}
-
-// checkEpoch holds a batch's epoch, which its checksum omits, against the rule
-// that epochs never fall.
-func (r *recovery) checkEpoch(h record.Batch) error {
-	epoch, latest := h.LeaderEpoch(), r.epochs.latest()
-	if epoch < latest {
-		if !r.epochIsNew || h.BaseOffset() >= r.durable || epoch < r.epochs[:len(r.epochs)-1].latest() {
-			return errEpochFalls
-		}
-		// The batch before stands out from both its neighbours. It now leaves the
-		// history, so that whoever checks it again reports it.
-		for _, s := range r.segments[max(len(r.segments)-2, 0):] {
-			s.integrity.forget()
-		}
-	}
-	r.epochIsNew = epoch > latest
-	return nil
-}
-
-// skipDamage goes on at the next good batch, or leaves the rest of the file as it is.
-func (r *recovery) skipDamage(s *segment, scan *scanner, cause error) error {
-	next, err := scan.nextIntact()
-	if err != nil {
-		return err
-	}
-	if next.offset > r.durable || next == scan.end {
-		// What follows the synced offsets cannot be tied to them, so it counts as never written.
-		next, r.sealed = boundary{offset: min(r.durable, scan.end.offset), pos: scan.end.pos}, true
-	}
-	r.reportDamage(s, hole{from: scan.at, to: next}, cause)
-	s.integrity.noteHole(hole{from: scan.at, to: next})
-	// The damage may be to the epoch itself, which a reader sees only against the history.
-	if epoch := r.saved.epochs().at(scan.at.offset); epoch > r.epochs.latest() {
-		r.epochs = r.epochs.begin(epoch, scan.at.offset)
-	}
-	// A producer's last batch may be among those lost.
-	scan.at, s.end, r.offsets.End, r.producers, r.changed = next, next, next.offset, nil, true
-	return nil
-}
-
-func (r *recovery) reportMissing(from, to int64) {
-	if from = max(from, r.offsets.Start); from >= to {
-		return
-	}
-	details := []any{"dir", r.path, "from_offset", from, "to_offset", to}
-	if i := r.segmentIndex(from); i < len(r.segments) && r.segments[i].base <= from {
-		details = append(details, "after_file", r.segments[i].file.Name(), "position", r.segments[i].end.pos)
-	}
-	r.dir.metrics.damage.Inc()
-	r.dir.logger.Error("synced records are missing: a segment file is gone or too short", details...)
 }
 
 // finish places the log's end, which never falls below what was synced or trimmed.

@@ -90,7 +90,7 @@ func (s *scanner) bytes(pos int64, n int) ([]byte, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, errFileMissing
 	}
-	return nil, fmt.Errorf("at byte %d: %w", pos, err)
+	return nil, fmt.Errorf("at byte %d: %w", pos+int64(got), err)
 }
 
 // header returns the header of the next batch, valid until the next call.

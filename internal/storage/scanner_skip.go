@@ -65,3 +65,39 @@ func (s *scanner) intactAt(pos int64) (at boundary, found bool, err error) {
 	}
 	return boundary{}, false, err
 }
+
+// anySound reports whether a batch that passes its checksum lies anywhere from the scanner on.
+func (s *scanner) anySound() (bool, error) {
+	for pos := s.at.pos; pos+record.HeaderSize <= s.end.pos; pos++ {
+		raw, err := s.bytes(pos, record.HeaderSize)
+		if err != nil {
+			return false, err
+		}
+		if raw[record.MagicOffset] != record.Magic {
+			continue
+		}
+		if h, err := s.soundAt(pos); h != nil || err != nil {
+			return h != nil, err
+		}
+	}
+	return false, nil
+}
+
+// soundAt returns the header of the batch at pos if that passes its checksum,
+// whatever its offset and epoch, and otherwise nil.
+func (s *scanner) soundAt(pos int64) (record.Batch, error) {
+	raw, err := s.bytes(pos, record.HeaderSize)
+	if err == nil {
+		h := record.Batch(s.head[:copy(s.head[:], raw)])
+		if h.Size() < record.HeaderSize || pos+int64(h.Size()) > s.end.pos {
+			return nil, nil
+		}
+		if err = s.verify(pos, h); err == nil {
+			return h, nil
+		}
+	}
+	if isBadBatch(err) {
+		err = nil
+	}
+	return nil, err
+}

@@ -2,8 +2,13 @@ package storage
 
 import (
 	"context"
+	"errors"
+	"math"
 	"slices"
+	"syscall"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/record"
 )
 
 const (
@@ -29,22 +34,41 @@ func (d *Dir) startScrub() {
 	})
 }
 
-// scrub checks every batch once. Each pass starts at a different log, so that
-// a node that restarts often still gets round to all of them.
+// scrub checks every batch once. Each pass starts at a different offset of a
+// different log and wraps round, so that a node that restarts often still gets
+// to all of them.
 func (d *Dir) scrub(ctx context.Context, startAt float64) {
 	logs := d.allLogs()
-	first := int(startAt * float64(len(logs)))
-	for _, l := range slices.Concat(logs[first:], logs[:first]) {
-		for offsets := l.Offsets(); offsets.Start < offsets.End; {
-			var read int64
-			offsets.Start, read = l.scrubStep(offsets)
-			rate := d.settings().ScrubBytesPerSecond
-			d.metrics.scrubbedBytes.Add(float64(read))
-			if rate <= 0 || !sleep(ctx, time.Duration(float64(max(read, scrubStepBytes))/float64(rate)*float64(time.Second))) {
-				return
-			}
+	if len(logs) == 0 {
+		return
+	}
+	whole, part := math.Modf(startAt * float64(len(logs)))
+	first := int(whole)
+	offsets := logs[first].Offsets()
+	middle := offsets.Start + int64(part*float64(offsets.End-offsets.Start))
+	if !logs[first].scrubRange(ctx, Offsets{Start: middle, End: offsets.End}) {
+		return
+	}
+	for _, l := range slices.Concat(logs[first+1:], logs[:first]) {
+		if !l.scrubRange(ctx, l.Offsets()) {
+			return
 		}
 	}
+	logs[first].scrubRange(ctx, Offsets{Start: offsets.Start, End: middle})
+}
+
+// scrubRange reports whether the pass is to go on.
+func (l *Log) scrubRange(ctx context.Context, left Offsets) bool {
+	for left.Start < left.End {
+		var read int64
+		left.Start, read = l.scrubStep(left)
+		rate := l.dir.settings().ScrubBytesPerSecond
+		l.dir.metrics.scrubbedBytes.Add(float64(read))
+		if rate <= 0 || !sleep(ctx, time.Duration(float64(max(read, scrubStepBytes))/float64(rate)*float64(time.Second))) {
+			return false
+		}
+	}
+	return true
 }
 
 // scrubStep checks some batches from left.Start on, whether or not they were
@@ -65,13 +89,56 @@ func (l *Log) scrubStep(left Offsets) (next, read int64) {
 		if read >= scrubStepBytes && v.at.offset > left.Start {
 			return v.at.offset, read
 		}
-		if h, err := v.verified(); err == nil {
-			v.advance(h)
-		} else if v.skipDamage(err) != nil {
+		if v.scrubBatch() != nil {
 			break // The error has been logged, and the next pass tries again.
 		}
 	}
 	return v.segment.end.offset, read
+}
+
+// scrubBatch moves past the next batch, or past the damage that is in its place.
+func (v *view) scrubBatch() error {
+	h, err := v.verified()
+	if errors.Is(err, syscall.EIO) {
+		v.readAhead = 0 // The fault may lie beyond this batch.
+		h, err = v.verified()
+	}
+	if err == nil {
+		v.advance(h)
+		return nil
+	}
+	if !errors.Is(err, syscall.EIO) {
+		err = v.skipDamage(err)
+	}
+	if errors.Is(err, syscall.EIO) {
+		return v.skipUnreadable(err)
+	}
+	return err
+}
+
+// skipUnreadable moves to an indexed batch that can be read, and reports the
+// stretch before it the first time. Its strides double, since a disk can take
+// seconds over each read that fails.
+func (v *view) skipUnreadable(cause error) error {
+	h := hole{from: v.at, to: v.segment.end}
+	for stride := int64(record.HeaderSize); stride < 2*v.segment.end.pos; stride *= 2 {
+		e, err := v.floor(func(e indexEntry) bool { return int64(e.pos) <= h.from.pos+stride })
+		if err != nil {
+			return err
+		}
+		if int64(e.pos) <= v.at.pos {
+			continue
+		}
+		v.at, v.readAhead = v.index.boundary(e), 0
+		if _, err := v.verified(); !errors.Is(err, syscall.EIO) {
+			h.to = v.at
+			break
+		}
+	}
+	if v.at = h.to; v.integrity.noteUnreadable(h.from.pos) {
+		v.log.reportDamage(&v.segment, h, cause)
+	}
+	return nil
 }
 
 // sleep reports whether the whole time passed.

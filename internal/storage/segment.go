@@ -6,6 +6,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/storage/storagepb"
 )
 
 const noTimestamp int64 = -1
@@ -30,6 +31,8 @@ type segment struct {
 	// syncedPages is how much of the index is durable.
 	syncedPages int
 	integrity   *integrity
+	// skipped is the first damage whose batches the fields above leave out, or nil.
+	skipped *storagepb.Skipped
 }
 
 func (l *Log) newSegment(base int64, file *disk.Handle, nowMs int64) *segment {

@@ -46,6 +46,7 @@ type node struct {
 	ids          []PartitionID
 	deleted      tombstones
 	epoch        int32
+	version      uint64
 	journal      journal
 	notified     atomic.Int64
 
@@ -117,7 +118,7 @@ func (n *node) tryStart() (err error) {
 	for _, id := range n.ids {
 		specs = append(specs, n.spec(id))
 	}
-	if n.logs, err = n.dir.Recover(context.Background(), specs, n.deleted); err != nil {
+	if n.logs, err = n.dir.Recover(context.Background(), n.version, specs, n.deleted); err != nil {
 		return err
 	}
 	for _, l := range n.logs {

@@ -111,8 +111,10 @@ type Segment struct {
 	CreatedMs      int64                  `protobuf:"varint,6,opt,name=created_ms,json=createdMs,proto3" json:"created_ms,omitempty"`
 	WrittenMs      int64                  `protobuf:"varint,7,opt,name=written_ms,json=writtenMs,proto3" json:"written_ms,omitempty"`
 	// How many pages of the index file are complete, and the entries after them.
-	IndexPages    int32  `protobuf:"varint,8,opt,name=index_pages,json=indexPages,proto3" json:"index_pages,omitempty"`
-	IndexTail     []byte `protobuf:"bytes,9,opt,name=index_tail,json=indexTail,proto3" json:"index_tail,omitempty"`
+	IndexPages int32  `protobuf:"varint,8,opt,name=index_pages,json=indexPages,proto3" json:"index_pages,omitempty"`
+	IndexTail  []byte `protobuf:"bytes,9,opt,name=index_tail,json=indexTail,proto3" json:"index_tail,omitempty"`
+	// The first stretch that recovery skipped as damaged, if any.
+	Skipped       *Skipped `protobuf:"bytes,10,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +212,74 @@ func (x *Segment) GetIndexTail() []byte {
 	return nil
 }
 
+func (x *Segment) GetSkipped() *Skipped {
+	if x != nil {
+		return x.Skipped
+	}
+	return nil
+}
+
+// Skipped identifies damaged bytes, so that a start can tell when they are mended.
+type Skipped struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Position      int64                  `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	SizeBytes     uint32                 `protobuf:"varint,2,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	Checksum      uint32                 `protobuf:"fixed32,3,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Skipped) Reset() {
+	*x = Skipped{}
+	mi := &file_checkpoint_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Skipped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Skipped) ProtoMessage() {}
+
+func (x *Skipped) ProtoReflect() protoreflect.Message {
+	mi := &file_checkpoint_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Skipped.ProtoReflect.Descriptor instead.
+func (*Skipped) Descriptor() ([]byte, []int) {
+	return file_checkpoint_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Skipped) GetPosition() int64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *Skipped) GetSizeBytes() uint32 {
+	if x != nil {
+		return x.SizeBytes
+	}
+	return 0
+}
+
+func (x *Skipped) GetChecksum() uint32 {
+	if x != nil {
+		return x.Checksum
+	}
+	return 0
+}
+
 type Epoch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Epoch         int32                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -220,7 +290,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_checkpoint_proto_msgTypes[2]
+	mi := &file_checkpoint_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -232,7 +302,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_checkpoint_proto_msgTypes[2]
+	mi := &file_checkpoint_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -245,7 +315,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_checkpoint_proto_rawDescGZIP(), []int{2}
+	return file_checkpoint_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Epoch) GetEpoch() int32 {
@@ -275,7 +345,7 @@ type Producer struct {
 
 func (x *Producer) Reset() {
 	*x = Producer{}
-	mi := &file_checkpoint_proto_msgTypes[3]
+	mi := &file_checkpoint_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -287,7 +357,7 @@ func (x *Producer) String() string {
 func (*Producer) ProtoMessage() {}
 
 func (x *Producer) ProtoReflect() protoreflect.Message {
-	mi := &file_checkpoint_proto_msgTypes[3]
+	mi := &file_checkpoint_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -300,7 +370,7 @@ func (x *Producer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Producer.ProtoReflect.Descriptor instead.
 func (*Producer) Descriptor() ([]byte, []int) {
-	return file_checkpoint_proto_rawDescGZIP(), []int{3}
+	return file_checkpoint_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Producer) GetId() int64 {
@@ -343,7 +413,7 @@ type ProducerBatch struct {
 
 func (x *ProducerBatch) Reset() {
 	*x = ProducerBatch{}
-	mi := &file_checkpoint_proto_msgTypes[4]
+	mi := &file_checkpoint_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +425,7 @@ func (x *ProducerBatch) String() string {
 func (*ProducerBatch) ProtoMessage() {}
 
 func (x *ProducerBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_checkpoint_proto_msgTypes[4]
+	mi := &file_checkpoint_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +438,7 @@ func (x *ProducerBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProducerBatch.ProtoReflect.Descriptor instead.
 func (*ProducerBatch) Descriptor() ([]byte, []int) {
-	return file_checkpoint_proto_rawDescGZIP(), []int{4}
+	return file_checkpoint_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ProducerBatch) GetFirstSequence() int32 {
@@ -410,7 +480,7 @@ const file_checkpoint_proto_rawDesc = "" +
 	"\fstart_offset\x18\x02 \x01(\x03R\vstartOffset\x122\n" +
 	"\bsegments\x18\x03 \x03(\v2\x16.klamm.storage.SegmentR\bsegments\x12,\n" +
 	"\x06epochs\x18\x04 \x03(\v2\x14.klamm.storage.EpochR\x06epochs\x125\n" +
-	"\tproducers\x18\x05 \x03(\v2\x17.klamm.storage.ProducerR\tproducers\"\xb6\x02\n" +
+	"\tproducers\x18\x05 \x03(\v2\x17.klamm.storage.ProducerR\tproducers\"\xe8\x02\n" +
 	"\aSegment\x12\x1f\n" +
 	"\vbase_offset\x18\x01 \x01(\x03R\n" +
 	"baseOffset\x12\x1f\n" +
@@ -427,7 +497,14 @@ const file_checkpoint_proto_rawDesc = "" +
 	"\vindex_pages\x18\b \x01(\x05R\n" +
 	"indexPages\x12\x1d\n" +
 	"\n" +
-	"index_tail\x18\t \x01(\fR\tindexTail\"@\n" +
+	"index_tail\x18\t \x01(\fR\tindexTail\x120\n" +
+	"\askipped\x18\n" +
+	" \x01(\v2\x16.klamm.storage.SkippedR\askipped\"`\n" +
+	"\aSkipped\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x1d\n" +
+	"\n" +
+	"size_bytes\x18\x02 \x01(\rR\tsizeBytes\x12\x1a\n" +
+	"\bchecksum\x18\x03 \x01(\aR\bchecksum\"@\n" +
 	"\x05Epoch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12!\n" +
 	"\fstart_offset\x18\x02 \x01(\x03R\vstartOffset\"\x81\x01\n" +
@@ -455,24 +532,26 @@ func file_checkpoint_proto_rawDescGZIP() []byte {
 	return file_checkpoint_proto_rawDescData
 }
 
-var file_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),    // 0: klamm.storage.Checkpoint
 	(*Segment)(nil),       // 1: klamm.storage.Segment
-	(*Epoch)(nil),         // 2: klamm.storage.Epoch
-	(*Producer)(nil),      // 3: klamm.storage.Producer
-	(*ProducerBatch)(nil), // 4: klamm.storage.ProducerBatch
+	(*Skipped)(nil),       // 2: klamm.storage.Skipped
+	(*Epoch)(nil),         // 3: klamm.storage.Epoch
+	(*Producer)(nil),      // 4: klamm.storage.Producer
+	(*ProducerBatch)(nil), // 5: klamm.storage.ProducerBatch
 }
 var file_checkpoint_proto_depIdxs = []int32{
 	1, // 0: klamm.storage.Checkpoint.segments:type_name -> klamm.storage.Segment
-	2, // 1: klamm.storage.Checkpoint.epochs:type_name -> klamm.storage.Epoch
-	3, // 2: klamm.storage.Checkpoint.producers:type_name -> klamm.storage.Producer
-	4, // 3: klamm.storage.Producer.batches:type_name -> klamm.storage.ProducerBatch
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 1: klamm.storage.Checkpoint.epochs:type_name -> klamm.storage.Epoch
+	4, // 2: klamm.storage.Checkpoint.producers:type_name -> klamm.storage.Producer
+	2, // 3: klamm.storage.Segment.skipped:type_name -> klamm.storage.Skipped
+	5, // 4: klamm.storage.Producer.batches:type_name -> klamm.storage.ProducerBatch
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_checkpoint_proto_init() }
@@ -486,7 +565,7 @@ func file_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_checkpoint_proto_rawDesc), len(file_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
