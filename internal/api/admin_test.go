@@ -179,3 +179,13 @@ func TestLogDirsListEveryPartitionForNullAndNoneForEmpty(t *testing.T) {
 		tn.Equal(t, "topics", len(tn.Do[*kmsg.DescribeLogDirsResponse](n.Client(), req).Dirs[0].Topics), 0)
 	})
 }
+
+func TestAnEmptyAssignmentIsNotANullOne(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.Create("t", 1)
+		req := tn.At(3, &kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{
+			{Topic: "t", Count: 2, Assignment: []kmsg.CreatePartitionsRequestTopicAssignment{}},
+		}})
+		tn.Code(t, "growing", tn.Do[*kmsg.CreatePartitionsResponse](n.Client(), req).Topics[0].ErrorCode, kerr.InvalidReplicaAssignment)
+	})
+}

@@ -14,6 +14,9 @@ func handleCreatePartitions(ctx context.Context, c *call, req *kmsg.CreatePartit
 	grow := controller.CreatePartitions{ValidateOnly: req.ValidateOnly}
 	for _, t := range req.Topics {
 		growth := controller.Growth{Topic: t.Topic, Count: t.Count}
+		if t.Assignment != nil {
+			growth.Assignment = [][]int32{} // Empty is an assignment too, and a wrong one.
+		}
 		for _, a := range t.Assignment {
 			growth.Assignment = append(growth.Assignment, a.Replicas)
 		}

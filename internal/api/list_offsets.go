@@ -25,7 +25,7 @@ var specialSince = map[int64]int16{
 
 func handleListOffsets(ctx context.Context, c *call, req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
 	mentions := map[replica.Key]int{}
-	var written barrier
+	written := barrier{}
 	for _, topic := range req.Topics {
 		for _, p := range topic.Partitions {
 			mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}]++
@@ -34,13 +34,12 @@ func handleListOffsets(ctx context.Context, c *call, req *kmsg.ListOffsetsReques
 			}
 		}
 	}
-	written.wait(ctx, c)
 	for _, topic := range req.Topics {
 		out := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
 			found, err := storage.NotFound, error(kerr.InvalidRequest)
 			if mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}] == 1 {
-				found, err = c.listOffset(req.Version, topic.Topic, p)
+				found, err = c.listOffset(ctx, written, req.Version, topic.Topic, p)
 			}
 			result := kmsg.ListOffsetsResponseTopicPartition{
 				Partition: p.Partition, ErrorCode: c.code(err),
@@ -55,11 +54,14 @@ func handleListOffsets(ctx context.Context, c *call, req *kmsg.ListOffsetsReques
 	}
 }
 
-func (c *call) listOffset(version int16, topic string, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
+func (c *call) listOffset(ctx context.Context, written barrier, version int16, topic string, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
 	if since, known := specialSince[ask.Timestamp]; ask.Timestamp < 0 && (!known || version < since) {
 		return storage.NotFound, kerr.UnsupportedVersion
 	}
 	partition, err := c.partition(topic, ask.Partition)
+	if err == nil {
+		err = written.wait(ctx, c, partition)
+	}
 	if err != nil {
 		return storage.NotFound, err
 	}

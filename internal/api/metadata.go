@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,6 +23,13 @@ var metadataLayout = layout{
 func handleMetadata(ctx context.Context, c *call, req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
 	all := req.Topics == nil || req.Version == 0 && len(req.Topics) == 0
 	asked := askedTopics(req)
+	if req.Version < 12 && slices.ContainsFunc(asked, func(r topicRef) bool { return r.byID }) {
+		// Versions 10 and 11 have a field for ids, but no way to answer without a name.
+		for _, ref := range asked {
+			resp.Topics = append(resp.Topics, kmsg.MetadataResponseTopic{Topic: &ref.name, TopicID: ref.id, ErrorCode: c.code(kerr.InvalidRequest)})
+		}
+		return
+	}
 	var refusals map[string]error
 	// Below version 4 there is no flag, and every request may create.
 	if (req.AllowAutoTopicCreation || req.Version < 4) && c.Replicas.Settings().Broker().AutoCreateTopics {

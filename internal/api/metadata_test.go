@@ -126,3 +126,10 @@ func TestPagesOfNamedTopics(t *testing.T) {
 		}
 	})
 }
+
+func TestTopicIDsAreRefusedBelowVersion12(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		req := tn.At(11, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{TopicID: n.Create("t", 1)}}})
+		tn.Code(t, "asking by id", tn.Do[*kmsg.MetadataResponse](n.Client(), req).Topics[0].ErrorCode, kerr.InvalidRequest)
+	})
+}

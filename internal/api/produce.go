@@ -38,6 +38,8 @@ type produce struct {
 	deadline time.Time
 	pending  []pendingWrite
 	faults   int
+	// decompressing leaves out the appends, whose time is the disk's doing.
+	decompressing time.Duration
 	// failure is the last partition's error, if any failed.
 	failure error
 }
@@ -48,11 +50,7 @@ type pendingWrite struct {
 }
 
 func handleProduce(ctx context.Context, c *call, req *kmsg.ProduceRequest) error {
-	p := &produce{call: c, deadline: c.began.Add(time.Duration(req.TimeoutMillis) * time.Millisecond)}
-	if req.TimeoutMillis <= 0 {
-		// Kafka's lone broker never waits, so some clients give it no time, and ours must sync.
-		p.deadline = c.began.Add(defaultTimeout)
-	}
+	p := &produce{call: c, deadline: c.began.Add(timeout(req.TimeoutMillis))}
 	p.resp.Version, p.resp.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {
 		topic, out := &req.Topics[i], &p.resp.Topics[i]
@@ -107,10 +105,25 @@ func (p *produce) append(req *kmsg.ProduceRequest, key replica.Key, records []by
 		return replica.Write{}, err
 	case metadata.IsInternalTopic(topic):
 		return replica.Write{}, kafkaerr.New(kerr.InvalidTopicException, "clients cannot write to the internal topic %s", topic)
-	case batch.Codec() != record.None && time.Since(p.began) > maxDecompressionTime:
-		return replica.Write{}, kafkaerr.New(kerr.RequestTimedOut, "the request's earlier batches took over %s to decompress", maxDecompressionTime)
 	}
-	return partition.Produce(batch, req.Acks == acksAll, p.began)
+	if batch, err = p.validate(partition, batch); err != nil {
+		return replica.Write{}, err
+	}
+	return partition.Append(batch, req.Acks == acksAll, p.began)
+}
+
+func (p *produce) validate(partition *replica.Partition, batch record.Batch) (record.Batch, error) {
+	if batch.Codec() == record.None {
+		return partition.Validate(batch, p.began)
+	}
+	if p.decompressing > maxDecompressionTime {
+		partition.Postpone(batch, p.began)
+		return nil, kafkaerr.New(kerr.RequestTimedOut, "the request's earlier batches took over %s to decompress", maxDecompressionTime)
+	}
+	began := time.Now()
+	batch, err := partition.Validate(batch, p.began)
+	p.decompressing += time.Since(began)
+	return batch, err
 }
 
 func (p *produce) finish(ctx context.Context, _ *wire.Reply) error {

@@ -39,8 +39,16 @@ const (
 	weightBudgetBytes = 2 * maxWeightBytes
 )
 
-// defaultTimeout bounds a change of metadata whose request gives no time-out.
+// defaultTimeout stands in where a request gives none. Kafka's lone broker
+// seldom waits, so some clients give it no time at all, and ours must sync.
 const defaultTimeout = 30 * time.Second
+
+func timeout(ms int32) time.Duration {
+	if ms <= 0 {
+		return defaultTimeout
+	}
+	return time.Duration(ms) * time.Millisecond
+}
 
 // Config is what New needs.
 type Config struct {
@@ -167,11 +175,7 @@ func (c *call) partition(topic string, index int32) (*replica.Partition, error) 
 // decide has the controller decide a request that has a number of items. If the
 // decision cannot be committed, every item's result is failed(err).
 func decide[R any](ctx context.Context, c *call, timeoutMs int32, request controller.Decision[[]R], items int, failed func(error) R) []R {
-	timeout := defaultTimeout
-	if timeoutMs > 0 {
-		timeout = time.Duration(timeoutMs) * time.Millisecond
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout(timeoutMs))
 	defer cancel()
 	results, err := controller.Run(ctx, c.Controller, request)
 	if err != nil {

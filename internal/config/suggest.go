@@ -17,7 +17,7 @@ func unknownKey(name, meant string) error {
 	if meant == "" {
 		return fmt.Errorf("unknown key %s", clip(name))
 	}
-	return fmt.Errorf("unknown key %s; did you mean %s?", clip(name), clip(meant)) //nolint:staticcheck // It is a question.
+	return fmt.Errorf("unknown key %s; did you mean %s?", clip(name), clip(meant))
 }
 
 // suggestBrokerKey returns the key that an unknown name was meant to be, or ""

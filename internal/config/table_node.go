@@ -39,7 +39,7 @@ func nodeAreas() []area {
 				shaped("HOST:PORT", checkOptionalAddress),
 		}},
 		{title: "Connections and requests", status: StatusHonoured, keys: []key{
-			intKey("max.connections", maxInt, "Most open connections on the node.").atLeast(0).dynamic(anyScope),
+			intKey("max.connections", maxInt, "Most open connections on the node. Controller listeners are exempt from this limit and those by address.").atLeast(0).dynamic(anyScope),
 			intKey("max.connections.per.ip", maxInt, "Most open connections from one address. 0 admits only the addresses in max.connections.per.ip.overrides.").
 				atLeast(0).dynamic(anyScope),
 			stringKey("max.connections.per.ip.overrides", "", "Limits for single addresses, in place of max.connections.per.ip. The only host name allowed is localhost.").

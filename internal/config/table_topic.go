@@ -11,7 +11,7 @@ func topicAreas() []area {
 		{title: "Durability", status: StatusHonoured, keys: []key{
 			stringKey("klamm.durability", "auto", "When a record counts as stored, so that acks=all returns and consumers see it. fsync: once it is synced to disk. replicated: once it is written, as in Apache Kafka. auto: as fsync while the leader is the only in-sync replica, else as replicated.").
 				oneOf("auto", "fsync", "replicated").anyCase().inherits("klamm.durability"),
-			intKey("min.insync.replicas", "1", "The fewest in-sync replicas with which a partition takes acks=all writes.").
+			intKey("min.insync.replicas", "1", "The fewest in-sync replicas with which a partition takes acks=all writes, capped at its replica count.").
 				atLeast(1).inherits("min.insync.replicas"),
 			longKey("flush.messages", maxLong, "Sync after this many records. 1 implies klamm.durability=fsync, and makes acks=1 wait for the sync too.").
 				atLeast(1).inherits("log.flush.interval.messages"),

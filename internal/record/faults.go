@@ -15,13 +15,13 @@ const maxFaults = 1000
 // RecordsError names the records that got a batch refused.
 type RecordsError struct {
 	// Records holds the first 1000 faults at most, in the batch's order.
-	Records []RecordFault
+	Records []Fault
 
 	total int
 }
 
-// RecordFault is what is wrong with the record at Index in its batch.
-type RecordFault struct {
+// Fault is what is wrong with the record at Index in its batch.
+type Fault struct {
 	Index   int32
 	Message string
 }
@@ -39,7 +39,7 @@ func (e *RecordsError) Error() string {
 
 // faultList collects faults during a walk. Its zero value allocates nothing.
 type faultList struct {
-	listed []RecordFault
+	listed []Fault
 	total  int
 	// anyTimestamp decides the batch's code, even if that fault is not listed.
 	anyTimestamp bool
@@ -47,7 +47,7 @@ type faultList struct {
 
 func (f *faultList) add(index int32, message string) {
 	if f.total++; f.total <= maxFaults {
-		f.listed = append(f.listed, RecordFault{index, message})
+		f.listed = append(f.listed, Fault{index, message})
 	}
 }
 

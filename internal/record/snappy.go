@@ -84,7 +84,8 @@ func (f snappyFormat) decode(dst, src []byte) (int, error) {
 }
 
 func (snappyFormat) encode(dst *boundedBuffer, src []byte, _ int) error {
-	out := append(dst.bytes, xerialHeader...)
+	out := dst.bytes
+	out = append(out, xerialHeader...)
 	for block := range slices.Chunk(src, xerialBlockBytes) {
 		out = slices.Grow(out, 4+s2.MaxEncodedLen(len(block)))
 		n := len(s2.EncodeSnappy(out[len(out)+4:cap(out)], block))

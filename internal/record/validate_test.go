@@ -186,7 +186,7 @@ func TestValidateNamesBadRecords(t *testing.T) {
 			_, err := Validate(mustBuild(t, LZ4, c.records), &rules, now)
 			wantCode(t, err, c.code)
 			faults, ok := errors.AsType[*RecordsError](err)
-			if !ok || !slices.EqualFunc(faults.Records, c.want, func(f RecordFault, i int32) bool { return f.Index == i && f.Message != "" }) {
+			if !ok || !slices.EqualFunc(faults.Records, c.want, func(f Fault, i int32) bool { return f.Index == i && f.Message != "" }) {
 				t.Errorf("got %#v, want faults at %v", faults, c.want)
 			}
 		})

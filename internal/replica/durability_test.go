@@ -58,7 +58,11 @@ func TestWhatWaitsForTheSync(t *testing.T) {
 				}
 				if test.readerWait {
 					reader.ExpectSilence(time.Second)
-					expectHidden(t, n)
+					if test.acks == -1 {
+						expectHidden(t, n)
+					} else {
+						tn.Code(t, "lookup", n.Client().ListOffset(tn.ListOffsets("t", replica.Latest)).ErrorCode, kerr.RequestTimedOut)
+					}
 					syncs.Release()
 				}
 				tn.Equal(t, "values", tn.Values(t, reader.Fetched().RecordBatches), []string{"a"})

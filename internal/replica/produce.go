@@ -37,22 +37,30 @@ type waiter struct {
 	result chan error
 }
 
-// Produce validates a client's batch and appends it. It changes the batch's
-// bytes and does not retain them. If commit is set, the Write waits for the
-// high watermark.
-func (p *Partition) Produce(b record.Batch, commit bool, now time.Time) (Write, error) {
+// Validate holds a client's batch against the topic's settings. It returns the
+// batch to append: b, perhaps changed in place, or a recompressed one.
+func (p *Partition) Validate(b record.Batch, now time.Time) (record.Batch, error) {
 	if b.Transactional() && !b.Control() {
-		return Write{}, kafkaerr.New(kerr.InvalidTxnState, "producer %d has no open transaction", b.ProducerID())
+		return nil, kafkaerr.New(kerr.InvalidTxnState, "producer %d has no open transaction", b.ProducerID())
 	}
 	rules := validationRules(p.log.Settings(), p.manager.Settings().Broker())
-	b, err := record.Validate(b, &rules, now.UnixMilli())
-	if err != nil {
-		return Write{}, err
-	}
+	return record.Validate(b, &rules, now.UnixMilli())
+}
+
+// Postpone keeps the place of a batch that its client is told to send again.
+func (p *Partition) Postpone(b record.Batch, now time.Time) { p.log.Postpone(b, now) }
+
+// Append writes a batch that Validate returned. It changes the batch's bytes and
+// does not retain them. If commit is set, the Write waits for the high watermark.
+func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.checkLeader(AnyEpoch); err != nil {
 		return Write{}, err
+	}
+	if need := min(p.log.Settings().MinInSyncReplicas, len(p.state.Replicas)); commit && len(p.state.ISR) < need {
+		p.Postpone(b, now)
+		return Write{}, kafkaerr.New(kerr.NotEnoughReplicas, "partition %s has %d in-sync replicas and needs %d", p.id, len(p.state.ISR), need)
 	}
 	done, err := p.log.Append(b, now)
 	if err != nil {

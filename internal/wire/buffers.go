@@ -2,41 +2,61 @@ package wire
 
 import (
 	"math/bits"
+	"slices"
 	"sync"
 )
 
-// Buffers come in four sizes to each doubling, so one wastes at most a fifth of
-// itself. Even the largest are pooled: fresh memory costs a page fault for
-// every 4 KiB, which is more than receiving into it does.
+// Fresh memory costs a page fault for every 4 KiB, which is more than receiving
+// into it does, so buffers are used again. The budget counts only those in use,
+// so the idle ones have bounds of their own.
 const (
-	stepBits     = 2
-	maxFrameBits = 32
+	maxSpareBytes   = 48 << 20
+	maxSpareBuffers = 256
+	// maxSparedSize keeps one huge frame from displacing every ordinary buffer.
+	maxSparedSize = maxSpareBytes / 3
 )
 
-var buffers [(maxFrameBits + 1) << stepBits]sync.Pool
+// smallBuffers serve the frames that need no part of the budget.
+var smallBuffers = sync.Pool{New: func() any { return new([freeBytes]byte) }}
 
-// bufferClass returns the pool for frames of n bytes, which is over ownBytes, and the size of its buffers.
-func bufferClass(n int) (class, size int) {
-	shift := bits.Len(uint(n-1)) - 1 - stepBits
-	steps := (n-1)>>shift + 1
-	return shift<<stepBits + steps, steps << shift
-}
-
-// bufferSize rounds a frame's size up to that of the buffer that will hold it.
+// bufferSize rounds a large frame's size up to one of four sizes to each
+// doubling, so a buffer wastes at most a fifth of itself.
 func bufferSize(n int) int {
-	_, size := bufferClass(n)
-	return size
+	shift := bits.Len(uint(n-1)) - 3
+	return ((n-1)>>shift + 1) << shift
 }
 
-func getBuffer(n int) *[]byte {
-	class, size := bufferClass(n)
-	if b, ok := buffers[class].Get().(*[]byte); ok {
-		return b
+// spares holds idle buffers for large frames.
+type spares struct {
+	mu sync.Mutex
+	// buffers has the longest idle first.
+	buffers [][]byte
+	bytes   int
+}
+
+// get returns a buffer of a size that bufferSize gave.
+func (s *spares) get(size int) []byte {
+	s.mu.Lock()
+	for i, b := range slices.Backward(s.buffers) {
+		if len(b) == size {
+			s.buffers, s.bytes = slices.Delete(s.buffers, i, i+1), s.bytes-size
+			s.mu.Unlock()
+			return b
+		}
 	}
-	return new(make([]byte, size))
+	s.mu.Unlock()
+	return make([]byte, size)
 }
 
-func putBuffer(b *[]byte) {
-	class, _ := bufferClass(len(*b))
-	buffers[class].Put(b)
+func (s *spares) put(b []byte) {
+	if len(b) > maxSparedSize {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.buffers, s.bytes = append(s.buffers, b), s.bytes+len(b)
+	for s.bytes > maxSpareBytes || len(s.buffers) > maxSpareBuffers {
+		s.bytes -= len(s.buffers[0])
+		s.buffers = slices.Delete(s.buffers, 0, 1)
+	}
 }

@@ -51,3 +51,15 @@ func TestConnectionsOverTheNodesLimitWait(t *testing.T) {
 		last.ExpectEnd()
 	})
 }
+
+func TestAControllerListenerLetsALockedOutOperatorIn(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.Set(kmsg.ConfigResourceTypeBroker, "1", "max.connections=0")
+		client := n.Dial()
+		client.Send(kmsg.NewPtrApiVersionsRequest())
+		client.ExpectSilence(time.Second)
+		raised := tn.Do[*kmsg.IncrementalAlterConfigsResponse](n.DialController(), tn.Set(kmsg.ConfigResourceTypeBroker, "1", "max.connections=9"))
+		tn.Code(t, "raising the limit", raised.Resources[0].ErrorCode, nil)
+		client.Receive()
+	})
+}

@@ -38,16 +38,25 @@ func TestBudgetServesTheSmallestWaiterFirstAndForgetsThoseThatLeave(t *testing.T
 	})
 }
 
-func TestBuffersFitTheirFramesAndReturnToTheirOwnPool(t *testing.T) {
-	sizes := map[int]int{}
-	for n := ownBytes; n < 1<<31; n += n / 16 {
+func TestBuffersFitTheirFrames(t *testing.T) {
+	for n := freeBytes; n < 1<<31; n += n / 16 {
 		for _, frame := range []int{n + 1, bufferSize(n + 1), bufferSize(n+1) + 1} {
-			class, size := bufferClass(frame)
-			home, _ := bufferClass(size)
-			if known, ok := sizes[class]; size < frame || size > frame+frame/4 || home != class || class >= len(buffers) || ok && known != size {
-				t.Fatalf("a frame of %d bytes gets %d from pool %d, which go back to pool %d", frame, size, class, home)
+			if size := bufferSize(frame); size < frame || size > frame+frame/4 || bufferSize(size) != size {
+				t.Fatalf("a frame of %d bytes gets a buffer of %d", frame, size)
 			}
-			sizes[class] = size
 		}
+	}
+}
+
+func TestIdleBuffersAreReusedAndBounded(t *testing.T) {
+	var s spares
+	for n := freeBytes + 1; n < 2*maxSpareBytes; n = bufferSize(n) + 1 {
+		s.put(s.get(bufferSize(n)))
+		if s.bytes > maxSpareBytes {
+			t.Fatalf("%d bytes are idle after a frame of %d", s.bytes, n)
+		}
+	}
+	if allocs := testing.AllocsPerRun(10, func() { s.put(s.get(6 << 20)) }); allocs != 0 {
+		t.Errorf("a second frame of the same size took %v allocations", allocs)
 	}
 }

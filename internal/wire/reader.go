@@ -34,12 +34,13 @@ var (
 type reader struct {
 	socket net.Conn
 	budget *budget
+	spares *spares
 	// own[start:end] has been received and not yet consumed.
 	own        [ownBytes]byte
 	start, end int
-	// borrowed holds the current frame if that is large, and charged is its share of the budget.
-	borrowed *[]byte
-	charged  int64
+	// A frame that does not fit own is in one of these. The budget is charged for large.
+	small *[freeBytes]byte
+	large []byte
 }
 
 // peek returns the next n bytes, which fit the own buffer, without consuming them.
@@ -89,15 +90,18 @@ func (r *reader) frame(ctx context.Context, n int, limits *config.Broker) ([]byt
 	if n <= ownBytes {
 		return head, nil
 	}
-	if n > freeBytes {
-		size := int64(bufferSize(n))
-		if err := r.budget.acquire(ctx, size); err != nil {
+	var frame []byte
+	if n <= freeBytes {
+		r.small, _ = smallBuffers.Get().(*[freeBytes]byte)
+		frame = r.small[:n]
+	} else {
+		size := bufferSize(n)
+		if err := r.budget.acquire(ctx, int64(size)); err != nil {
 			return nil, err
 		}
-		r.charged = size
+		r.large = r.spares.get(size)
+		frame = r.large[:n]
 	}
-	r.borrowed = getBuffer(n)
-	frame := (*r.borrowed)[:n]
 	return frame, r.fill(ctx, frame[copy(frame, head):], limits.ConnectionMaxStall)
 }
 
@@ -120,9 +124,9 @@ func (r *reader) fill(ctx context.Context, rest []byte, maxStall time.Duration) 
 		case now.Sub(progressAt) >= maxStall:
 			return errStalled
 		}
-		if r.charged > 0 && now.Sub(judgedAt) >= pressureInterval {
+		if r.large != nil && now.Sub(judgedAt) >= pressureInterval {
 			// A pause of this process is not the sender's fault, so only one interval's worth is due.
-			if _, contended := r.budget.state(); contended && int64(judgedRest-len(rest)) < duePerInterval(r.charged) {
+			if _, contended := r.budget.state(); contended && int64(judgedRest-len(rest)) < duePerInterval(int64(len(r.large))) {
 				return errTooSlow
 			}
 			judgedAt, judgedRest = now, len(rest)
@@ -136,14 +140,14 @@ func duePerInterval(heldBytes int64) int64 {
 }
 
 func (r *reader) release() {
-	if r.borrowed != nil {
-		putBuffer(r.borrowed)
-		r.borrowed = nil
+	if r.small != nil {
+		smallBuffers.Put(r.small)
 	}
-	if r.charged > 0 {
-		r.budget.release(r.charged)
-		r.charged = 0
+	if r.large != nil {
+		r.spares.put(r.large)
+		r.budget.release(int64(len(r.large)))
 	}
+	r.small, r.large = nil, nil
 }
 
 func deadline(patience time.Duration) time.Time {

@@ -45,6 +45,7 @@ type Server struct {
 	logger     *slog.Logger
 	metrics    metrics
 	budget     budget
+	spares     spares
 	// replyBytes is the memory of the large replies being sent.
 	replyBytes atomic.Int64
 	warnedAt   atomic.Int64
@@ -91,7 +92,7 @@ func (s *Server) Serve(l *Listener) {
 				continue
 			}
 			quick := newQuickSocket(socket)
-			s.start(&conn{server: s, listener: l, socket: socket, quick: quick, in: reader{socket: quick, budget: &s.budget}})
+			s.start(&conn{server: s, listener: l, socket: socket, quick: quick, in: reader{socket: quick, budget: &s.budget, spares: &s.spares}})
 		}
 	})
 }
@@ -167,10 +168,15 @@ func (s *Server) admit(c *conn, addr netip.Addr) error {
 		if !overridden {
 			perAddr = limits.MaxConnectionsPerIP
 		}
+		total := min(limits.MaxConnections, s.maxSockets)
+		if c.listener.Controller {
+			// This is the way in for an operator whom a dynamic limit has locked out.
+			perAddr, total = s.maxSockets, s.maxSockets
+		}
 		if s.perAddr[addr] >= perAddr {
 			return errors.New("its address has reached max.connections.per.ip")
 		}
-		if len(s.conns) < min(limits.MaxConnections, s.maxSockets) {
+		if len(s.conns) < total {
 			s.conns[c] = struct{}{}
 			s.perAddr[addr]++
 			return nil
