@@ -34,9 +34,8 @@ const (
 	settingsBytes = 16 << 10
 	// lightBytes is the weight up to which a request needs no part of the budget.
 	lightBytes = 1 << 20
-	// maxWeightBytes bounds one request, and weightBudgetBytes all heavy ones together.
-	maxWeightBytes    = 128 << 20
-	weightBudgetBytes = 2 * maxWeightBytes
+	// maxWeightBytes bounds one request. All heavy ones together get queued.max.request.bytes.
+	maxWeightBytes = 128 << 20
 )
 
 // defaultTimeout stands in where a request gives none. Kafka's lone broker
@@ -72,9 +71,10 @@ type Server struct {
 
 // New returns a server for every API in the table.
 func New(cfg Config) *Server {
+	broker := cfg.Replicas.Settings().Broker()
 	s := &Server{
-		Config: cfg, nodeID: cfg.Replicas.Settings().Broker().NodeID, producerIDs: controller.NewProducerIDs(cfg.Controller),
-		endpoints: make([]*endpoint, kmsg.MaxKey+1), budget: semaphore.NewWeighted(weightBudgetBytes), metrics: newMetrics(cfg.Metrics),
+		Config: cfg, nodeID: broker.NodeID, producerIDs: controller.NewProducerIDs(cfg.Controller),
+		endpoints: make([]*endpoint, kmsg.MaxKey+1), budget: semaphore.NewWeighted(max(broker.RequestMemoryBytes, maxWeightBytes)), metrics: newMetrics(cfg.Metrics),
 	}
 	for _, e := range table() {
 		e.seconds = s.metrics.seconds.WithLabelValues(e.key.Name())

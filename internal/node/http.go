@@ -15,17 +15,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
 const (
-	maxHTTPConnections = 64
-	maxScrapes         = 4
-	httpTimeout        = 30 * time.Second
-	httpHeaderTimeout  = 5 * time.Second
+	maxScrapes        = 4
+	httpTimeout       = 30 * time.Second
+	httpHeaderTimeout = 5 * time.Second
 )
 
 var errNotReady = errors.New("the node is starting or stopping")
+
+// maxHTTPConnections keeps the HTTP side from taking the descriptors of clients and logs.
+func maxHTTPConnections() int { return min(max(disk.OpenFileLimit()/16, 2), 64) }
 
 // HTTPAddress returns where the HTTP side is bound, or "" if there is none.
 func (n *Node) HTTPAddress() string {
@@ -60,7 +63,7 @@ func (n *Node) serveHTTP(context.Context) error {
 	}
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := server.Serve(netutil.LimitListener(socket, maxHTTPConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(netutil.LimitListener(socket, maxHTTPConnections())); !errors.Is(err, http.ErrServerClosed) {
 			n.cfg.Logger.Error("the HTTP side has stopped", "err", err)
 		}
 	})

@@ -164,6 +164,10 @@ func (n *Node) serve(context.Context) error {
 	for _, l := range n.listeners {
 		n.server.Serve(l)
 	}
+	if factor, brokers := int(n.broker().DefaultReplicationFactor), len(n.controller.Image().Brokers()); factor > brokers {
+		n.cfg.Logger.Warn("default.replication.factor exceeds the number of brokers, so topics that rely on it cannot be created",
+			"factor", factor, "brokers", brokers)
+	}
 	n.ready.Store(true)
 	return nil
 }

@@ -25,8 +25,10 @@ type Manager struct {
 	current  atomic.Pointer[world]
 	sessions sessionCache
 
-	stop   context.CancelFunc
-	upkeep sync.WaitGroup
+	// spaceNeeded has a value if retention should not wait for its next check.
+	spaceNeeded chan struct{}
+	stop        context.CancelFunc
+	upkeep      sync.WaitGroup
 }
 
 // world is the metadata, settings and partitions of one moment. It is immutable.
@@ -40,7 +42,7 @@ type world struct {
 // Open recovers the logs that image places on this node. They serve nothing
 // until a later change gives them a leader epoch of this process.
 func Open(ctx context.Context, dir *storage.Dir, image *metadata.Image, settings *config.Settings, logger *slog.Logger) (*Manager, error) {
-	m := &Manager{nodeID: settings.Broker().NodeID, dir: dir, logger: logger}
+	m := &Manager{nodeID: settings.Broker().NodeID, dir: dir, logger: logger, spaceNeeded: make(chan struct{}, 1)}
 	m.sessions.byID = map[int32]*session{}
 	hosted := iradix.New[[]*Partition]().Txn()
 	var partitions []*Partition
@@ -108,6 +110,9 @@ func (m *Manager) Apply(change metadata.Change, settings *config.Settings) {
 	// Published first, so that a fetch woken by a deletion finds the topic gone.
 	m.current.Store(&world{image: change.Image, settings: settings, hosted: hosted.Commit()})
 	m.delete(deleted)
+	if len(topics) > 0 && m.dir.IsShortOfSpace() {
+		m.needSpace() // The change may be an operator lowering retention.
+	}
 }
 
 func (m *Manager) applyTopic(topic *metadata.Topic, old []*Partition, settings *config.Topic) []*Partition {

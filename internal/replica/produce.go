@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/storage"
@@ -64,6 +65,9 @@ func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, e
 	}
 	done, err := p.log.Append(b, now)
 	if err != nil {
+		if disk.IsFull(err) {
+			p.manager.needSpace()
+		}
 		return Write{}, err
 	}
 	if !done.Duplicate {

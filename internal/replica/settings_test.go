@@ -1,6 +1,7 @@
 package replica_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -45,4 +46,21 @@ func TestChangesOfRetentionTakeEffect(t *testing.T) {
 			tn.Equal(t, "start and end", []int64{n.Offset("t", replica.Earliest), n.Offset("t", replica.Latest)}, []int64{2, 2})
 		}, "log.retention.check.interval.ms=1000")
 	}
+}
+
+func TestAFullDiskDoesNotWaitForTheRetentionCheck(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.Create("t", 1, "internal.segment.bytes=1000")
+		value := strings.Repeat("x", 800)
+		for range 10 {
+			n.Write("t", 0, value)
+		}
+		time.Sleep(time.Minute) // The first check is over, and the next is minutes away.
+		n.Disk.SetCapacity(n.Disk.Used())
+		write := func() int16 { return n.Client().Produce(tn.Produce("t", 0, -1, tn.Batch(value))).ErrorCode }
+		n.Set(kmsg.ConfigResourceTypeTopic, "t", "retention.bytes=1500")
+		time.Sleep(2 * time.Second)
+		tn.Equal(t, "start", n.Offset("t", replica.Earliest), 8)
+		tn.Code(t, "writing again", write(), nil)
+	})
 }

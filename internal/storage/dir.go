@@ -27,6 +27,8 @@ const (
 	// parallelSyncs is enough to fill a drive's queue without a thread for every log.
 	parallelSyncs  = 64
 	parallelUpkeep = 4
+	// minFreeBytes allows for the space that is left when a large batch no longer fits.
+	minFreeBytes = 2 << 20
 	// fullNotice is how long the disk counts as full after a write found it so.
 	fullNotice = 10 * time.Second
 )
@@ -202,6 +204,15 @@ func (d *Dir) fail(err error) {
 			}
 		})
 	}
+}
+
+// IsShortOfSpace reports whether the disk is full or nearly so, whether or not a write has found out.
+func (d *Dir) IsShortOfSpace() bool {
+	if d.isFull() {
+		return true
+	}
+	usage, err := d.Usage()
+	return err == nil && usage.FreeBytes < usage.TotalBytes/100+minFreeBytes
 }
 
 func (d *Dir) isFull() bool {

@@ -93,6 +93,17 @@ func TestARefusedBatchIsNotOvertaken(t *testing.T) {
 	}
 }
 
+func TestAPostponedBatchIsNotOvertaken(t *testing.T) {
+	scenario(t, "unknown producer", func(t testing.TB, n *node) {
+		n.start()
+		n.fill(1)
+		n.log.Postpone(sequenced(7, 5), time.Now())
+		_, err := n.log.Append(sequenced(7, 6), time.Now())
+		wantError(t, err, kerr.OutOfOrderSequenceNumber)
+		equal(t, "the retry's offset", n.add(sequenced(7, 5)).BaseOffset, 1)
+	})
+}
+
 func TestRemovingDataFreesAFullDiskAtOnce(t *testing.T) {
 	for name, free := range map[string]func(n *node){
 		"retention":      func(n *node) { n.log.ApplyRetention(math.MaxInt64, time.Now().AddDate(1, 0, 0)) },

@@ -48,7 +48,9 @@ type Server struct {
 	spares     spares
 	// replyBytes is the memory of the large replies being sent.
 	replyBytes atomic.Int64
-	warnedAt   atomic.Int64
+	// unwarned counts the warnings since warnedAt that were demoted.
+	unwarned atomic.Int64
+	warnedAt atomic.Int64
 
 	// serving ends when Close begins, and grace when it has waited long enough.
 	serving, grace       context.Context
@@ -217,6 +219,11 @@ func (s *Server) warn(message string, details ...slog.Attr) {
 	level, now, last := slog.LevelDebug, time.Now().UnixNano(), s.warnedAt.Load()
 	if now-last >= int64(warningInterval) && s.warnedAt.CompareAndSwap(last, now) {
 		level = slog.LevelWarn
+		if n := s.unwarned.Swap(0); n > 0 {
+			details = append(details, slog.Int64("earlier_only_at_debug_level", n))
+		}
+	} else {
+		s.unwarned.Add(1)
 	}
 	s.logger.LogAttrs(s.grace, level, message, details...)
 }
