@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 
@@ -21,34 +22,24 @@ import (
 // bareHTTP gives a node without a file its HTTP side. As the first variable, it yields to every other source.
 const bareHTTP = "KAFKA_KLAMM_HTTP_LISTENER=127.0.0.1:9080"
 
-// serveFlag is a flag that stands for a setting.
-type serveFlag struct {
-	name, key, usage string
-	// listeners is set if a plain host:port means a PLAINTEXT listener.
-	listeners bool
-}
-
-func serveFlags() []serveFlag {
-	return []serveFlag{
-		{"listen", "listeners", "`host:port` on which to accept clients (default 127.0.0.1:9092)", true},
-		{"advertise", "advertised.listeners", "`host:port` by which clients reach the node, if not the one it listens on", true},
-		{"http", "klamm.http.listener", "`host:port` for /metrics, /healthz and /readyz, or \"\" for none (default 127.0.0.1:9080 without FILE)", false},
-		{"data-dir", "log.dirs", "`directory` for the node's data (default ./klamm-data)", false},
-	}
-}
-
 func newServeCommand() *cobra.Command {
 	var pairs []string
 	cmd := &cobra.Command{
 		Use:   "serve [FILE]",
 		Short: "Run a node",
-		Long: `Run a node until SIGTERM or Ctrl-C, which stop it cleanly. FILE is a Kafka
-server.properties file. KAFKA_ variables override it, and flags override both.
+		Long: `Run a node until SIGTERM, SIGHUP or Ctrl-C, which stop it cleanly. FILE is a
+Kafka server.properties file. KAFKA_ variables override it, and flags override
+both. --listen and --advertise change only the listener for clients.
 There is no format step: an empty data directory starts a new cluster.`,
 		Example: `  klamm serve
   klamm serve --listen :9092 --advertise kafka.example.com:9092 --data-dir /var/lib/klamm
   klamm serve server.properties --override num.partitions=6`,
-		Args: cobra.MaximumNArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return fmt.Errorf("name at most one properties file; %q is a second", args[1])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			sources, err := serveSources(cmd, args, pairs)
 			if err != nil {
@@ -58,14 +49,25 @@ There is no format step: an empty data directory starts a new cluster.`,
 			if err != nil {
 				return err
 			}
-			return serve(cmd.Context(), settings, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			ctx, stop := untilHangup(cmd.Context())
+			defer stop()
+			return serve(ctx, settings, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
-	for _, f := range serveFlags() {
-		cmd.Flags().String(f.name, "", f.usage)
-	}
+	cmd.Flags().String("listen", "", "`host:port` on which to accept clients (default 127.0.0.1:9092)")
+	cmd.Flags().String("advertise", "", "`host:port` by which clients reach the node, if not the one it listens on")
+	cmd.Flags().String("http", "", "`host:port` for /metrics, /healthz and /readyz, or \"\" for none (default 127.0.0.1:9080 without FILE)")
+	cmd.Flags().String("data-dir", "", "`directory` for the node's data (default ./klamm-data)")
 	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set a `KEY=VALUE` of server.properties (repeatable)")
 	return cmd
+}
+
+// untilHangup ends ctx on SIGHUP. Asking for a signal that is ignored would undo nohup.
+func untilHangup(ctx context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }
 
 func serveSources(cmd *cobra.Command, args, pairs []string) (sources config.Sources, err error) {
@@ -75,22 +77,38 @@ func serveSources(cmd *cobra.Command, args, pairs []string) (sources config.Sour
 	case args[0] == "":
 		return sources, usagef("the file name is empty")
 	default:
+		if info, err := os.Stat(args[0]); err == nil && info.IsDir() {
+			return sources, usagef("%[1]s is a directory, not a properties file; to keep data there, use --data-dir %[1]s", args[0])
+		}
 		sources.File = args[0]
 	}
 	if sources.Overrides, err = parseOverrides(pairs); err != nil {
 		return sources, err
 	}
-	for _, f := range serveFlags() {
-		flag := cmd.Flags().Lookup(f.name)
-		value := flag.Value.String()
-		if f.listeners && !strings.Contains(value, "://") {
-			value = "PLAINTEXT://" + value
+	if flag := cmd.Flags().Lookup("data-dir"); flag.Changed {
+		sources.Overrides = append(sources.Overrides, config.Override{Key: "log.dirs", Value: flag.Value.String(), Origin: "--data-dir"})
+	}
+	if flag := cmd.Flags().Lookup("http"); flag.Changed {
+		address := flag.Value.String()
+		if err := checkHostPort("http", address); err != nil && address != "" {
+			return sources, err
 		}
-		if flag.Changed {
-			sources.Overrides = append(sources.Overrides, config.Override{Key: f.key, Value: value, Origin: "--" + f.name})
+		sources.Overrides = append(sources.Overrides, config.Override{Key: httpKey, Value: address, Origin: "--http"})
+	}
+	var listen, advertise listenerFlag
+	if flag := cmd.Flags().Lookup("listen"); flag.Changed {
+		if listen, err = parseListenerFlag(flag.Name, flag.Value.String()); err != nil {
+			return sources, err
 		}
 	}
-	return sources, nil
+	if flag := cmd.Flags().Lookup("advertise"); flag.Changed {
+		if advertise, err = parseListenerFlag(flag.Name, flag.Value.String()); err != nil {
+			return sources, err
+		}
+	}
+	overrides, err := listenerOverrides(sources, listen, advertise)
+	sources.Overrides = append(sources.Overrides, overrides...)
+	return sources, err
 }
 
 func serve(ctx context.Context, settings *config.Static, out, logTo io.Writer) error {
@@ -109,8 +127,10 @@ func serve(ctx context.Context, settings *config.Static, out, logTo io.Writer) e
 	case err != nil:
 		return err
 	}
+	a := newAnnouncement(n)
+	warnOfUnreachable(logger, a.Listeners)
 	// Nothing depends on the announcement: a node whose output is closed still serves.
-	if a := newAnnouncement(n); asJSON {
+	if asJSON {
 		_ = json.NewEncoder(out).Encode(a)
 	} else {
 		_, _ = io.WriteString(out, a.String())

@@ -97,7 +97,7 @@ func TestServeTakesFlagsOverVariablesOverItsFileAndSpeaksJSON(t *testing.T) {
 		t.Fatal(err)
 	}
 	if got.ClusterID != "from-file" || got.NodeID != 4 || got.Durability != config.DurabilityReplicated || got.DataDir != data || got.HTTP != "" ||
-		len(got.Listeners) != 1 || got.Listeners[0].Listener != "PLAINTEXT" || got.Listeners[0].Advertised != "klamm.invalid:19092" {
+		len(got.Listeners) != 1 || got.Listeners[0].Listener != "FILE" || got.Listeners[0].Advertised != "klamm.invalid:19092" {
 		t.Errorf("serve announced %+v", got)
 	}
 	if text := got.String(); !strings.Contains(text, "a power cut can lose") || !strings.Contains(text, "advertised as klamm.invalid:19092") {
@@ -107,6 +107,9 @@ func TestServeTakesFlagsOverVariablesOverItsFileAndSpeaksJSON(t *testing.T) {
 	end := server.wait()
 	if end.prints(""); !strings.Contains(end.stderr, "num.io.threads") {
 		t.Errorf("no notice names the key that does nothing:\n%s", end.stderr)
+	}
+	if !strings.Contains(end.stderr, "bound to loopback") {
+		t.Errorf("no warning says that the advertised address leads elsewhere:\n%s", end.stderr)
 	}
 	for line := range strings.Lines(end.stderr) {
 		if !json.Valid([]byte(line)) {
@@ -128,6 +131,15 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 	attempt("--listen", taken.Addr().String()).fails(exitFailure, taken.Addr().String(), "choose another with --listen")
 	attempt("--override", "num.partitions=many").fails(exitFailure, "num.partitions=many")
 	attempt(filepath.Join(dir, "missing.properties")).fails(exitFailure, "missing.properties")
+	attempt(dir).fails(exitUsage, "--data-dir "+dir)
+	for _, flag := range []string{"--listen", "--advertise", "--http"} {
+		for _, value := range []string{"9092", "localhost", "localhost:65536", "a b:1", "a:1,b:2", "A://a", "://a:1"} {
+			attempt(flag, value).fails(exitUsage, flag+" takes host:port")
+		}
+	}
+	attempt("--listen", "").fails(exitUsage, "--listen takes host:port")
+	attempt("--override", "listeners=A://127.0.0.1:0,B://127.0.0.1:0", "--override", "listener.security.protocol.map=A:PLAINTEXT,B:PLAINTEXT").
+		fails(exitUsage, "cannot choose among the listeners A, B")
 	attempt("").fails(exitUsage, "the file name is empty")
 
 	announced(startServe(t, "--listen", anyLoopbackPort, "--http", "", "--data-dir", dir), "  durability")
