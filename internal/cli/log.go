@@ -38,12 +38,20 @@ broker is appending to may appear to have a torn tail.
 Damage is reported with its file and byte position, and the dump goes on from
 the next batch it can find. The exit code is 1 if there was any.
 
-With --json, each line is an object whose "type" is "batch", "record" or
-"damage". Bytes that are not UTF-8 come as {"base64":"..."}.`,
+Offsets and leader epochs must not fall. A gap in the offsets is damage in a
+directory that Klamm wrote, and elsewhere a remark, since compaction leaves gaps.
+
+With --json, each line is an object whose "type" is "batch", "record", "damage"
+or "remark". Bytes that are not UTF-8 come as {"base64":"..."}.`,
 		Example: `  klamm log dump klamm-data/orders-0
   klamm log dump --records klamm-data/orders-0/00000000000000000000.log
   klamm log dump --json klamm-data/orders-* | jq 'select(.type == "damage")'`,
-		Args: cobra.MinimumNArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name a .log file or a partition directory")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			files, err := findSegmentFiles(paths)
 			if err != nil {
@@ -68,19 +76,18 @@ With --json, each line is an object whose "type" is "batch", "record" or
 
 // findSegmentFiles replaces each directory by its segments, whose names sort by
 // offset.
-func findSegmentFiles(paths []string) ([]string, error) {
-	var files []string
+func findSegmentFiles(paths []string) ([]segmentFile, error) {
+	var files []segmentFile
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
 			return nil, err
 		}
 		if !info.IsDir() {
-			companion := slices.Contains([]string{".index", ".timeindex", ".txnindex", ".snapshot"}, filepath.Ext(path))
-			if companion || !info.Mode().IsRegular() {
+			if isCompanion(path) || !info.Mode().IsRegular() {
 				return nil, fmt.Errorf("%s is not a segment; name a .log file or a partition directory", path)
 			}
-			files = append(files, path)
+			files = append(files, segmentFile{path: path})
 			continue
 		}
 		entries, err := os.ReadDir(path)
@@ -88,17 +95,31 @@ func findSegmentFiles(paths []string) ([]string, error) {
 			return nil, err
 		}
 		before := len(files)
+		gapless := slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return isKlammCompanion(entry.Name()) })
 		for _, entry := range entries {
 			// Opening a pipe would hang, but a link may well lead to a segment.
 			if filepath.Ext(entry.Name()) == ".log" && entry.Type()&^os.ModeSymlink == 0 {
-				files = append(files, filepath.Join(path, entry.Name()))
+				files = append(files, segmentFile{path: filepath.Join(path, entry.Name()), follows: len(files) > before, followed: true, gapless: gapless})
 			}
 		}
 		if len(files) == before {
 			return nil, fmt.Errorf("%s has no .log files; name a partition directory, such as %s", path, filepath.Join(path, "orders-0"))
 		}
+		files[len(files)-1].followed = false
 	}
 	return files, nil
+}
+
+// isCompanion reports whether path is one of the files that lie beside segments.
+func isCompanion(path string) bool {
+	return isKlammCompanion(path) ||
+		slices.Contains([]string{".index", ".timeindex", ".txnindex", ".snapshot"}, filepath.Ext(path)) ||
+		slices.Contains([]string{"partition.metadata", "leader-epoch-checkpoint"}, filepath.Base(path))
+}
+
+// isKlammCompanion is isCompanion for the files that Apache Kafka never writes.
+func isKlammCompanion(path string) bool {
+	return filepath.Ext(path) == ".idx" || filepath.Base(path) == "klamm.checkpoint"
 }
 
 // dumpPrinter is one output format.
@@ -107,6 +128,7 @@ type dumpPrinter interface {
 	batch(b segmentBatch) error
 	record(r record.Record, control bool) error
 	damage(position int64, problem string) error
+	remark(position int64, text string) error
 }
 
 // logDump is one run of the command.
@@ -114,14 +136,15 @@ type logDump struct {
 	print       dumpPrinter
 	withRecords bool
 
-	path        string
+	file        segmentFile
+	order       logOrder
 	damages     int
 	firstDamage string
 }
 
-func (d *logDump) run(ctx context.Context, files []string) error {
-	for _, path := range files {
-		if err := d.dumpFile(ctx, path); err != nil {
+func (d *logDump) run(ctx context.Context, files []segmentFile) error {
+	for _, f := range files {
+		if err := d.dumpFile(ctx, f); err != nil {
 			return err
 		}
 	}
@@ -135,8 +158,8 @@ func (d *logDump) run(ctx context.Context, files []string) error {
 	}
 }
 
-func (d *logDump) dumpFile(ctx context.Context, path string) error {
-	file, err := os.Open(path)
+func (d *logDump) dumpFile(ctx context.Context, f segmentFile) error {
+	file, err := os.Open(f.path)
 	if err != nil {
 		return err
 	}
@@ -145,13 +168,19 @@ func (d *logDump) dumpFile(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	d.path = path
-	if err := d.print.file(path, info.Size()); err != nil {
+	d.file = f
+	if err := d.print.file(f.path, info.Size()); err != nil {
 		return err
 	}
-	segment := &segmentReader{file: file, name: path, sizeBytes: info.Size()}
+	if err := d.checkFileOrder(info.Size()); err != nil {
+		return err
+	}
+	segment := &segmentReader{file: file, name: f.path, sizeBytes: info.Size()}
 	return segment.walk(ctx, func(b segmentBatch) error {
-		if err := d.print.batch(b); err != nil || !d.withRecords || !b.crcOK {
+		if err := d.print.batch(b); err != nil || !b.crcOK {
+			return err
+		}
+		if err := d.checkBatchOrder(b); err != nil || !d.withRecords {
 			return err
 		}
 		return d.dumpRecords(ctx, segment, b)
@@ -178,8 +207,9 @@ func (d *logDump) dumpRecords(ctx context.Context, segment *segmentReader, b seg
 }
 
 func (d *logDump) report(position int64, problem string) error {
+	d.order.known = false
 	if d.damages++; d.damages == 1 {
-		d.firstDamage = describeDamage(d.path, position, problem)
+		d.firstDamage = describeDamage(d.file.path, position, problem)
 	}
 	return d.print.damage(position, problem)
 }

@@ -49,6 +49,11 @@ type dumpDamageLine struct {
 	Problem string `json:"problem"`
 }
 
+type dumpRemarkLine struct {
+	dumpLine
+	Remark string `json:"remark"`
+}
+
 // dumpPair holds a key and a value in the form that consume prints.
 type dumpPair struct {
 	Key   json.RawMessage `json:"key"`
@@ -107,4 +112,8 @@ func (p *dumpJSON) record(r record.Record, control bool) error {
 
 func (p *dumpJSON) damage(position int64, problem string) error {
 	return p.encoder.Encode(dumpDamageLine{dumpLine{"damage", p.path, position}, problem})
+}
+
+func (p *dumpJSON) remark(position int64, text string) error {
+	return p.encoder.Encode(dumpRemarkLine{dumpLine{"remark", p.path, position}, text})
 }

@@ -195,6 +195,9 @@ func TestLogDumpRefusals(t *testing.T) {
 		dir:                         "has no .log files",
 		index:                       "is not a segment",
 		filepath.Join(dir, "0.log"): "no such file",
+
+		writeDumpFile(t, filepath.Join(dir, "0.idx"), nil):            "is not a segment",
+		writeDumpFile(t, filepath.Join(dir, "klamm.checkpoint"), nil): "is not a segment",
 	} {
 		if _, stderr, code := runLogDump(t.Context(), path); code != exitFailure || !strings.Contains(stderr, want) {
 			t.Errorf("%s: exit code %d with %q, want %q", path, code, stderr, want)

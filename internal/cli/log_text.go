@@ -91,6 +91,11 @@ func (p *dumpText) damage(position int64, problem string) error {
 	return err
 }
 
+func (p *dumpText) remark(position int64, text string) error {
+	_, err := fmt.Fprintf(p.out, "REMARK %s\n", escape(describeDamage(p.path, position, text)))
+	return err
+}
+
 func dumpTime(ms int64) string {
 	if ms == record.NoTimestamp {
 		return "-"
