@@ -48,7 +48,7 @@ measure latency, set --rate: each record is then timed from when it was due.`,
 		Example: `  klamm bench
   klamm bench --rate 5000 --duration 30s
   klamm bench -b kafka:9092 -n 2000000 --size 1024 -p 12 -r 3 --producers 4 --json`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.cluster.register(cmd)

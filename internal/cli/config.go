@@ -46,7 +46,12 @@ print each setting with its source. Dynamic settings, which a cluster stores, ar
 not shown. If the node would refuse the settings, print every fault and fail.`,
 		Example: `  klamm config check server.properties
   klamm config check server.properties --override num.partitions=3 --json`,
-		Args: cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usagef("name one properties file")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args[0] == "" {
 				return usagef("the file name is empty")

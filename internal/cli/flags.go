@@ -10,6 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// noArgs differs from cobra's, which calls the argument an unknown command.
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("'%s' takes no arguments, but got %q", cmd.CommandPath(), args[0])
+	}
+	return nil
+}
+
 // topicArgs accepts one or more different topic names.
 func topicArgs(_ *cobra.Command, args []string) error {
 	if len(args) == 0 {

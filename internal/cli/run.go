@@ -52,6 +52,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetErr(stderr)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = rejectUnknownHelpTopic
+	}
 
 	// Cobra's own errors have no type to tell them by, but all of them come
 	// before a command's body starts.
@@ -101,6 +105,15 @@ func rejectUnknownSubcommand(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("unknown command %q; did you mean '%s %s'?", args[0], cmd.CommandPath(), similar[0])
 	}
 	return fmt.Errorf("unknown command %q", args[0])
+}
+
+// rejectUnknownHelpTopic keeps "help nope" from printing some other page with success.
+func rejectUnknownHelpTopic(help *cobra.Command, args []string) error {
+	cmd, rest, err := help.Root().Find(args)
+	if err != nil {
+		return err
+	}
+	return rejectUnknownSubcommand(cmd, rest)
 }
 
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }

@@ -47,7 +47,19 @@ func TestMistakesExitWithTheUsageCode(t *testing.T) {
 		shell{t, address}.run(strings.Fields(line)...).fails(exitUsage, want, "--help")
 	}
 	execute(t, nil, "prodce").fails(exitUsage, "did you mean 'klamm produce'")
-	execute(t, nil, "version", "now").fails(exitUsage)
+	for line, want := range map[string]string{
+		"version now":       "takes no arguments",
+		"config check":      "name one properties file",
+		"config check a b":  "name one properties file",
+		"log dump":          "name a .log file or a partition directory",
+		"serve a b":         "at most one properties file",
+		"help nope":         `unknown command "nope"`,
+		"help topic craete": "did you mean 'klamm topic create'",
+	} {
+		execute(t, nil, strings.Fields(line)...).fails(exitUsage, want)
+	}
+	execute(t, nil, "help").ok()
+	execute(t, nil, "help", "topic", "create").prints(execute(t, nil, "topic", "create", "--help").ok())
 }
 
 func TestEveryCommandHasAnExample(t *testing.T) {

@@ -22,7 +22,7 @@ func newTopicListCommand(flags *topicFlags) *cobra.Command {
 		Short:      "List topics",
 		Example: `  klamm topic list
   klamm topic list --internal --json`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				details, err := c.topics(ctx)

@@ -22,7 +22,7 @@ func newVersionCommand() *cobra.Command {
 		Short: "Print the version of this binary",
 		Example: `  klamm version
   klamm version --json`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report := versionReport{
 				Version:  version.String(),
