@@ -74,7 +74,7 @@ func TestConsumeReportsFetchFailuresAfterTheGoodRecords(t *testing.T) {
 		want     string
 	}{
 		"corrupt":           {kerr.CorruptMessage, "", "CORRUPT_MESSAGE"},
-		"corrupt, followed": {kerr.CorruptMessage, "--follow", "CORRUPT_MESSAGE"},
+		"corrupt, followed": {kerr.CorruptMessage, "--follow", "to_offset"},
 		"trimmed meanwhile": {kerr.OffsetOutOfRange, "", "OFFSET_OUT_OF_RANGE"},
 		"disk stays broken": {kerr.KafkaStorageError, "--timeout=1s", "KAFKA_STORAGE_ERROR"},
 		"silence":           {nil, "--timeout=1s", "sent nothing"},

@@ -141,7 +141,7 @@ func (r *topicReader) judge(ctx context.Context, tp topicPartition, err error) e
 	case errors.Is(err, kerr.OffsetOutOfRange):
 		message = "the records there were deleted before they could be read"
 	case errors.Is(err, kerr.CorruptMessage):
-		message = "the stored records are damaged; see the broker's log, or go on with a later --from"
+		message = "the stored records are damaged; to go on past them, give --from the to_offset of the damage report in the node's log"
 	}
 	described := withMessage(err, message)
 	if wanted {
