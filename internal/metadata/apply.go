@@ -14,8 +14,10 @@ type Change struct {
 	Image *Image
 	// Topics lists the topics created, changed or deleted, in order of first mention.
 	Topics []ID
-	// NodeConfigs is set if any node's dynamic settings changed.
+	// NodeConfigs is set if any node's dynamic settings, or the agreed defaults, changed.
 	NodeConfigs bool
+	// Brokers is set if any registration changed.
+	Brokers bool
 }
 
 // Apply returns the image that follows from records, leaving m as it is. An
@@ -29,6 +31,7 @@ func (m *Image) Apply(version uint64, records []*Record) (Change, error) {
 			return Change{}, fmt.Errorf("metadata record %d of version %d: %w", i, version, err)
 		}
 	}
+	e.NodeConfigs = e.NodeConfigs || e.Brokers && next.AgreedDefaults() != m.AgreedDefaults()
 	return e.Change, nil
 }
 
@@ -40,11 +43,19 @@ type editor struct {
 }
 
 func (e *editor) apply(r *Record) error {
+	if need := levelOf(r); need > e.Image.Level {
+		return fmt.Errorf("the record needs %s %d, and the cluster is at %d", LevelFeature, need, e.Image.Level)
+	}
 	switch r := r.GetKind().(type) {
 	case *metapb.Record_Cluster:
 		e.Image.ClusterID = r.Cluster.GetId()
 	case *metapb.Record_Broker:
 		return e.broker(r.Broker)
+	case *metapb.Record_UnregisteredBroker:
+		e.Image.brokers, e.Brokers = maps.Clone(e.Image.brokers), true
+		delete(e.Image.brokers, r.UnregisteredBroker.GetId())
+	case *metapb.Record_Level:
+		return e.level(r.Level.GetLevel())
 	case *metapb.Record_Topic:
 		return e.topic(r.Topic)
 	case *metapb.Record_Partition:
@@ -78,11 +89,16 @@ func (e *editor) broker(r *metapb.Broker) error {
 	if err != nil {
 		return err
 	}
-	b := &Broker{ID: r.GetId(), Epoch: r.GetEpoch(), DirectoryID: dir, Rack: r.GetRack(), CleanedThrough: r.GetCleanedThrough()}
+	b := &Broker{
+		ID: r.GetId(), Epoch: r.GetEpoch(), DirectoryID: dir, Rack: r.GetRack(), CleanedThrough: r.GetCleanedThrough(),
+		Fenced: r.GetFenced(), Stopping: r.GetStopping(), MaxLevel: Level(r.GetMaxLevel()),
+		Defaults: Defaults{MinInSyncReplicas: int(r.GetMinInSyncReplicas()), Durability: r.GetDurability()},
+	}
+	copy(b.Incarnation[:], r.GetIncarnation())
 	for _, at := range r.GetEndpoints() {
 		b.Endpoints = append(b.Endpoints, Endpoint{Listener: at.GetListener(), Host: at.GetHost(), Port: at.GetPort()})
 	}
-	e.Image.brokers = with(e.Image.brokers, b.ID, b)
+	e.Image.brokers, e.Brokers = with(e.Image.brokers, b.ID, b), true
 	return nil
 }
 
@@ -138,7 +154,7 @@ func (e *editor) partition(r *metapb.Partition) error {
 		return err
 	}
 	p := &Partition{
-		Replicas: r.GetReplicas(), ISR: r.GetIsr(),
+		Replicas: r.GetReplicas(), ISR: r.GetIsr(), Eligible: r.GetEligible(), LastKnown: r.GetLastKnown(), Adding: r.GetAdding(), Removing: r.GetRemoving(),
 		Leader: r.GetLeader(), LeaderEpoch: r.GetLeaderEpoch(), PartitionEpoch: r.GetPartitionEpoch(),
 	}
 	switch old := t.Partition(r.GetIndex()); {

@@ -32,6 +32,9 @@ func (m *Image) ApplyBatch(index uint64, data []byte) (Change, error) {
 // images give equal bytes.
 func (m *Image) EncodeSnapshot() ([]byte, error) {
 	records := []*Record{ClusterRecord(m.ClusterID), ProducerIDsRecord(m.NextProducerID)}
+	if m.Level > LevelSingleBroker { // A release that knows no levels can read the first.
+		records = append(records, LevelRecord(m.Level))
+	}
 	for _, b := range m.Brokers() {
 		records = append(records, BrokerRecord(*b))
 	}

@@ -28,6 +28,8 @@ type Image struct {
 	// Version is the log index of the last batch applied.
 	Version   uint64
 	ClusterID string
+	// Level says which records the log may hold.
+	Level Level
 	// NextProducerID is the lowest producer id that no broker has reserved.
 	NextProducerID int64
 
@@ -49,24 +51,6 @@ type tombstone struct {
 	basedOn uint64
 }
 
-// Broker is a broker's registration.
-type Broker struct {
-	ID          int32
-	Epoch       int64
-	DirectoryID ID
-	Rack        string
-	Endpoints   []Endpoint
-	// CleanedThrough is a version at which the broker held no deleted topic's data.
-	CleanedThrough uint64
-}
-
-// Endpoint is the address that a broker advertises for one listener.
-type Endpoint struct {
-	Listener string
-	Host     string
-	Port     int32
-}
-
 // Topic is a topic with its partitions, by index, and its overridden settings.
 type Topic struct {
 	ID         ID
@@ -77,16 +61,35 @@ type Topic struct {
 
 // Partition is the placement and leadership of one partition.
 type Partition struct {
-	Replicas       []int32
-	ISR            []int32
-	Leader         int32
-	LeaderEpoch    int32
-	PartitionEpoch int32
+	// Replicas has the preferred leader first. During a reassignment it is the target, then Removing.
+	Replicas []int32
+	// ISR is empty only while there is no leader.
+	ISR []int32
+	// Eligible replicas left an in-sync set that was too small to commit without
+	// them, so they hold every committed record and may lead.
+	Eligible []int32
+	// LastKnown replicas would be in ISR or Eligible but may have lost records.
+	LastKnown []int32
+	// Adding and Removing are empty unless a reassignment is under way.
+	Adding, Removing []int32
+	Leader           int32
+	LeaderEpoch      int32
+	PartitionEpoch   int32
+}
+
+// Reassigning reports whether a reassignment is under way.
+func (p *Partition) Reassigning() bool { return len(p.Adding)+len(p.Removing) > 0 }
+
+// PartitionKey names a partition of one incarnation of a topic.
+type PartitionKey struct {
+	Topic ID
+	Index int32
 }
 
 // Empty returns the image to which a cluster's first records apply.
 func Empty() *Image {
 	return &Image{
+		Level:      LevelSingleBroker,
 		byName:     iradix.New[*Topic](),
 		byID:       iradix.New[*Topic](),
 		collisions: iradix.New[string](),
@@ -163,16 +166,6 @@ func (m *Image) NameWasDeleted(name string) (found bool) {
 
 // TombstoneCount returns the number of deleted topics still remembered.
 func (m *Image) TombstoneCount() int { return m.deleted.Len() }
-
-// Endpoint returns the broker's address on a listener.
-func (b *Broker) Endpoint(listener string) (Endpoint, bool) {
-	for _, e := range b.Endpoints {
-		if e.Listener == listener {
-			return e, true
-		}
-	}
-	return Endpoint{}, false
-}
 
 // Partition returns a partition, or nil if the index or the topic itself does not exist.
 func (t *Topic) Partition(index int32) *Partition {

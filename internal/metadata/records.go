@@ -17,11 +17,25 @@ func ClusterRecord(id string) *Record {
 
 // BrokerRecord replaces a registration.
 func BrokerRecord(b Broker) *Record {
-	r := &metapb.Broker{Id: b.ID, Epoch: b.Epoch, DirectoryId: b.DirectoryID[:], Rack: b.Rack, CleanedThrough: b.CleanedThrough}
+	r := &metapb.Broker{
+		Id: b.ID, Epoch: b.Epoch, DirectoryId: b.DirectoryID[:], Rack: b.Rack, CleanedThrough: b.CleanedThrough,
+		Incarnation: b.Incarnation[:], Fenced: b.Fenced, Stopping: b.Stopping, MaxLevel: int32(b.MaxLevel),
+		MinInSyncReplicas: int32(b.Defaults.MinInSyncReplicas), Durability: b.Defaults.Durability,
+	}
 	for _, e := range b.Endpoints {
 		r.Endpoints = append(r.Endpoints, &metapb.Endpoint{Listener: e.Listener, Host: e.Host, Port: e.Port})
 	}
 	return &Record{Kind: &metapb.Record_Broker{Broker: r}}
+}
+
+// UnregisteredBrokerRecord removes a registration.
+func UnregisteredBrokerRecord(id int32) *Record {
+	return &Record{Kind: &metapb.Record_UnregisteredBroker{UnregisteredBroker: &metapb.UnregisteredBroker{Id: id}}}
+}
+
+// LevelRecord raises the feature level.
+func LevelRecord(level Level) *Record {
+	return &Record{Kind: &metapb.Record_Level{Level: &metapb.Level{Level: int32(level)}}}
 }
 
 // TopicRecords create a topic with its settings and partitions.
@@ -40,6 +54,7 @@ func TopicRecords(t *Topic) []*Record {
 func PartitionRecord(topic ID, index int32, p *Partition) *Record {
 	return &Record{Kind: &metapb.Record_Partition{Partition: &metapb.Partition{
 		TopicId: topic[:], Index: index, Replicas: p.Replicas, Isr: p.ISR,
+		Eligible: p.Eligible, LastKnown: p.LastKnown, Adding: p.Adding, Removing: p.Removing,
 		Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.PartitionEpoch,
 	}}}
 }

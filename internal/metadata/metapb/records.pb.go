@@ -145,6 +145,8 @@ type Record struct {
 	//	*Record_ProducerIds
 	//	*Record_ForgetDeletedTopics
 	//	*Record_RenewLeaderships
+	//	*Record_Level
+	//	*Record_UnregisteredBroker
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -268,6 +270,24 @@ func (x *Record) GetRenewLeaderships() *RenewLeaderships {
 	return nil
 }
 
+func (x *Record) GetLevel() *Level {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Level); ok {
+			return x.Level
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetUnregisteredBroker() *UnregisteredBroker {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_UnregisteredBroker); ok {
+			return x.UnregisteredBroker
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -308,6 +328,14 @@ type Record_RenewLeaderships struct {
 	RenewLeaderships *RenewLeaderships `protobuf:"bytes,9,opt,name=renew_leaderships,json=renewLeaderships,proto3,oneof"`
 }
 
+type Record_Level struct {
+	Level *Level `protobuf:"bytes,10,opt,name=level,proto3,oneof"`
+}
+
+type Record_UnregisteredBroker struct {
+	UnregisteredBroker *UnregisteredBroker `protobuf:"bytes,11,opt,name=unregistered_broker,json=unregisteredBroker,proto3,oneof"`
+}
+
 func (*Record_Cluster) isRecord_Kind() {}
 
 func (*Record_Broker) isRecord_Kind() {}
@@ -325,6 +353,10 @@ func (*Record_ProducerIds) isRecord_Kind() {}
 func (*Record_ForgetDeletedTopics) isRecord_Kind() {}
 
 func (*Record_RenewLeaderships) isRecord_Kind() {}
+
+func (*Record_Level) isRecord_Kind() {}
+
+func (*Record_UnregisteredBroker) isRecord_Kind() {}
 
 // Cluster is the first record of a cluster.
 type Cluster struct {
@@ -380,9 +412,15 @@ type Broker struct {
 	Rack        string                 `protobuf:"bytes,4,opt,name=rack,proto3" json:"rack,omitempty"`
 	Endpoints   []*Endpoint            `protobuf:"bytes,5,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	// The broker holds no data of any topic deleted at or before this version.
-	CleanedThrough uint64 `protobuf:"varint,6,opt,name=cleaned_through,json=cleanedThrough,proto3" json:"cleaned_through,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	CleanedThrough    uint64 `protobuf:"varint,6,opt,name=cleaned_through,json=cleanedThrough,proto3" json:"cleaned_through,omitempty"`
+	Incarnation       []byte `protobuf:"bytes,7,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Fenced            bool   `protobuf:"varint,8,opt,name=fenced,proto3" json:"fenced,omitempty"`
+	Stopping          bool   `protobuf:"varint,9,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	MaxLevel          int32  `protobuf:"varint,10,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
+	MinInSyncReplicas int32  `protobuf:"varint,11,opt,name=min_in_sync_replicas,json=minInSyncReplicas,proto3" json:"min_in_sync_replicas,omitempty"`
+	Durability        string `protobuf:"bytes,12,opt,name=durability,proto3" json:"durability,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Broker) Reset() {
@@ -457,6 +495,138 @@ func (x *Broker) GetCleanedThrough() uint64 {
 	return 0
 }
 
+func (x *Broker) GetIncarnation() []byte {
+	if x != nil {
+		return x.Incarnation
+	}
+	return nil
+}
+
+func (x *Broker) GetFenced() bool {
+	if x != nil {
+		return x.Fenced
+	}
+	return false
+}
+
+func (x *Broker) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
+}
+
+func (x *Broker) GetMaxLevel() int32 {
+	if x != nil {
+		return x.MaxLevel
+	}
+	return 0
+}
+
+func (x *Broker) GetMinInSyncReplicas() int32 {
+	if x != nil {
+		return x.MinInSyncReplicas
+	}
+	return 0
+}
+
+func (x *Broker) GetDurability() string {
+	if x != nil {
+		return x.Durability
+	}
+	return ""
+}
+
+// UnregisteredBroker removes a broker's registration.
+type UnregisteredBroker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnregisteredBroker) Reset() {
+	*x = UnregisteredBroker{}
+	mi := &file_records_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnregisteredBroker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnregisteredBroker) ProtoMessage() {}
+
+func (x *UnregisteredBroker) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnregisteredBroker.ProtoReflect.Descriptor instead.
+func (*UnregisteredBroker) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *UnregisteredBroker) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// Level raises the cluster's feature level.
+type Level struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Level         int32                  `protobuf:"varint,1,opt,name=level,proto3" json:"level,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Level) Reset() {
+	*x = Level{}
+	mi := &file_records_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Level) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Level) ProtoMessage() {}
+
+func (x *Level) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Level.ProtoReflect.Descriptor instead.
+func (*Level) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Level) GetLevel() int32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 type Endpoint struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Listener      string                 `protobuf:"bytes,1,opt,name=listener,proto3" json:"listener,omitempty"`
@@ -468,7 +638,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_records_proto_msgTypes[5]
+	mi := &file_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +650,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[5]
+	mi := &file_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +663,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{5}
+	return file_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Endpoint) GetListener() string {
@@ -528,7 +698,7 @@ type Topic struct {
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_records_proto_msgTypes[6]
+	mi := &file_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +710,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[6]
+	mi := &file_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +723,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{6}
+	return file_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Topic) GetId() []byte {
@@ -580,13 +750,17 @@ type Partition struct {
 	Leader         int32                  `protobuf:"varint,5,opt,name=leader,proto3" json:"leader,omitempty"`
 	LeaderEpoch    int32                  `protobuf:"varint,6,opt,name=leader_epoch,json=leaderEpoch,proto3" json:"leader_epoch,omitempty"`
 	PartitionEpoch int32                  `protobuf:"varint,7,opt,name=partition_epoch,json=partitionEpoch,proto3" json:"partition_epoch,omitempty"`
+	Eligible       []int32                `protobuf:"varint,8,rep,packed,name=eligible,proto3" json:"eligible,omitempty"`
+	LastKnown      []int32                `protobuf:"varint,9,rep,packed,name=last_known,json=lastKnown,proto3" json:"last_known,omitempty"`
+	Adding         []int32                `protobuf:"varint,10,rep,packed,name=adding,proto3" json:"adding,omitempty"`
+	Removing       []int32                `protobuf:"varint,11,rep,packed,name=removing,proto3" json:"removing,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Partition) Reset() {
 	*x = Partition{}
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +772,7 @@ func (x *Partition) String() string {
 func (*Partition) ProtoMessage() {}
 
 func (x *Partition) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +785,7 @@ func (x *Partition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Partition.ProtoReflect.Descriptor instead.
 func (*Partition) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{7}
+	return file_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Partition) GetTopicId() []byte {
@@ -663,6 +837,34 @@ func (x *Partition) GetPartitionEpoch() int32 {
 	return 0
 }
 
+func (x *Partition) GetEligible() []int32 {
+	if x != nil {
+		return x.Eligible
+	}
+	return nil
+}
+
+func (x *Partition) GetLastKnown() []int32 {
+	if x != nil {
+		return x.LastKnown
+	}
+	return nil
+}
+
+func (x *Partition) GetAdding() []int32 {
+	if x != nil {
+		return x.Adding
+	}
+	return nil
+}
+
+func (x *Partition) GetRemoving() []int32 {
+	if x != nil {
+		return x.Removing
+	}
+	return nil
+}
+
 // RenewLeaderships raises by one both epochs of every partition that a broker
 // leads. Its size does not grow with theirs, so a restart fits on a full disk.
 type RenewLeaderships struct {
@@ -674,7 +876,7 @@ type RenewLeaderships struct {
 
 func (x *RenewLeaderships) Reset() {
 	*x = RenewLeaderships{}
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +888,7 @@ func (x *RenewLeaderships) String() string {
 func (*RenewLeaderships) ProtoMessage() {}
 
 func (x *RenewLeaderships) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +901,7 @@ func (x *RenewLeaderships) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewLeaderships.ProtoReflect.Descriptor instead.
 func (*RenewLeaderships) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{8}
+	return file_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RenewLeaderships) GetBroker() int32 {
@@ -722,7 +924,7 @@ type DeletedTopic struct {
 
 func (x *DeletedTopic) Reset() {
 	*x = DeletedTopic{}
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +936,7 @@ func (x *DeletedTopic) String() string {
 func (*DeletedTopic) ProtoMessage() {}
 
 func (x *DeletedTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +949,7 @@ func (x *DeletedTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeletedTopic.ProtoReflect.Descriptor instead.
 func (*DeletedTopic) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{9}
+	return file_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeletedTopic) GetId() []byte {
@@ -781,7 +983,7 @@ type ForgetDeletedTopics struct {
 
 func (x *ForgetDeletedTopics) Reset() {
 	*x = ForgetDeletedTopics{}
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +995,7 @@ func (x *ForgetDeletedTopics) String() string {
 func (*ForgetDeletedTopics) ProtoMessage() {}
 
 func (x *ForgetDeletedTopics) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +1008,7 @@ func (x *ForgetDeletedTopics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetDeletedTopics.ProtoReflect.Descriptor instead.
 func (*ForgetDeletedTopics) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{10}
+	return file_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ForgetDeletedTopics) GetThrough() uint64 {
@@ -831,7 +1033,7 @@ type Configs struct {
 
 func (x *Configs) Reset() {
 	*x = Configs{}
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -843,7 +1045,7 @@ func (x *Configs) String() string {
 func (*Configs) ProtoMessage() {}
 
 func (x *Configs) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -856,7 +1058,7 @@ func (x *Configs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Configs.ProtoReflect.Descriptor instead.
 func (*Configs) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{11}
+	return file_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Configs) GetResource() isConfigs_Resource {
@@ -919,7 +1121,7 @@ type Config struct {
 
 func (x *Config) Reset() {
 	*x = Config{}
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1133,7 @@ func (x *Config) String() string {
 func (*Config) ProtoMessage() {}
 
 func (x *Config) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1146,7 @@ func (x *Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Config.ProtoReflect.Descriptor instead.
 func (*Config) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{12}
+	return file_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Config) GetName() string {
@@ -971,7 +1173,7 @@ type ProducerIDs struct {
 
 func (x *ProducerIDs) Reset() {
 	*x = ProducerIDs{}
-	mi := &file_records_proto_msgTypes[13]
+	mi := &file_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1185,7 @@ func (x *ProducerIDs) String() string {
 func (*ProducerIDs) ProtoMessage() {}
 
 func (x *ProducerIDs) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[13]
+	mi := &file_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1198,7 @@ func (x *ProducerIDs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProducerIDs.ProtoReflect.Descriptor instead.
 func (*ProducerIDs) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{13}
+	return file_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ProducerIDs) GetNext() int64 {
@@ -1016,7 +1218,7 @@ const file_records_proto_rawDesc = "" +
 	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"V\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x120\n" +
-	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xc9\x04\n" +
+	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xcf\x05\n" +
 	"\x06Record\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x17.klamm.metadata.ClusterH\x00R\acluster\x120\n" +
 	"\x06broker\x18\x02 \x01(\v2\x16.klamm.metadata.BrokerH\x00R\x06broker\x12-\n" +
@@ -1026,24 +1228,40 @@ const file_records_proto_rawDesc = "" +
 	"\aconfigs\x18\x06 \x01(\v2\x17.klamm.metadata.ConfigsH\x00R\aconfigs\x12@\n" +
 	"\fproducer_ids\x18\a \x01(\v2\x1b.klamm.metadata.ProducerIDsH\x00R\vproducerIds\x12Y\n" +
 	"\x15forget_deleted_topics\x18\b \x01(\v2#.klamm.metadata.ForgetDeletedTopicsH\x00R\x13forgetDeletedTopics\x12O\n" +
-	"\x11renew_leaderships\x18\t \x01(\v2 .klamm.metadata.RenewLeadershipsH\x00R\x10renewLeadershipsB\x06\n" +
+	"\x11renew_leaderships\x18\t \x01(\v2 .klamm.metadata.RenewLeadershipsH\x00R\x10renewLeaderships\x12-\n" +
+	"\x05level\x18\n" +
+	" \x01(\v2\x15.klamm.metadata.LevelH\x00R\x05level\x12U\n" +
+	"\x13unregistered_broker\x18\v \x01(\v2\".klamm.metadata.UnregisteredBrokerH\x00R\x12unregisteredBrokerB\x06\n" +
 	"\x04kind\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xc6\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x8a\x03\n" +
 	"\x06Broker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12!\n" +
 	"\fdirectory_id\x18\x03 \x01(\fR\vdirectoryId\x12\x12\n" +
 	"\x04rack\x18\x04 \x01(\tR\x04rack\x126\n" +
 	"\tendpoints\x18\x05 \x03(\v2\x18.klamm.metadata.EndpointR\tendpoints\x12'\n" +
-	"\x0fcleaned_through\x18\x06 \x01(\x04R\x0ecleanedThrough\"N\n" +
+	"\x0fcleaned_through\x18\x06 \x01(\x04R\x0ecleanedThrough\x12 \n" +
+	"\vincarnation\x18\a \x01(\fR\vincarnation\x12\x16\n" +
+	"\x06fenced\x18\b \x01(\bR\x06fenced\x12\x1a\n" +
+	"\bstopping\x18\t \x01(\bR\bstopping\x12\x1b\n" +
+	"\tmax_level\x18\n" +
+	" \x01(\x05R\bmaxLevel\x12/\n" +
+	"\x14min_in_sync_replicas\x18\v \x01(\x05R\x11minInSyncReplicas\x12\x1e\n" +
+	"\n" +
+	"durability\x18\f \x01(\tR\n" +
+	"durability\"$\n" +
+	"\x12UnregisteredBroker\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\"\x1d\n" +
+	"\x05Level\x12\x14\n" +
+	"\x05level\x18\x01 \x01(\x05R\x05level\"N\n" +
 	"\bEndpoint\x12\x1a\n" +
 	"\blistener\x18\x01 \x01(\tR\blistener\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x03 \x01(\x05R\x04port\"+\n" +
 	"\x05Topic\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xce\x01\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xbd\x02\n" +
 	"\tPartition\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x1a\n" +
@@ -1051,7 +1269,13 @@ const file_records_proto_rawDesc = "" +
 	"\x03isr\x18\x04 \x03(\x05R\x03isr\x12\x16\n" +
 	"\x06leader\x18\x05 \x01(\x05R\x06leader\x12!\n" +
 	"\fleader_epoch\x18\x06 \x01(\x05R\vleaderEpoch\x12'\n" +
-	"\x0fpartition_epoch\x18\a \x01(\x05R\x0epartitionEpoch\"*\n" +
+	"\x0fpartition_epoch\x18\a \x01(\x05R\x0epartitionEpoch\x12\x1a\n" +
+	"\beligible\x18\b \x03(\x05R\beligible\x12\x1d\n" +
+	"\n" +
+	"last_known\x18\t \x03(\x05R\tlastKnown\x12\x16\n" +
+	"\x06adding\x18\n" +
+	" \x03(\x05R\x06adding\x12\x1a\n" +
+	"\bremoving\x18\v \x03(\x05R\bremoving\"*\n" +
 	"\x10RenewLeaderships\x12\x16\n" +
 	"\x06broker\x18\x01 \x01(\x05R\x06broker\"M\n" +
 	"\fDeletedTopic\x12\x0e\n" +
@@ -1084,42 +1308,46 @@ func file_records_proto_rawDescGZIP() []byte {
 	return file_records_proto_rawDescData
 }
 
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_records_proto_goTypes = []any{
 	(*Batch)(nil),               // 0: klamm.metadata.Batch
 	(*Snapshot)(nil),            // 1: klamm.metadata.Snapshot
 	(*Record)(nil),              // 2: klamm.metadata.Record
 	(*Cluster)(nil),             // 3: klamm.metadata.Cluster
 	(*Broker)(nil),              // 4: klamm.metadata.Broker
-	(*Endpoint)(nil),            // 5: klamm.metadata.Endpoint
-	(*Topic)(nil),               // 6: klamm.metadata.Topic
-	(*Partition)(nil),           // 7: klamm.metadata.Partition
-	(*RenewLeaderships)(nil),    // 8: klamm.metadata.RenewLeaderships
-	(*DeletedTopic)(nil),        // 9: klamm.metadata.DeletedTopic
-	(*ForgetDeletedTopics)(nil), // 10: klamm.metadata.ForgetDeletedTopics
-	(*Configs)(nil),             // 11: klamm.metadata.Configs
-	(*Config)(nil),              // 12: klamm.metadata.Config
-	(*ProducerIDs)(nil),         // 13: klamm.metadata.ProducerIDs
+	(*UnregisteredBroker)(nil),  // 5: klamm.metadata.UnregisteredBroker
+	(*Level)(nil),               // 6: klamm.metadata.Level
+	(*Endpoint)(nil),            // 7: klamm.metadata.Endpoint
+	(*Topic)(nil),               // 8: klamm.metadata.Topic
+	(*Partition)(nil),           // 9: klamm.metadata.Partition
+	(*RenewLeaderships)(nil),    // 10: klamm.metadata.RenewLeaderships
+	(*DeletedTopic)(nil),        // 11: klamm.metadata.DeletedTopic
+	(*ForgetDeletedTopics)(nil), // 12: klamm.metadata.ForgetDeletedTopics
+	(*Configs)(nil),             // 13: klamm.metadata.Configs
+	(*Config)(nil),              // 14: klamm.metadata.Config
+	(*ProducerIDs)(nil),         // 15: klamm.metadata.ProducerIDs
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: klamm.metadata.Batch.records:type_name -> klamm.metadata.Record
 	2,  // 1: klamm.metadata.Snapshot.records:type_name -> klamm.metadata.Record
 	3,  // 2: klamm.metadata.Record.cluster:type_name -> klamm.metadata.Cluster
 	4,  // 3: klamm.metadata.Record.broker:type_name -> klamm.metadata.Broker
-	6,  // 4: klamm.metadata.Record.topic:type_name -> klamm.metadata.Topic
-	7,  // 5: klamm.metadata.Record.partition:type_name -> klamm.metadata.Partition
-	9,  // 6: klamm.metadata.Record.deleted_topic:type_name -> klamm.metadata.DeletedTopic
-	11, // 7: klamm.metadata.Record.configs:type_name -> klamm.metadata.Configs
-	13, // 8: klamm.metadata.Record.producer_ids:type_name -> klamm.metadata.ProducerIDs
-	10, // 9: klamm.metadata.Record.forget_deleted_topics:type_name -> klamm.metadata.ForgetDeletedTopics
-	8,  // 10: klamm.metadata.Record.renew_leaderships:type_name -> klamm.metadata.RenewLeaderships
-	5,  // 11: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
-	12, // 12: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	8,  // 4: klamm.metadata.Record.topic:type_name -> klamm.metadata.Topic
+	9,  // 5: klamm.metadata.Record.partition:type_name -> klamm.metadata.Partition
+	11, // 6: klamm.metadata.Record.deleted_topic:type_name -> klamm.metadata.DeletedTopic
+	13, // 7: klamm.metadata.Record.configs:type_name -> klamm.metadata.Configs
+	15, // 8: klamm.metadata.Record.producer_ids:type_name -> klamm.metadata.ProducerIDs
+	12, // 9: klamm.metadata.Record.forget_deleted_topics:type_name -> klamm.metadata.ForgetDeletedTopics
+	10, // 10: klamm.metadata.Record.renew_leaderships:type_name -> klamm.metadata.RenewLeaderships
+	6,  // 11: klamm.metadata.Record.level:type_name -> klamm.metadata.Level
+	5,  // 12: klamm.metadata.Record.unregistered_broker:type_name -> klamm.metadata.UnregisteredBroker
+	7,  // 13: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
+	14, // 14: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -1137,8 +1365,10 @@ func file_records_proto_init() {
 		(*Record_ProducerIds)(nil),
 		(*Record_ForgetDeletedTopics)(nil),
 		(*Record_RenewLeaderships)(nil),
+		(*Record_Level)(nil),
+		(*Record_UnregisteredBroker)(nil),
 	}
-	file_records_proto_msgTypes[11].OneofWrappers = []any{
+	file_records_proto_msgTypes[13].OneofWrappers = []any{
 		(*Configs_TopicId)(nil),
 		(*Configs_NodeId)(nil),
 	}
@@ -1148,7 +1378,7 @@ func file_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
