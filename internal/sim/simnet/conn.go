@@ -15,6 +15,7 @@ type conn struct {
 	host          *Host
 	local, remote netip.AddrPort
 	in, out       *stream
+	accepted      bool
 	closed        bool // Guarded by the network's lock.
 }
 
@@ -27,6 +28,9 @@ func (c *conn) Read(p []byte) (int, error) {
 }
 
 func (c *conn) Write(p []byte) (int, error) {
+	if c.accepted && c.out.link.losesReply() {
+		c.out.reset()
+	}
 	n, err := c.out.write(p)
 	return n, c.wrap("write", err)
 }
@@ -53,16 +57,13 @@ func (c *conn) Close() error {
 		return c.wrap("close", net.ErrClosed)
 	}
 	c.closed = true
-	// In this order, a peer that has seen EOF can count on its writes failing.
-	c.in.close(&c.in.reader)
-	c.out.close(&c.out.writer)
+	c.out.close()
 	c.host.forget(c)
 	return nil
 }
 
-// reset breaks the connection at both ends. It needs the network's lock.
+// reset breaks the connection. It needs the network's lock.
 func (c *conn) reset() {
-	c.in.reset()
 	c.out.reset()
 	c.host.forget(c)
 }

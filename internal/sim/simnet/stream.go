@@ -14,63 +14,82 @@ const bufferBytes = 256 << 10
 
 // stream is one direction of a connection.
 type stream struct {
-	mu             sync.Mutex
-	changed        sync.Cond
+	mu      *sync.Mutex // Shared with reverse.
+	reverse *stream
+	link    *link
+	changed sync.Cond
+
 	buffer         bytes.Buffer
+	arrived        int      // How much of buffer the reader can see.
+	flight         []packet // The rest of buffer, and any end of the stream.
+	timer          *time.Timer
+	parked         bool // The link holds the flight.
 	reader, writer side
 	writing        bool // A write is under way. Others wait, so that they do not interleave.
-	broken         bool
+	queued         int  // How many wait so.
+	ended          bool // The reader has heard that the writer closed.
+	unwanted       bool // The writer has heard that the reader closed.
+	orphaned       bool // The writer lost power, and the reader has yet to be told.
 }
 
 // side is the reading or the writing end of a stream.
 type side struct {
-	closed   bool
-	deadline time.Time
+	closed, broken bool
+	deadline       time.Time
 }
 
-func newStream() *stream {
-	s := &stream{}
-	s.changed.L = &s.mu
-	return s
+func newStreams(there, back *link) (out, in *stream) {
+	mu := new(sync.Mutex)
+	out, in = &stream{mu: mu, link: there}, &stream{mu: mu, link: back}
+	out.reverse, in.reverse = in, out
+	out.changed.L, in.changed.L = mu, mu
+	return out, in
 }
 
 func (s *stream) read(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.await(&s.reader, func() bool { return s.buffer.Len() > 0 || s.writer.closed || len(p) == 0 })
+	err := s.await(&s.reader, func() bool { return s.arrived > 0 || s.ended || len(p) == 0 })
 	if err != nil || len(p) == 0 {
 		return 0, err
 	}
-	if s.buffer.Len() == 0 {
+	if s.arrived == 0 {
 		return 0, io.EOF
 	}
+	n := copy(p, s.buffer.Next(min(len(p), s.arrived)))
+	s.arrived -= n
 	s.changed.Broadcast()
-	return s.buffer.Read(p)
+	return n, nil
 }
 
 func (s *stream) write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.await(&s.writer, func() bool { return !s.writing }); err != nil {
+	s.queued++
+	err := s.await(&s.writer, func() bool { return !s.writing })
+	s.queued--
+	if err != nil {
 		return 0, err
 	}
 	s.writing = true
 	defer func() {
 		s.writing = false
-		s.changed.Broadcast()
+		if s.queued > 0 {
+			s.changed.Broadcast()
+		}
 	}()
 	done := 0
 	for done < len(p) {
-		if err := s.await(&s.writer, func() bool { return s.buffer.Len() < bufferBytes || s.reader.closed }); err != nil {
+		if err := s.await(&s.writer, func() bool { return s.buffer.Len() < bufferBytes || s.unwanted }); err != nil {
 			return done, err
 		}
-		if s.reader.closed {
+		if s.unwanted {
 			return done, syscall.EPIPE
 		}
 		n := min(len(p)-done, bufferBytes-s.buffer.Len())
 		s.buffer.Write(p[done : done+n])
+		s.send(data, n)
 		done += n
-		s.changed.Broadcast()
 	}
 	return done, nil
 }
@@ -84,7 +103,7 @@ func (s *stream) await(end *side, ready func() bool) error {
 			return net.ErrClosed
 		case !end.deadline.IsZero() && !time.Now().Before(end.deadline):
 			return os.ErrDeadlineExceeded
-		case s.broken:
+		case end.broken:
 			return syscall.ECONNRESET
 		case ready():
 			return nil
@@ -109,18 +128,16 @@ func (s *stream) setDeadline(end *side, t time.Time) error {
 	return nil
 }
 
-func (s *stream) close(end *side) {
+// close closes the end that writes to s.
+func (s *stream) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	end.closed = true
+	s.writer.closed, s.reverse.reader.closed = true, true
 	s.changed.Broadcast()
-}
-
-func (s *stream) reset() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.broken, s.buffer = true, bytes.Buffer{}
-	s.changed.Broadcast()
+	s.reverse.changed.Broadcast()
+	if !s.writer.broken {
+		s.send(fin, 0)
+	}
 }
 
 // wake broadcasts under c's lock, or a goroutine about to wait could miss it.

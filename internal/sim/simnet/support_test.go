@@ -16,6 +16,7 @@ const (
 
 // rig is two hosts, a listener on one, and a connection between them.
 type rig struct {
+	network                *simnet.Network
 	serverHost, clientHost *simnet.Host
 	listener               net.Listener
 	server, client         net.Conn
@@ -25,7 +26,7 @@ func withRig(t *testing.T, test func(*testing.T, rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		n := simnet.New()
-		r := rig{serverHost: n.Host("10.0.0.1"), clientHost: n.Host("10.0.0.2")}
+		r := rig{network: n, serverHost: n.Host("10.0.0.1"), clientHost: n.Host("10.0.0.2")}
 		defer r.serverHost.Crash()
 		var err error
 		r.listener, err = r.serverHost.Listen(":9092")
