@@ -21,6 +21,26 @@ type Broker struct {
 	LogLevel     slog.Level
 	LogJSON      bool
 
+	// At least one role is set.
+	IsBroker, IsController bool
+	// Voters and BootstrapServers say where the controllers are. At most one of
+	// them has items; a controller with neither is the only one.
+	Voters           []Voter
+	BootstrapServers []string
+	// InterBrokerListener names one of Listeners. It is empty unless IsBroker.
+	InterBrokerListener string
+	Quorum              QuorumSettings
+
+	HeartbeatInterval       time.Duration
+	SessionTimeout          time.Duration
+	RegistrationTimeout     time.Duration
+	ControllerTimeout       time.Duration
+	DialTimeout             time.Duration
+	ControlledShutdown      bool
+	AutoLeaderRebalance     bool
+	LeaderRebalanceInterval time.Duration
+	Replication             ReplicationSettings
+
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool
 	NumPartitions            int32
@@ -70,4 +90,45 @@ type Listener struct {
 	AdvertisedHost string
 	AdvertisedPort int
 	Controller     bool
+}
+
+// Voter is one item of controller.quorum.voters.
+type Voter struct {
+	NodeID  int32
+	Address string
+}
+
+// QuorumSettings tune how the metadata log is agreed on and followed.
+type QuorumSettings struct {
+	// AutoJoin lets a new controller become a voter without being added.
+	AutoJoin bool
+	// ElectionTimeout is the silence of the leader that prompts an election.
+	ElectionTimeout    time.Duration
+	RequestTimeout     time.Duration
+	RetryBackoff       time.Duration
+	FetchMaxBytes      int
+	SnapshotChunkBytes int
+}
+
+// ReplicationSettings tune how followers copy their leaders.
+type ReplicationSettings struct {
+	// MaxLag and SocketTimeout are at least FetchWait.
+	MaxLag        time.Duration
+	FetchWait     time.Duration
+	FetchBackoff  time.Duration
+	SocketTimeout time.Duration
+	// CheckpointInterval is how often high watermarks are saved.
+	CheckpointInterval time.Duration
+
+	FetchMinBytes int
+	// FetchMaxBytes bounds one partition, and FetchResponseMaxBytes them all.
+	FetchMaxBytes         int
+	FetchResponseMaxBytes int
+	// Fetchers is the number of parallel fetches from each leader.
+	Fetchers int
+
+	// RackAwareReads sends consumers to a replica in their own rack.
+	RackAwareReads bool
+	// The throttles are in bytes a second, and math.MaxInt64 for none.
+	LeaderThrottle, FollowerThrottle int64
 }

@@ -132,9 +132,6 @@ func (l *loader) resolveListeners() []Listener {
 			Controller: slices.Contains(controllers, e.name),
 		}
 	}
-	if !slices.ContainsFunc(listeners, func(l Listener) bool { return !l.Controller }) {
-		l.reject("controller.listener.names", "leaves no listener for clients in listeners (%s)", clip(l.text("listeners")))
-	}
 	return listeners
 }
 

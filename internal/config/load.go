@@ -47,6 +47,10 @@ func Load(sources Sources) (*Static, error) {
 	static.nodeID = l.resolveNodeID()
 	static.dataDir = l.resolveDataDir()
 	static.listeners = l.resolveListeners()
+	static.interBroker = l.resolveInterBrokerListener(static.listeners)
+	l.checkQuorum(static.nodeID)
+	l.checkControllerListeners(static.listeners)
+	l.checkTimeouts()
 	for _, c := range (layers{static: l.values}).conflicts(nil) {
 		if !l.anyFailed(c.keys...) {
 			l.reject(l.firstSet(c.keys...), "%s", c.reason)
@@ -231,11 +235,6 @@ func (l *loader) resolveNodeID() int32 {
 			id = alias
 		}
 	}
-	if voters := l.text("controller.quorum.voters"); voters != "" && !l.anyFailed("node.id", "broker.id") {
-		if voter, _ := parseVoter(voters); voter != mustInt(id) {
-			l.reject("controller.quorum.voters", "the voter is node %d but node.id is %s, and %s", voter, id, oneNodeOnly)
-		}
-	}
 	return int32(mustInt(id)) //nolint:gosec // The key's type bounds it.
 }
 
@@ -275,6 +274,9 @@ func (l *loader) noteIdleKeys() {
 				notices = append(notices, fmt.Sprintf("%s: %s is overruled by %s", l.assignments[l.latest[name]].origin, name, winner))
 			}
 		}
+	}
+	if l.text("controller.quorum.voters") != "" && l.text("controller.quorum.bootstrap.servers") != "" {
+		notices = append(notices, "controller.quorum.bootstrap.servers is overruled by controller.quorum.voters")
 	}
 	if queued := mustInt(l.text("queued.max.request.bytes")); queued > 0 && queued < mustInt(l.text("socket.request.max.bytes")) {
 		notices = append(notices, "queued.max.request.bytes is raised to socket.request.max.bytes, so that the largest request fits")

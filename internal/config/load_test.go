@@ -87,7 +87,7 @@ func TestSampleFile(t *testing.T) {
 	equal(t, "retention", s.Topic(nil).Retention, 48*time.Hour)
 	equal(t, "notices", static.Notices(), []string{
 		"ignoring keys that apply only to Apache Kafka and its JVM: num.io.threads, num.network.threads",
-		"these keys have no effect yet, as their features are not built: inter.broker.listener.name, offsets.topic.replication.factor, transaction.state.log.min.isr",
+		"these keys have no effect yet, as their features are not built: offsets.topic.replication.factor, transaction.state.log.min.isr",
 	})
 }
 
@@ -137,10 +137,6 @@ func TestFaultsNameKeyValueAndLine(t *testing.T) {
 		"max.connections.per.ip.overrides=example.com:3": "not resolved",
 		"max.connections.per.ip.overrides=7":             "IP:COUNT",
 		"node.id=2\nbroker.id=3":                         "f:2: broker.id=3: is another name for node.id",
-		"process.roles=broker":                           "must be broker,controller",
-		"controller.quorum.voters=1@a:1,2@b:1":           "more than one voter",
-		"controller.quorum.voters=2@a:1":                 "the voter is node 2 but node.id is 1",
-		"controller.quorum.bootstrap.servers=a:1,b:1":    "more than one controller",
 		"log.dirs=/a,/b":                                 "one directory",
 		"log.dirs=~/data":                                "~ is not expanded",
 		"log.dirs=${env:DATA}":                           "log.dirs=${env:DATA}: ${...} is not expanded",

@@ -1,9 +1,40 @@
 package config
 
+import (
+	"maps"
+	"strconv"
+)
+
 // Dynamic holds the broker settings that are stored in the cluster's metadata.
 type Dynamic struct {
 	// Cluster applies to every node, and Node to this one, which beats it.
 	Cluster, Node map[string]string
+	// Agreed stands in for this node's static values, where it is not zero.
+	Agreed AgreedDefaults
+}
+
+// AgreedDefaults are the defaults that must be the same on every replica of a
+// partition, though each node reads them from a file of its own.
+type AgreedDefaults struct {
+	MinInSyncReplicas int
+	Durability        Durability
+}
+
+// over returns the static values with the agreed ones in their place. One that
+// changes nothing is left out, so that a default is still described as one.
+func (a AgreedDefaults) over(static layer) layer {
+	values := maps.Clone(static)
+	own := layers{static: static}.brokerReader()
+	for name, raw := range map[string]string{
+		"min.insync.replicas": strconv.Itoa(a.MinInSyncReplicas),
+		"klamm.durability":    string(a.Durability),
+	} {
+		// The zero values fail the keys' own checks.
+		if value, err := brokerKeys().must(name).parse(raw); err == nil && value != own(name) {
+			values[name] = value
+		}
+	}
+	return values
 }
 
 // Settings is all that is in effect on a node at one moment.
@@ -19,9 +50,9 @@ func (s *Static) Resolve(dynamic Dynamic) *Settings {
 	ls := layers{
 		node:    usable(ScopeNode, dynamic.Node),
 		cluster: usable(ScopeCluster, dynamic.Cluster),
-		static:  s.values,
+		static:  dynamic.Agreed.over(s.values),
 	}
-	return &Settings{static: s, layers: ls, broker: s.newBroker(ls), topic: newTopic(ls.topicReader(nil))}
+	return &Settings{static: s, layers: ls, broker: s.newBroker(ls), topic: ls.newTopic(nil)}
 }
 
 // Broker returns the settings of the node.
@@ -33,7 +64,7 @@ func (s *Settings) Topic(overrides map[string]string) *Topic {
 	if len(overrides) == 0 {
 		return s.topic
 	}
-	return newTopic(s.layers.topicReader(usable(ScopeTopic, overrides)))
+	return s.layers.newTopic(usable(ScopeTopic, overrides))
 }
 
 // usable drops the stored values that this version would not accept. Another

@@ -5,14 +5,15 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 )
 
 const (
 	maxLabelBytes = 255
-	oneNodeOnly   = "this version runs a cluster of one node"
+
+	rackAwareSelector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+	leaderSelector    = "org.apache.kafka.common.replica.LeaderSelector"
 )
 
 func checkNotZero(value string) error {
@@ -29,9 +30,9 @@ func checkLabel(value string) error {
 	return nil
 }
 
-func checkRoles(value string) error {
-	if value != "broker,controller" && value != "controller,broker" {
-		return errors.New("must be broker,controller: " + oneNodeOnly)
+func checkSelector(value string) error {
+	if value != "" && value != rackAwareSelector && value != leaderSelector {
+		return errors.New("there are no Java plugins here; set " + rackAwareSelector + ", or nothing to read from leaders")
 	}
 	return nil
 }
@@ -46,35 +47,6 @@ func checkDataDirs(value string) error {
 		return errors.New("~ is not expanded; write the path in full")
 	}
 	return nil
-}
-
-func checkVoters(value string) error {
-	if value == "" {
-		return nil
-	}
-	if strings.Contains(value, ",") {
-		return errors.New("lists more than one voter, but " + oneNodeOnly)
-	}
-	_, err := parseVoter(value)
-	return err
-}
-
-// parseVoter returns the id of ID@HOST:PORT.
-func parseVoter(voter string) (int64, error) {
-	id, address, found := strings.Cut(voter, "@")
-	n, err := strconv.ParseInt(id, 10, 32)
-	if !found || err != nil {
-		return 0, errors.New("must have the form ID@HOST:PORT, as in 1@localhost:9093")
-	}
-	_, _, err = parseAddress(address)
-	return n, err
-}
-
-func checkBootstrapServers(value string) error {
-	if strings.Contains(value, ",") {
-		return errors.New("lists more than one controller, but " + oneNodeOnly)
-	}
-	return checkOptionalAddress(value)
 }
 
 func checkOptionalAddress(value string) error {
@@ -141,16 +113,4 @@ func parseAddressLimits(value string) (map[netip.Addr]int, error) {
 		limits[address.Unmap()] = int(count)
 	}
 	return limits, nil
-}
-
-func checkReplicas(value string) error {
-	isNumber := func(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
-	isMalformed := func(item string) bool {
-		partition, node, _ := strings.Cut(item, ":")
-		return !isNumber(partition) || !isNumber(node)
-	}
-	if value != "*" && slices.ContainsFunc(splitList(value), isMalformed) {
-		return errors.New("must be * or a list of PARTITION:NODE, as in 0:1,1:2")
-	}
-	return nil
 }

@@ -16,11 +16,20 @@ type Static struct {
 	nodeID    int32
 	dataDir   string
 	listeners []Listener
+	// interBroker is the name of a listener, or empty on a pure controller.
+	interBroker string
 }
 
 // Notices returns what the operator should hear at the start, one line each:
 // mostly which keys are set but do nothing.
 func (s *Static) Notices() []string { return slices.Clone(s.notices) }
+
+// Defaults returns this node's own static values of the settings that all
+// replicas must agree on.
+func (s *Static) Defaults() AgreedDefaults {
+	topic := layers{static: s.values}.newTopic(nil)
+	return AgreedDefaults{MinInSyncReplicas: topic.MinInSyncReplicas, Durability: topic.Durability}
+}
 
 // Setting is the static value of one broker key, for people to read.
 type Setting struct {

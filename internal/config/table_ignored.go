@@ -60,6 +60,16 @@ func ignoredAreas() []area {
 			intKey("alter.log.dirs.replication.quota.window.num", "11", "Samples kept for the rate of moves.").atLeast(1),
 			intKey("alter.log.dirs.replication.quota.window.size.seconds", "1", "Length of a sample of the rate of moves.").atLeast(1),
 		}},
+		{title: "Replication and elections", status: StatusIgnored, keys: []key{
+			intKey("replica.socket.receive.buffer.bytes", "65536", "Socket buffer of a follower; Klamm lets the kernel size it."),
+			intKey("replication.quota.window.num", "11", "Samples kept for replication throttles; Klamm's throttles keep none.").atLeast(1),
+			intKey("replication.quota.window.size.seconds", "1", "Length of a throttle's sample; Klamm's throttles keep none.").atLeast(1),
+			longKey("unclean.leader.election.interval.ms", "300000", "Period of trying unclean elections; Klamm holds one as soon as it is allowed.").atLeast(1).unlisted(),
+			intKey("request.timeout.ms", "30000", "Time-out of requests to other nodes; Klamm uses controller.socket.timeout.ms and replica.socket.timeout.ms."),
+			longKey("socket.connection.setup.timeout.max.ms", "30000", "Limit to which the time-out for dialling grows; in Klamm it stays at socket.connection.setup.timeout.ms."),
+			intKey("controller.quorum.election.timeout.ms", "1000", "Wait for the result of an election; Klamm uses controller.quorum.fetch.timeout.ms.").atLeast(0),
+			intKey("controller.quorum.election.backoff.max.ms", "1000", "Longest pause between elections; Klamm derives it from controller.quorum.fetch.timeout.ms.").atLeast(0),
+		}},
 		{title: "Internals of Apache Kafka", status: StatusIgnored, keys: []key{
 			listKey("early.start.listeners", unset, "Listeners opened before the authorizer is ready."),
 			intKey("log.flush.start.offset.checkpoint.interval.ms", "60000", "Period of saving log start offsets.").atLeast(0),

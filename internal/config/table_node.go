@@ -10,13 +10,9 @@ func nodeAreas() []area {
 			intKey("broker.id", "-1", "Another name for node.id. If both are set they must agree.").atLeast(-1),
 			stringKey("cluster.id", unset, "The id to found the cluster with. If unset, a random one is made at the first start.").
 				shaped("up to 255 bytes", checkLabel).unlisted(),
-			stringKey("broker.rack", unset, "The rack or zone of this node, as told to clients.").shaped("up to 255 bytes", checkLabel),
-			listKey("process.roles", "broker,controller", "What this node does. This version runs only nodes with both roles.").
-				shaped("broker,controller", checkRoles),
-			listKey("controller.quorum.voters", "", "The controllers of the cluster. This version takes none, or this node alone.").
-				shaped("ID@HOST:PORT", checkVoters),
-			listKey("controller.quorum.bootstrap.servers", "", "Where to find the controllers. This version takes at most one address, and assumes that it is this node's.").
-				shaped("HOST:PORT", checkBootstrapServers),
+			stringKey("broker.rack", unset, "The rack or zone of this node. The replicas of a partition are spread over racks.").shaped("up to 255 bytes", checkLabel),
+			listKey("process.roles", "broker,controller", "What this node does. A broker stores partitions and serves clients; a controller keeps the cluster's metadata.").
+				oneOf(roleBroker, roleController).shaped("or both", checkRoles),
 			listKey("log.dirs", unset, "The data directory, made if missing. A relative path starts from the working directory.").
 				shaped("one path", checkDataDirs),
 			listKey("log.dir", "./klamm-data", "The data directory, if log.dirs is unset.").shaped("one path", checkDataDirs),
@@ -30,8 +26,9 @@ func nodeAreas() []area {
 				shaped("NAME://HOST:PORT,...", checkEndpoints),
 			listKey("advertised.listeners", unset, "The addresses that clients are told to dial. A listener left out is advertised as it is bound, with the machine's host name in place of a wildcard.").
 				shaped("NAME://HOST:PORT,...", checkEndpoints),
-			listKey("controller.listener.names", "", "Which listeners serve the controller and not clients. A single node needs none, but a listener named CONTROLLER must be listed.").
+			listKey("controller.listener.names", "", "Which listeners serve the controller and not clients. Every node of a cluster sets it, though only controllers have such a listener. A lone node needs none, but a listener named CONTROLLER must be listed.").
 				shaped("NAME,...", checkListenerNames),
+			stringKey("inter.broker.listener.name", unset, "The listener on which brokers reach each other. If unset, the one named PLAINTEXT, or else the first that serves clients."),
 			stringKey("listener.security.protocol.map", "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
 				"The protocol of each listener name. Every listener in use must map to PLAINTEXT; unused entries may say anything.").
 				shaped("NAME:PROTOCOL,...", checkProtocolMap),

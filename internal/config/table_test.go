@@ -63,7 +63,7 @@ func otherValue(k *key) (string, bool) {
 	if k.def == maxLong {
 		candidates = []string{"5"}
 	}
-	candidates = append(candidates, "999999999", "5", "127.0.0.1:5", "PLAINTEXT://example:5")
+	candidates = append(candidates, "999999999", "5", "127.0.0.1:5", "PLAINTEXT://example:5", "*", rackAwareSelector)
 	for _, candidate := range candidates {
 		if value, err := k.parse(candidate); err == nil && value != k.def {
 			return value, true
@@ -77,7 +77,7 @@ func otherValue(k *key) (string, bool) {
 func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	// These are held to what this node is, and tested with Load's faults.
 	identity := map[string]bool{
-		"process.roles": true, "controller.quorum.voters": true, "controller.quorum.bootstrap.servers": true,
+		"process.roles": true, "controller.quorum.voters": true, "inter.broker.listener.name": true,
 		"metadata.log.dir": true, "controller.listener.names": true, "listener.security.protocol.map": true,
 	}
 	base := resolve(t, Dynamic{})
@@ -93,12 +93,12 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	for _, name := range brokerKeys().names {
 		check(brokerKeys().must(name), func(value string) bool {
 			s := resolve(t, Dynamic{}, name+"="+value)
-			return !reflect.DeepEqual(s.Broker(), base.Broker()) || *s.Topic(nil) != *base.Topic(nil)
+			return !reflect.DeepEqual(s.Broker(), base.Broker()) || !reflect.DeepEqual(s.Topic(nil), base.Topic(nil))
 		})
 	}
 	for _, name := range topicKeys().names {
 		check(topicKeys().must(name), func(value string) bool {
-			return *base.Topic(map[string]string{name: value}) != *base.Topic(nil)
+			return !reflect.DeepEqual(base.Topic(map[string]string{name: value}), base.Topic(nil))
 		})
 	}
 }

@@ -18,6 +18,14 @@ func topicAreas() []area {
 			longKey("flush.ms", maxLong, "Sync records that have waited this long.").
 				atLeast(0).inherits("log.flush.interval.ms", "log.flush.scheduler.interval.ms"),
 		}},
+		{title: "Replication", status: StatusHonoured, keys: []key{
+			boolKey("unclean.leader.election.enable", "false", "When no replica with every acknowledged record is left, elect one that may lack some rather than wait. The records that it lacks are lost.").
+				inherits("unclean.leader.election.enable"),
+			listKey("leader.replication.throttled.replicas", "", "The replicas that are held to leader.replication.throttled.rate while they lead.").
+				shaped("* or PARTITION:NODE,...", checkReplicas).withGaps(),
+			listKey("follower.replication.throttled.replicas", "", "The replicas that are held to follower.replication.throttled.rate while they catch up.").
+				shaped("* or PARTITION:NODE,...", checkReplicas).withGaps(),
+		}},
 		{title: "Retention", status: StatusHonoured, keys: []key{
 			listKey("cleanup.policy", "delete", "delete drops old segments by retention.ms and retention.bytes. compact makes keys required, but the cleaner is not built yet, so superseded records stay. Empty keeps everything.").
 				oneOf("delete", "compact").inherits("log.cleanup.policy"),
@@ -65,11 +73,6 @@ func topicAreas() []area {
 			longKey("max.compaction.lag.ms", maxLong, "Age by which a record is compacted.").atLeast(1).inherits("log.cleaner.max.compaction.lag.ms"),
 			doubleKey("min.cleanable.dirty.ratio", "0.5", "Uncompacted share of a log that prompts a cleaning.").between(0, 1).inherits("log.cleaner.min.cleanable.ratio"),
 		}},
-		{title: "Replication", status: StatusNotBuilt, keys: []key{
-			boolKey("unclean.leader.election.enable", "false", "Elect a replica that may lack records when no other is left.").inherits("unclean.leader.election.enable"),
-			listKey("leader.replication.throttled.replicas", "", "Replicas throttled as leaders.").shaped("* or PARTITION:NODE,...", checkReplicas).withGaps(),
-			listKey("follower.replication.throttled.replicas", "", "Replicas throttled as followers.").shaped("* or PARTITION:NODE,...", checkReplicas).withGaps(),
-		}},
 		{title: "Tiered storage", status: StatusNotBuilt, keys: []key{
 			longKey("local.retention.ms", "-2", "Age of uploaded segments kept on disk.").atLeast(-2).inherits("log.local.retention.ms"),
 			longKey("local.retention.bytes", "-2", "Size of uploaded segments kept on disk.").atLeast(-2).inherits("log.local.retention.bytes"),
@@ -86,8 +89,11 @@ func topicAreas() []area {
 // in more than their name. Of each family, the last has a default.
 func unlikeParents() []key {
 	return []key{
-		// Replicas must agree on it, so no single node may have its own.
-		intKey("min.insync.replicas", "1", "Default for the topic key min.insync.replicas.").atLeast(1).dynamic(clusterOnly),
+		// Replicas must agree on these, so no single node may have its own.
+		intKey("min.insync.replicas", "1", "Default for the topic key min.insync.replicas. Where the files of brokers differ, the highest holds on all.").
+			atLeast(1).dynamic(clusterOnly),
+		stringKey("klamm.durability", "auto", "Default for the topic key klamm.durability. Where the files of brokers differ, the strictest holds on all.").
+			oneOf("auto", "fsync", "replicated").anyCase().dynamic(clusterOnly),
 
 		longKey("log.flush.interval.ms", unset, "Default for the topic key flush.ms.").atLeast(0).dynamic(anyScope),
 		longKey("log.flush.scheduler.interval.ms", maxLong, "Default for the topic key flush.ms, if log.flush.interval.ms is unset.").atLeast(0),

@@ -29,6 +29,9 @@ type Topic struct {
 	Durability        Durability
 	MinInSyncReplicas int
 
+	UncleanLeaderElection              bool
+	LeaderThrottled, FollowerThrottled ThrottledReplicas
+
 	// Delete and Compact are the parts of cleanup.policy.
 	Delete  bool
 	Compact bool

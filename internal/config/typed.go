@@ -41,6 +41,13 @@ func (r reader) millis(name string) time.Duration {
 	return time.Duration(ms) * time.Millisecond
 }
 
+func (r reader) seconds(name string) time.Duration {
+	if s := r.int64(name); s <= int64(Forever/time.Second) {
+		return time.Duration(s) * time.Second
+	}
+	return Forever
+}
+
 func (s *Static) newBroker(ls layers) *Broker {
 	r := ls.brokerReader()
 
@@ -56,7 +63,12 @@ func (s *Static) newBroker(ls layers) *Broker {
 	if requestMemory <= 0 {
 		requestMemory = defaultRequestMemoryBytes
 	}
-	// Both values passed their key's check.
+	// These values passed their key's check.
+	voters, _ := parseVoters(r("controller.quorum.voters"))
+	var bootstrapServers []string
+	if len(voters) == 0 {
+		bootstrapServers = splitList(r("controller.quorum.bootstrap.servers"))
+	}
 	exceptions, _ := parseAddressLimits(r("max.connections.per.ip.overrides"))
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(r("klamm.log.level")))
@@ -70,6 +82,23 @@ func (s *Static) newBroker(ls layers) *Broker {
 		HTTPListener: r("klamm.http.listener"),
 		LogLevel:     level,
 		LogJSON:      r("klamm.log.format") == "json",
+
+		IsBroker:            hasRole(r("process.roles"), roleBroker),
+		IsController:        hasRole(r("process.roles"), roleController),
+		Voters:              voters,
+		BootstrapServers:    bootstrapServers,
+		InterBrokerListener: s.interBroker,
+		Quorum:              newQuorumSettings(r),
+
+		HeartbeatInterval:       r.millis("broker.heartbeat.interval.ms"),
+		SessionTimeout:          r.millis("broker.session.timeout.ms"),
+		RegistrationTimeout:     r.millis("initial.broker.registration.timeout.ms"),
+		ControllerTimeout:       r.millis("controller.socket.timeout.ms"),
+		DialTimeout:             r.millis("socket.connection.setup.timeout.ms"),
+		ControlledShutdown:      r.bool("controlled.shutdown.enable"),
+		AutoLeaderRebalance:     r.bool("auto.leader.rebalance.enable"),
+		LeaderRebalanceInterval: r.seconds("leader.imbalance.check.interval.seconds"),
+		Replication:             newReplicationSettings(r),
 
 		AutoCreateTopics:         r.bool("auto.create.topics.enable"),
 		DeleteTopicEnable:        r.bool("delete.topic.enable"),
@@ -103,11 +132,44 @@ func (s *Static) newBroker(ls layers) *Broker {
 	}
 }
 
-func newTopic(r reader) *Topic {
+func newQuorumSettings(r reader) QuorumSettings {
+	return QuorumSettings{
+		AutoJoin:           r.bool("controller.quorum.auto.join.enable"),
+		ElectionTimeout:    r.millis("controller.quorum.fetch.timeout.ms"),
+		RequestTimeout:     r.millis("controller.quorum.request.timeout.ms"),
+		RetryBackoff:       r.millis("controller.quorum.retry.backoff.ms"),
+		FetchMaxBytes:      r.int("controller.quorum.fetch.max.bytes"),
+		SnapshotChunkBytes: r.int("controller.quorum.fetch.snapshot.max.bytes"),
+	}
+}
+
+func newReplicationSettings(r reader) ReplicationSettings {
+	return ReplicationSettings{
+		MaxLag:                r.millis("replica.lag.time.max.ms"),
+		FetchWait:             r.millis("replica.fetch.wait.max.ms"),
+		FetchBackoff:          r.millis("replica.fetch.backoff.ms"),
+		SocketTimeout:         r.millis("replica.socket.timeout.ms"),
+		CheckpointInterval:    r.millis("replica.high.watermark.checkpoint.interval.ms"),
+		FetchMinBytes:         r.int("replica.fetch.min.bytes"),
+		FetchMaxBytes:         r.int("replica.fetch.max.bytes"),
+		FetchResponseMaxBytes: r.int("replica.fetch.response.max.bytes"),
+		Fetchers:              r.int("num.replica.fetchers"),
+		RackAwareReads:        r("replica.selector.class") == rackAwareSelector,
+		LeaderThrottle:        r.int64("leader.replication.throttled.rate"),
+		FollowerThrottle:      r.int64("follower.replication.throttled.rate"),
+	}
+}
+
+func (ls layers) newTopic(overrides layer) *Topic {
+	r := ls.topicReader(overrides)
 	policy := splitList(r("cleanup.policy"))
 	t := &Topic{
 		Durability:        Durability(r("klamm.durability")),
 		MinInSyncReplicas: r.int("min.insync.replicas"),
+
+		UncleanLeaderElection: r.bool("unclean.leader.election.enable"),
+		LeaderThrottled:       newThrottledReplicas(r("leader.replication.throttled.replicas")),
+		FollowerThrottled:     newThrottledReplicas(r("follower.replication.throttled.replicas")),
 
 		Delete:          slices.Contains(policy, "delete"),
 		Compact:         slices.Contains(policy, "compact"),
@@ -133,7 +195,10 @@ func newTopic(r reader) *Topic {
 		TimestampBeforeMaxMs: r.int64("message.timestamp.before.max.ms"),
 		TimestampAfterMaxMs:  r.int64("message.timestamp.after.max.ms"),
 	}
-	if t.FlushMessages == 1 {
+	// One node's own flush count may add syncs, but not weaken the mode that the
+	// other replicas rely on.
+	shared := layers{cluster: ls.cluster, static: ls.static}.topicReader(overrides)
+	if t.FlushMessages == 1 || shared.int64("flush.messages") == 1 {
 		t.Durability = DurabilityFsync
 	}
 	if r("internal.segment.bytes") != "" {
