@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,9 @@ type Endpoint struct {
 	Port     int32
 }
 
+// Address returns HOST:PORT.
+func (e Endpoint) Address() string { return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))) }
+
 // Defaults holds the settings on which the replicas of a partition must agree.
 type Defaults struct {
 	MinInSyncReplicas int
@@ -49,6 +53,19 @@ var durabilities = []string{"replicated", "auto", "fsync"}
 
 // Active reports whether the broker may lead and be in sync. A nil broker may not.
 func (b *Broker) Active() bool { return b != nil && !b.Fenced && !b.Stopping }
+
+// PeerAddress returns where other nodes reach the broker. It is empty for a nil one.
+func (b *Broker) PeerAddress() string {
+	if b == nil || len(b.Endpoints) == 0 {
+		return ""
+	}
+	return b.Endpoints[0].Address()
+}
+
+// HasOtherBroker reports whether any broker but this one is registered.
+func (m *Image) HasOtherBroker(id int32) bool {
+	return len(m.brokers) > 1 || len(m.brokers) == 1 && m.brokers[id] == nil
+}
 
 // Endpoint returns the broker's address on a listener.
 func (b *Broker) Endpoint(listener string) (Endpoint, bool) {
