@@ -28,13 +28,6 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// State is all that a decision may look at.
-type State struct {
-	Image    *metadata.Image
-	Settings *config.Settings
-	Random   io.Reader
-}
-
 // Log commits entries, and feeds them back through Controller.Apply.
 type Log interface {
 	Propose(ctx context.Context, data []byte) (applied bool, err error)
@@ -113,11 +106,6 @@ func Genesis(clusterID string) ([]byte, error) {
 	return change.Image.EncodeSnapshot()
 }
 
-// Decision is a request: something that can be decided on a State.
-type Decision[R any] interface {
-	Decide(State) ([]*metadata.Record, R)
-}
-
 // Run decides a request and commits its records. After an error they may or
 // may not be committed.
 func Run[R any](ctx context.Context, c *Controller, request Decision[R]) (R, error) {
@@ -179,13 +167,4 @@ func commitError(err error) error {
 		return kafkaerr.New(kerr.KafkaStorageError, "the disk is full: %w", err)
 	}
 	return kafkaerr.New(kerr.KafkaStorageError, "the metadata log cannot be written: %w", err)
-}
-
-// countBy returns how often each key occurs.
-func countBy[T any, K comparable](items []T, key func(T) K) map[K]int {
-	counts := make(map[K]int, len(items))
-	for _, item := range items {
-		counts[key(item)]++
-	}
-	return counts
 }

@@ -48,7 +48,9 @@ func (r CreatePartitions) Decide(s State) ([]*metadata.Record, []error) {
 }
 
 func (g Growth) place(topic *metadata.Topic, placer *placer) ([]*metadata.Partition, error) {
-	more, factor := int(g.Count)-len(topic.Partitions), len(topic.Partitions[0].Replicas)
+	// During a reassignment, the factor is the one that the first partition will end with.
+	first := topic.Partitions[0]
+	more, factor := int(g.Count)-len(topic.Partitions), len(first.Replicas)-len(first.Removing)
 	switch {
 	case more <= 0:
 		return nil, kafkaerr.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the count can only rise", topic.Name, len(topic.Partitions))
