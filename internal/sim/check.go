@@ -2,7 +2,7 @@ package sim
 
 import "fmt"
 
-// Promise is something that the cluster guarantees under the default durability.
+// Promise is something that the cluster guarantees under the faults that its settings survive.
 type Promise string
 
 // The promises that Check holds a history to.
@@ -17,7 +17,9 @@ const (
 	ChangesStay       Promise = "an acknowledged admin change stays"
 	UniqueProducerIDs Promise = "a producer id is issued once"
 	EpochsRise        Promise = "a leader epoch never falls"
-	Progress          Promise = "the node starts and serves"
+	OneLeader         Promise = "an epoch has one leader"
+	ReplicasAgree     Promise = "replicas agree below the high watermark"
+	Progress          Promise = "without faults, nodes start and serve"
 )
 
 // Violation is a broken promise.
@@ -39,6 +41,7 @@ func (v *verdict) broke(p Promise, format string, args ...any) {
 func Check(events []Event) []Violation {
 	var v verdict
 	checkCluster(&v, events)
+	checkLeaders(&v, events)
 	checkRecords(&v, events)
 	return v
 }

@@ -15,9 +15,19 @@ type ledger struct {
 	epochs    map[int64]int32
 	acked     []Acked
 	read      []Placed
+	// committed is the first that any replica showed below its high watermark, by offset.
+	committed map[int64]witness
 	trimmedTo int64
+	// releasedTo is where the records start that must still exist.
+	releasedTo int64
 	// unaudited is set while no audit has followed the last acknowledgement.
 	unaudited bool
+}
+
+// witness is a record and the replica that held it.
+type witness struct {
+	Placed
+	node int32
 }
 
 func checkRecords(v *verdict, events []Event) {
@@ -27,7 +37,7 @@ func checkRecords(v *verdict, events []Event) {
 			return ledgers[i]
 		}
 		ledgers = append(ledgers, &ledger{
-			verdict: v, partition: p,
+			verdict: v, partition: p, committed: map[int64]witness{},
 			sent: map[Value]bool{}, values: map[int64]Value{}, offsets: map[Value]int64{}, epochs: map[int64]int32{},
 		})
 		return ledgers[len(ledgers)-1]
@@ -44,7 +54,12 @@ func checkRecords(v *verdict, events []Event) {
 			of(e.Partition).tail(e.Record)
 		case Trimmed:
 			l := of(e.Partition)
-			l.trimmedTo = max(l.trimmedTo, e.Before)
+			l.trimmedTo, l.releasedTo = max(l.trimmedTo, e.Before), max(l.releasedTo, e.Before)
+		case Released:
+			l := of(e.Partition)
+			l.releasedTo = max(l.releasedTo, e.Before)
+		case Held:
+			of(e.Partition).hold(e)
 		case Audited:
 			of(e.Partition).audit(e)
 		}
@@ -90,6 +105,21 @@ func (l *ledger) tail(r Placed) {
 	l.read = append(l.read, r)
 }
 
+func (l *ledger) hold(h Held) {
+	for i, r := range h.Records {
+		if want := h.Records[0].Offset + int64(i); r.Offset != want {
+			l.broke(NoGaps, "node %d has offset %d of %s in place of %d", h.Node, r.Offset, l.partition, want)
+		}
+		switch first, ok := l.committed[r.Offset]; {
+		case !ok:
+			l.committed[r.Offset] = witness{r, h.Node}
+			l.serve(r)
+		case first.Placed != r:
+			l.broke(ReplicasAgree, "in %s, node %d had %+v and node %d has %+v", l.partition, first.node, first.Placed, h.Node, r)
+		}
+	}
+}
+
 func (l *ledger) audit(a Audited) {
 	l.unaudited = false
 	if a.Start < l.trimmedTo {
@@ -107,13 +137,18 @@ func (l *ledger) audit(a Audited) {
 		l.broke(NoGaps, "%s served %d records from %d to %d", l.partition, len(a.Records), a.Start, a.End)
 	}
 	for _, ack := range l.acked {
-		if ack.Offset >= l.trimmedTo && held[ack.Offset] != ack.Value {
+		if ack.Offset >= l.releasedTo && held[ack.Offset] != ack.Value {
 			l.broke(NothingLost, "%v is gone from offset %d of %s", ack.Value, ack.Offset, l.partition)
 		}
 	}
 	for _, r := range l.read {
-		if r.Offset >= l.trimmedTo && held[r.Offset] != r.Value {
+		if r.Offset >= l.releasedTo && held[r.Offset] != r.Value {
 			l.broke(ReadsStay, "%v is gone from offset %d of %s", r.Value, r.Offset, l.partition)
+		}
+	}
+	for _, offset := range slices.Sorted(maps.Keys(l.committed)) {
+		if w := l.committed[offset]; offset >= l.releasedTo && held[offset] != w.Value {
+			l.broke(ReplicasAgree, "%v is gone from offset %d of %s, where node %d had it committed", w.Value, offset, l.partition, w.node)
 		}
 	}
 }

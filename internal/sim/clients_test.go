@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,12 @@ type clients struct {
 	ctx     context.Context
 	history *sim.History
 	host    *simnet.Host
+	// options override the settings that suit a lone node.
+	options []kgo.Opt
+	// slowdown stretches the clients' pauses and polls by a factor, if set.
+	slowdown int
+	// acks, if set, tells whoever is receiving at that moment of a partition's acknowledgement.
+	acks chan int32
 	// winding is closed to have the clients finish what they have begun.
 	winding chan struct{}
 	// acked and consumed are ends of steadyTopic's partitions.
@@ -39,10 +46,14 @@ func (c *clients) stuck(format string, args ...any) {
 	c.history.Add(sim.Stuck{Why: fmt.Sprintf(format, args...)})
 }
 
+func (c *clients) stretch(d time.Duration) time.Duration {
+	return d * time.Duration(max(c.slowdown, 1))
+}
+
 // pause reports whether there is more to do after it.
 func (c *clients) pause(d time.Duration) bool {
 	select {
-	case <-time.After(d):
+	case <-time.After(c.stretch(d)):
 		return true
 	case <-c.winding:
 		return false
@@ -67,12 +78,12 @@ func (c *clients) dial(ctx context.Context, network, addr string) (net.Conn, err
 }
 
 func (c *clients) connect(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append([]kgo.Opt{
+	client, err := kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(nodeAddr), kgo.Dialer(c.dial), kgo.DisableClientMetrics(),
 		// Otherwise a node that stops during a handshake is taken for one that wants TLS.
 		kgo.AlwaysRetryEOF(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryDelay }), kgo.MetadataMinAge(retryDelay),
-	}, options...)...)
+	}, c.options, options)...)
 	if err != nil {
 		panic(err)
 	}
@@ -130,6 +141,10 @@ func (p *producer) send(topic string, to sim.Partition) {
 		p.history.Add(sim.Acked{Partition: to, Offset: r.Offset, Value: value})
 		if topic == steadyTopic {
 			raise(&p.acked[to.Index], r.Offset+1)
+			select {
+			case p.acks <- to.Index:
+			default:
+			}
 		}
 	})
 }
@@ -162,7 +177,7 @@ func (p *producer) run() {
 
 // tail reads steadyTopic until it has all that was acknowledged before written was closed.
 func (c *clients) tail(written <-chan struct{}) {
-	const poll = 200 * time.Millisecond
+	poll := min(c.stretch(200*time.Millisecond), time.Second)
 	client := c.connect(kgo.ConsumeTopics(steadyTopic), kgo.FetchMaxWait(poll))
 	defer client.Close()
 	for !c.caughtUp(written) {

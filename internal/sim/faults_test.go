@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -14,7 +15,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 36, "how many seeds to simulate")
+	seeds     = flag.Uint64("seeds", 0, "how many seeds to simulate; 0 means a few dozen")
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed to simulate")
 )
 
@@ -39,7 +40,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	const lives = 14
 	var acked, duringStart int
 	met := map[faultKind]int{}
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	count := cmp.Or(*seeds, 36)
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			s := scenario{seed: seed}
 			for rng := s.rng(0); len(s.faults) < lives; {
@@ -60,7 +62,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 			}
 		})
 	}
-	t.Logf("%d seeds, %d acknowledged records, faults %v, %d of them during a start", *seeds, acked, met, duringStart)
+	t.Logf("%d seeds, %d acknowledged records, faults %v, %d of them during a start", count, acked, met, duringStart)
 }
 
 // A process that dies or fails leaves names and bytes that only seem durable,

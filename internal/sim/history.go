@@ -31,7 +31,7 @@ type Placed struct {
 	LeaderEpoch int32
 }
 
-// Event is something that a client did or was told.
+// Event is something that a client did or was told, or that a node showed.
 type Event interface{ event() }
 
 type (
@@ -62,6 +62,29 @@ type (
 		Partition Partition
 		Before    int64
 	}
+	// Released is a DeleteRecords that was sent. It excuses a loss and promises none.
+	Released struct {
+		Partition Partition
+		Before    int64
+	}
+	// Held is consecutive records that a replica had below its own high watermark.
+	Held struct {
+		Node      int32
+		Partition Partition
+		Records   []Placed
+	}
+	// Assigned is the leader in a serving node's metadata, or -1 for none.
+	Assigned struct {
+		Node          int32
+		Partition     Partition
+		Epoch, Leader int32
+	}
+	// Claimed is a replica that acted as its partition's leader.
+	Claimed struct {
+		Node      int32
+		Partition Partition
+		Epoch     int32
+	}
 	// Changed is an acknowledged change to a fact, such as a setting or a topic's
 	// id. Every fact starts empty, and one client at a time changes and observes it.
 	Changed struct{ Fact, Value string }
@@ -85,6 +108,10 @@ func (Acked) event()    {}
 func (Read) event()     {}
 func (Audited) event()  {}
 func (Trimmed) event()  {}
+func (Released) event() {}
+func (Held) event()     {}
+func (Assigned) event() {}
+func (Claimed) event()  {}
 func (Changed) event()  {}
 func (Observed) event() {}
 func (Led) event()      {}
