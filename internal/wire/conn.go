@@ -18,6 +18,8 @@ const (
 	// maxDeferred bounds the replies that one connection can have waiting, and maxQueuedBytes their memory.
 	maxDeferred    = 64
 	maxQueuedBytes = 4 << 20
+	// maxControllerBytes is what controller listeners take even if socket.request.max.bytes is lower.
+	maxControllerBytes = 32 << 20
 	// tlsHandshake is how the first bytes of a TLS connection start.
 	tlsHandshake = 0x1603
 )
@@ -95,7 +97,8 @@ func (c *conn) readFrame(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	size := int32(binary.BigEndian.Uint32(head))
-	if size < headerBytes || size > limits.MaxRequestBytes {
+	// The quorum must be able to pass on its log, whatever limit is set for clients.
+	if size < headerBytes || size > limits.MaxRequestBytes && (!c.listener.Controller || size > maxControllerBytes) {
 		if size>>16 == tlsHandshake {
 			return nil, errors.New("the client speaks TLS, and the listener does not")
 		}

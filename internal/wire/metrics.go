@@ -18,7 +18,8 @@ func newMetrics(registry prometheus.Registerer, s *Server) metrics {
 	})
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_request_memory_bytes", Help: "Memory held by large requests."}, func() float64 {
 		used, _ := s.budget.state()
-		return float64(used)
+		byControllers, _ := s.controllerBudget.state()
+		return float64(used + byControllers)
 	})
 	return metrics{
 		receivedBytes: with.NewCounter(prometheus.CounterOpts{Name: "klamm_network_received_bytes_total", Help: "Bytes of requests."}),

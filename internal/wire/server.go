@@ -44,8 +44,9 @@ type Server struct {
 	maxSockets int
 	logger     *slog.Logger
 	metrics    metrics
-	budget     budget
-	spares     spares
+	// The controller listeners have a budget of their own, so that clients cannot hold up the quorum.
+	budget, controllerBudget budget
+	spares                   spares
 	// replyBytes is the memory of the large replies being sent.
 	replyBytes atomic.Int64
 	// unwarned counts the warnings since warnedAt that were demoted.
@@ -62,7 +63,9 @@ type Server struct {
 	vacancy   sync.Cond
 	listeners []*Listener
 	conns     map[*conn]struct{}
-	perAddr   map[netip.Addr]int
+	// clients and perAddr leave out the connections on controller listeners.
+	clients int
+	perAddr map[netip.Addr]int
 }
 
 // NewServer returns a server with no listeners.
@@ -72,6 +75,7 @@ func NewServer(cfg Config) *Server {
 		conns: map[*conn]struct{}{}, perAddr: map[netip.Addr]int{},
 	}
 	s.budget.limit, s.vacancy.L = cfg.Settings().RequestMemoryBytes, &s.mu
+	s.controllerBudget.limit = s.budget.limit
 	s.serving, s.endServing = context.WithCancel(context.Background())
 	s.grace, s.endGrace = context.WithCancel(context.Background())
 	s.metrics = newMetrics(cfg.Metrics, s)
@@ -83,6 +87,10 @@ func (s *Server) Serve(l *Listener) {
 	s.mu.Lock()
 	s.listeners = append(s.listeners, l)
 	s.mu.Unlock()
+	memory := &s.budget
+	if l.Controller {
+		memory = &s.controllerBudget
+	}
 	s.running.Go(func() {
 		for s.serving.Err() == nil {
 			socket, err := l.Accept()
@@ -94,7 +102,7 @@ func (s *Server) Serve(l *Listener) {
 				continue
 			}
 			quick := newQuickSocket(socket)
-			s.start(&conn{server: s, listener: l, socket: socket, quick: quick, in: reader{socket: quick, budget: &s.budget, spares: &s.spares}})
+			s.start(&conn{server: s, listener: l, socket: socket, quick: quick, in: reader{socket: quick, budget: memory, spares: &s.spares}})
 		}
 	})
 }
@@ -148,44 +156,9 @@ func (s *Server) start(c *conn) {
 		if err == nil {
 			err = c.serve(s.serving)
 		}
-		s.mu.Lock()
-		delete(s.conns, c)
-		if s.perAddr[addr]--; s.perAddr[addr] == 0 {
-			delete(s.perAddr, addr)
-		}
-		s.vacancy.Broadcast()
-		s.mu.Unlock()
+		s.vacate(c, addr)
 		s.closed(c, err)
 	})
-}
-
-// admit refuses a connection over its address's limit. At the node's limit it
-// waits, as Kafka does, which leaves further clients in the listen queue.
-func (s *Server) admit(c *conn, addr netip.Addr) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for ; s.serving.Err() == nil; s.vacancy.Wait() {
-		limits := s.settings()
-		perAddr, overridden := limits.MaxConnectionsPerIPExcept[addr]
-		if !overridden {
-			perAddr = limits.MaxConnectionsPerIP
-		}
-		total := min(limits.MaxConnections, s.maxSockets)
-		if c.listener.Controller {
-			// This is the way in for an operator whom a dynamic limit has locked out.
-			perAddr, total = s.maxSockets, s.maxSockets
-		}
-		if s.perAddr[addr] >= perAddr {
-			return errors.New("its address has reached max.connections.per.ip")
-		}
-		if len(s.conns) < total {
-			s.conns[c] = struct{}{}
-			s.perAddr[addr]++
-			return nil
-		}
-		s.warn("new connections wait: the node has reached max.connections or its limit of open files", slog.Int("connections", len(s.conns)))
-	}
-	return s.serving.Err()
 }
 
 // tune leaves the buffer sizes to the kernel unless the operator chose them.

@@ -1,4 +1,5 @@
-// Package wire accepts connections and carries Kafka's frames over them.
+// Package wire carries Kafka's frames: a Server for the connections that a node
+// accepts, and a Client for those that it makes.
 //
 // # Order
 //
@@ -14,6 +15,7 @@
 // and a sender that is slow while others wait for memory loses its connection.
 // So does a slow reader of a large reply while such replies exceed the same
 // limit, and any client that stalls inside a request or a reply, or idles too long.
+// Controller listeners share neither memory nor the limits on connections with clients.
 package wire
 
 import (

@@ -1,0 +1,40 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+)
+
+// Watch releases the request, and returns a context that also ends if the
+// caller hangs up. It costs a goroutine, so it is for a handler that may wait
+// long. That handler must call stop before it returns.
+func (r *Request) Watch(ctx context.Context) (watched context.Context, stop func()) {
+	r.Release()
+	watched, cancel := context.WithCancel(ctx)
+	if r.conn == nil || r.conn.socket.SetReadDeadline(time.Time{}) != nil {
+		return watched, cancel
+	}
+	in, done := &r.conn.in, make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := in.readAhead(); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			cancel()
+		}
+	}()
+	return watched, func() {
+		_ = in.socket.SetReadDeadline(time.Now()) // It fails only on a closed socket, which ends the read too.
+		<-done
+		cancel()
+	}
+}
+
+// readAhead keeps the start of later requests until the own buffer is full.
+func (r *reader) readAhead() (err error) {
+	r.end, r.start = copy(r.own[:], r.own[r.start:r.end]), 0
+	for n := 0; err == nil && r.end < len(r.own); r.end += n {
+		n, err = r.socket.Read(r.own[r.end:])
+	}
+	return err
+}
