@@ -88,11 +88,6 @@ func (c ConfigChange) decide(s State) (*metadata.Record, error) {
 		if err != nil || maps.Equal(next, s.Image.NodeConfigs(node)) {
 			return nil, err
 		}
-		// An override from before the cluster was replicated can still be removed.
-		const key = metadata.MinInSyncReplicasKey
-		if value, set := next[key]; set && node != metadata.AllNodes && value != s.Image.NodeConfigs(node)[key] {
-			return nil, kafkaerr.New(kerr.InvalidConfig, "%s must be the same on every broker: set it for the cluster or for a topic", key)
-		}
 		// Brokers take keys that they do not know, and the log holds only text as a key.
 		for name := range next {
 			if !utf8.ValidString(name) {

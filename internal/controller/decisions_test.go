@@ -21,7 +21,6 @@ import (
 // each line of its input is an item: a name, then key=value options.
 //
 //	settings KEY=VALUE ...
-//	register id=N [cleaned=VERSION]
 //	cleaned id=N through=VERSION
 //	create [validate]   NAME [p=N] [r=N] [on=PARTITION:BROKER,.../...] [set:KEY[=VALUE]]
 //	grow [validate]     NAME to=N [on=BROKER,.../...]
@@ -29,9 +28,11 @@ import (
 //	alter [validate] [replace]   TYPE/NAME [set|delete|append|subtract:KEY[=VALUE]]
 //	reserve
 //	show
+//
+// runCluster has the commands about brokers and replicas.
 func TestDecisions(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		s := &script{t: t, State: State{Image: metadata.Empty(), Settings: settingsWith(t), Random: rand.NewChaCha8([32]byte{})}}
+		s := newScript(t, metadata.MaxLevel)
 		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
 			s.out.Reset()
 			s.run(d)
@@ -55,17 +56,33 @@ type script struct {
 	out strings.Builder
 }
 
+func newScript(t *testing.T, level metadata.Level) *script {
+	t.Helper()
+	change, err := metadata.Empty().Apply(0, []*metadata.Record{metadata.LevelRecord(level)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &script{t: t, State: State{
+		Image: change.Image, Settings: settingsWith(t), Random: rand.NewChaCha8([32]byte{}),
+		Positions: map[metadata.PartitionKey]map[int32]Position{},
+	}}
+}
+
+func (s *script) apply(records []*metadata.Record) metadata.Change {
+	change, err := s.Image.Apply(s.Image.Version+1, records)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return change
+}
+
 func decide[R any](s *script, request Decision[R]) R {
 	records, result := request.Decide(s.State)
 	if len(records) == 0 {
 		s.out.WriteString("no records\n")
 		return result
 	}
-	change, err := s.Image.Apply(s.Image.Version+1, records)
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	s.Image = change.Image
+	s.Image = s.apply(append(records, Settle(s.State, s.apply(records))...)).Image
 	fmt.Fprintf(&s.out, "version %d\n", s.Image.Version)
 	return result
 }
@@ -86,13 +103,9 @@ func (s *script) run(d *datadriven.TestData) {
 			overrides = append(overrides, config.Override{Key: arg.Key, Value: arg.Vals[0]})
 		}
 		s.Settings = settingsWith(s.t, overrides...)
-	case "register":
-		d.MaybeScanArgs(s.t, "cleaned", &through)
-		epoch := decide(s, RegisterBroker{ID: int32(id), CleanedThrough: through})
-		fmt.Fprintf(&s.out, "epoch %d\n", epoch)
 	case "cleaned":
 		d.ScanArgs(s.t, "through", &through)
-		decide(s, ReportCleaned{Broker: int32(id), Through: through})
+		decide(s, ReportCleaned{Broker: int32(id), Epoch: s.epoch(d, int32(id)), Through: through})
 		fmt.Fprintf(&s.out, "%d tombstones\n", s.Image.TombstoneCount())
 	case "reserve":
 		first := decide(s, reserveProducerIDs{})
@@ -108,22 +121,25 @@ func (s *script) run(d *datadriven.TestData) {
 	case "show":
 		s.show()
 	default:
-		d.Fatalf(s.t, "unknown command")
+		s.runCluster(d, int32(id), items)
 	}
 	for i, err := range errs {
-		if err == nil {
-			fmt.Fprintf(&s.out, "%s: ok\n", items[i][0])
-		} else {
-			fmt.Fprintf(&s.out, "%s: %s: %v\n", items[i][0], kerr.TypedErrorForCode(kafkaerr.Code(err)).Message, err)
-		}
+		fmt.Fprintf(&s.out, "%s: %s\n", items[i][0], outcome(err))
 	}
+}
+
+func outcome(err error) string {
+	if err == nil {
+		return "ok"
+	}
+	return fmt.Sprintf("%s: %v", kerr.TypedErrorForCode(kafkaerr.Code(err)).Message, err)
 }
 
 func (s *script) show() {
 	for topic := range s.Image.Topics() {
 		fmt.Fprintf(&s.out, "%s %v\n", topic.Name, topic.Configs)
 		for i, p := range topic.Partitions {
-			fmt.Fprintf(&s.out, "  %d: replicas %v in sync %v leader %d epochs %d/%d\n", i, p.Replicas, p.ISR, p.Leader, p.LeaderEpoch, p.PartitionEpoch)
+			fmt.Fprintf(&s.out, "  %d: %s\n", i, describe(p))
 		}
 	}
 	for _, id := range []int32{metadata.AllNodes, 1, 2} {

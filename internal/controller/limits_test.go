@@ -23,7 +23,7 @@ func stateWith(t *testing.T, records ...*metadata.Record) State {
 
 func TestAClusterHasALimitOfPartitions(t *testing.T) {
 	s := stateWith(t, metadata.TopicRecords(&metadata.Topic{
-		ID: metadata.ID{1}, Name: "vast", Partitions: slices.Repeat([]*metadata.Partition{newPartition([]int32{1})}, MaxPartitions-2),
+		ID: metadata.ID{1}, Name: "vast", Partitions: slices.Repeat([]*metadata.Partition{{Replicas: []int32{1}, ISR: []int32{1}, Leader: 1}}, MaxPartitions-2),
 	})...)
 	_, results := CreateTopics{Topics: []NewTopic{
 		{Name: "a", Partitions: 1, ReplicationFactor: 1},
@@ -42,5 +42,34 @@ func TestATopicNameHasALimitOfLength(t *testing.T) {
 	}}.Decide(stateWith(t))
 	if results[0].Err != nil || !errors.Is(results[1].Err, kerr.InvalidTopicException) {
 		t.Errorf("got %v, want only the second refused", results)
+	}
+}
+
+// uniform returns the records of a topic whose partitions are all alike.
+func uniform(count int, p metadata.Partition) []*metadata.Record {
+	return metadata.TopicRecords(&metadata.Topic{ID: metadata.ID{1}, Name: "t", Partitions: slices.Repeat([]*metadata.Partition{&p}, count)})
+}
+
+func TestALoneBrokerStopsAndStartsWithNoRecordPerPartition(t *testing.T) {
+	for _, level := range []metadata.Level{metadata.LevelSingleBroker, metadata.LevelReplicated} {
+		s := &script{t: t, State: stateWith(t, append(uniform(100, metadata.Partition{Replicas: []int32{1}, ISR: []int32{1}, Leader: 1}), metadata.LevelRecord(level))...)}
+		if records, err := (StopBroker{ID: 1}).Decide(s.State); err != nil || len(records) > 1 {
+			t.Errorf("level %d: stopping gave %d records and %v", level, len(records), err)
+		}
+		_ = decide(s, StopBroker{ID: 1})
+		start := RegisterBroker{Broker: metadata.Broker{ID: 1, Incarnation: metadata.ID{1}, MaxLevel: level}, CleanEpoch: noEpoch, OldIsGone: true}
+		if records, got := start.Decide(s.State); got.Err != nil || len(records) != 2 {
+			t.Errorf("level %d: starting gave %d records and %v", level, len(records), got.Err)
+		}
+	}
+}
+
+func TestARebalanceHasALimitOfElections(t *testing.T) {
+	records := uniform(MaxElectionsPerRebalance+7, metadata.Partition{Replicas: []int32{1, 2}, ISR: []int32{1, 2}, Leader: 2})
+	s := &script{t: t, State: stateWith(t, append(records, metadata.BrokerRecord(metadata.Broker{ID: 2}))...)}
+	for _, want := range []int{MaxElectionsPerRebalance, 7, 0} {
+		if got := len(decide(s, Rebalance{})); got != want {
+			t.Errorf("got %d elections, want %d", got, want)
+		}
 	}
 }
