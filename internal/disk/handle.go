@@ -18,6 +18,8 @@ type Handle struct {
 	place *list.Element // Guarded by cache.mu.
 
 	spanFailed atomic.Bool
+	// cutAt is the size that Cut gave the file, or nil.
+	cutAt atomic.Pointer[int64]
 
 	mu      sync.Mutex
 	file    File
@@ -58,6 +60,13 @@ func (h *Handle) Sync() error {
 // Truncate is File.Truncate.
 func (h *Handle) Truncate(size int64) error {
 	return h.with(func(f File) error { return f.Truncate(size) })
+}
+
+// Cut shortens a file that will not be written again. A Span that reaches past
+// size fails from then on, since a read that races with a truncation can see zeros.
+func (h *Handle) Cut(size int64) error {
+	h.cutAt.Store(&size)
+	return h.Truncate(size)
 }
 
 // Reserve is File.Reserve.

@@ -43,12 +43,19 @@ func (s *Span) Fill(p []byte) error {
 	}
 	n, err := s.handle.ReadAt(p, s.offset)
 	switch {
+	case s.wasCut():
+		return s.shortFile()
 	case n == len(p):
 		return nil
 	case errors.Is(err, io.EOF):
 		err = s.shortFile()
 	}
 	return s.fileFailed(err)
+}
+
+func (s *Span) wasCut() bool {
+	size := s.handle.cutAt.Load()
+	return size != nil && s.offset+s.length > *size
 }
 
 // fileFailed notes an error that is the file's and not the receiver's.
@@ -102,6 +109,8 @@ func (s *Span) sendfile(conn *net.TCPConn, fd int) error {
 			n, err := unix.Sendfile(int(socket), fd, &offset, int(min(s.length, 1<<30)))
 			s.advance(max(n, 0))
 			switch {
+			case s.wasCut():
+				failure = s.shortFile()
 			case errors.Is(err, syscall.EAGAIN):
 				return false
 			case errors.Is(err, syscall.EINTR):

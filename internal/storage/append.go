@@ -79,23 +79,27 @@ func (l *Log) Append(b record.Batch, now time.Time) (Appended, error) {
 }
 
 func (l *Log) write(b record.Batch, settings *config.Topic, nowMs int64) error {
-	if err := l.materialize(); err != nil {
+	if err := l.makeRoom(b, settings, nowMs); err != nil {
 		return err
 	}
-	if len(l.segments) == 0 || l.isDueToRoll(b, settings, nowMs) {
-		if err := l.roll(nowMs); err != nil {
-			return err
-		}
-	}
 	s := l.active()
-	if _, err := s.file.WriteAt(b, s.end.pos); err != nil {
-		// Any part that was written lies past the segment's end, where no reader
-		// looks, the next append overwrites it, and recovery would cut it.
-		_ = s.file.Truncate(s.end.pos)
+	if err := s.write(b); err != nil {
 		return err
 	}
 	l.account(s, b, settings, nowMs)
 	l.armTimers()
+	l.queueAsideRemoval()
+	return nil
+}
+
+// makeRoom leaves the log with a last segment that takes the batch whose header is h.
+func (l *Log) makeRoom(h record.Batch, settings *config.Topic, nowMs int64) error {
+	if err := l.materialize(); err != nil {
+		return err
+	}
+	if len(l.segments) == 0 || l.isDueToRoll(l.active(), h, settings, nowMs) {
+		return l.roll(h.BaseOffset(), nowMs)
+	}
 	return nil
 }
 
@@ -110,8 +114,7 @@ func (l *Log) account(s *segment, b record.Batch, settings *config.Topic, nowMs 
 
 func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
 
-func (l *Log) isDueToRoll(b record.Batch, settings *config.Topic, nowMs int64) bool {
-	s := l.active()
+func (l *Log) isDueToRoll(s *segment, b record.Batch, settings *config.Topic, nowMs int64) bool {
 	if s.end.offset == s.base {
 		return false
 	}
@@ -122,15 +125,15 @@ func (l *Log) isDueToRoll(b record.Batch, settings *config.Topic, nowMs int64) b
 		ageMs = b.MaxTimestamp() - s.firstTimestamp
 	}
 	jitter := time.Duration(l.jitter * float64(min(settings.SegmentJitter, settings.SegmentAge)))
-	return s.end.pos+int64(len(b)) > settings.SegmentBytes ||
+	return s.sealed || s.end.pos+int64(b.Size()) > settings.SegmentBytes ||
 		settings.SegmentAge != config.Forever && ageMs > (settings.SegmentAge-jitter).Milliseconds() ||
 		s.index.len() >= max(settings.SegmentIndexBytes/kafkaIndexEntryBytes, 1) ||
 		b.LastOffset()-s.base > math.MaxInt32
 }
 
-// roll starts a new segment at the log's end. The log's directory must exist.
-func (l *Log) roll(nowMs int64) error {
-	path := l.segmentPath(l.offsets.End)
+// roll starts a new last segment. The log's directory must exist.
+func (l *Log) roll(base, nowMs int64) error {
+	path := l.segmentPath(base)
 	file, err := l.dir.files.Create(path)
 	if err != nil {
 		return err
@@ -142,12 +145,12 @@ func (l *Log) roll(nowMs int64) error {
 	if len(l.segments) > 0 {
 		old := l.active()
 		old.index.flush(l.dir.files, maxIdleEntries)
-		if settings.Preallocate && old.end.offset == l.offsets.End {
+		if settings.Preallocate && old.end.offset == base && !old.sealed {
 			_ = old.file.Truncate(old.end.pos) // This only gives unused space back.
 		}
 		l.queueCheckpoint()
 	}
-	l.segments = append(l.segments, l.newSegment(l.offsets.End, file, nowMs))
+	l.segments = append(l.segments, l.newSegment(base, file, nowMs))
 	l.newSegments, l.jitter = true, spread(path)
 	return nil
 }

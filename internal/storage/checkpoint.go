@@ -61,24 +61,17 @@ func (l *Log) checkpoint() error {
 		l.mu.Unlock()
 		return err
 	}
-	state := l.describe()
+	state := l.describe(l.segments, l.epochs, l.producers)
 	l.uncheckpointed = 0
-	var indexes []*disk.Handle
+	indexes := unsyncedIndexes(l.segments)
 	for _, s := range l.segments {
-		if s.syncedPages < s.index.pages {
-			indexes, s.syncedPages = append(indexes, s.index.file), s.index.pages
-		}
+		s.syncedPages = s.index.pages
 	}
 	l.mu.Unlock()
 
 	err := l.Sync()
-	for _, index := range indexes {
-		if err != nil {
-			break
-		}
-		if err = index.Sync(); errors.Is(err, fs.ErrNotExist) {
-			err = nil // An index that has gone is rebuilt when it is next needed.
-		}
+	if err == nil {
+		err = syncIndexes(indexes)
 	}
 	if err == nil {
 		err = writeCheckpoint(l.dir.fs, filepath.Join(l.path, checkpointName), state)
@@ -98,21 +91,40 @@ func (l *Log) checkpoint() error {
 	return l.dir.fault(err)
 }
 
+func unsyncedIndexes(segments []*segment) (indexes []*disk.Handle) {
+	for _, s := range segments {
+		if s.syncedPages < s.index.pages {
+			indexes = append(indexes, s.index.file)
+		}
+	}
+	return indexes
+}
+
+func syncIndexes(indexes []*disk.Handle) error {
+	for _, index := range indexes {
+		// An index that has gone is rebuilt when it is next needed.
+		if err := index.Sync(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
 // describe needs l.mu.
-func (l *Log) describe() *storagepb.Checkpoint {
+func (l *Log) describe(segments []*segment, history epochs, all producers) *storagepb.Checkpoint {
 	state := &storagepb.Checkpoint{TopicId: l.id.TopicID[:], StartOffset: l.offsets.Start}
-	for _, s := range l.segments {
+	for _, s := range segments {
 		state.Segments = append(state.Segments, &storagepb.Segment{
 			BaseOffset: s.base, NextOffset: s.end.offset, SizeBytes: s.end.pos,
 			FirstTimestamp: s.firstTimestamp, MaxTimestamp: s.maxTimestamp, CreatedMs: s.createdMs, WrittenMs: s.writtenMs,
 			IndexPages: int32(s.index.pages), IndexTail: appendEntries(nil, s.index.tail), Skipped: s.skipped,
 		})
 	}
-	for _, e := range l.epochs {
+	for _, e := range history {
 		state.Epochs = append(state.Epochs, &storagepb.Epoch{Epoch: e.epoch, StartOffset: e.offset})
 	}
-	for _, id := range l.producers.written() {
-		p := l.producers[id]
+	for _, id := range all.written() {
+		p := all[id]
 		saved := &storagepb.Producer{Id: id, Epoch: int32(p.epoch), SeenMs: p.seenMs}
 		for _, b := range p.batches {
 			saved.Batches = append(saved.Batches, &storagepb.ProducerBatch{

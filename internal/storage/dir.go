@@ -16,7 +16,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
@@ -47,23 +46,33 @@ type Config struct {
 
 // Dir is a locked data directory.
 type Dir struct {
-	fs       disk.FS
-	path     string
-	settings func() *config.Broker
-	logger   *slog.Logger
-	metrics  metrics
-	lock     io.Closer
-	identity *Identity
-	files    *disk.Cache
-	marks    *markTable // Nil until Recover.
-	trash    trash
-	syncs    workers
-	upkeep   workers
+	fs         disk.FS
+	path       string
+	settings   func() *config.Broker
+	logger     *slog.Logger
+	metrics    metrics
+	lock       io.Closer
+	identity   *Identity
+	files      *disk.Cache
+	marks      *markTable // Nil until Recover.
+	trash      trash
+	watermarks watermarks
+	syncs      workers
+	upkeep     workers
 
 	// syncingNames admits one sync of the directory itself at a time.
 	syncingNames gate
 	failure      atomic.Pointer[error]
+	failed       chan struct{}
 	fullAt       atomic.Pointer[time.Time]
+	// deletions numbers the directories that wait to be removed.
+	deletions atomic.Int64
+
+	// foundEpoch is the last process's clean epoch, and closingEpoch this one's, if set.
+	foundEpoch   atomic.Int64
+	closingEpoch atomic.Pointer[int64]
+	// lost is set once anything is found damaged, missing or torn.
+	lost, recovered, closed atomic.Bool
 
 	stopScrub context.CancelFunc
 	scrubbing sync.WaitGroup
@@ -92,13 +101,19 @@ func OpenDir(cfg Config) (*Dir, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
+	cleanEpoch, err := readCleanEpoch(cfg.FS, cfg.Path)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
 	d := &Dir{
 		fs: cfg.FS, path: cfg.Path, settings: cfg.Settings, logger: cfg.Logger, lock: lock, identity: identity,
 		files: disk.NewCache(cfg.FS, cfg.MaxOpenFiles),
 		syncs: workers{limit: parallelSyncs}, upkeep: workers{limit: parallelUpkeep},
-		syncingNames: newGate(), logs: map[*Log]struct{}{}, stopScrub: func() {},
+		syncingNames: newGate(), logs: map[*Log]struct{}{}, stopScrub: func() {}, failed: make(chan struct{}),
 	}
 	d.trash = trash{dir: d, waiting: map[string]*time.Timer{}}
+	d.watermarks.dir = d
+	d.foundEpoch.Store(cleanEpoch)
 	d.metrics = newMetrics(cfg.Metrics, d)
 	return d, nil
 }
@@ -134,27 +149,8 @@ func (d *Dir) Err() error {
 	return nil
 }
 
-// Close syncs and closes every log and unlocks the directory.
-func (d *Dir) Close() error {
-	d.stopScrub()
-	d.scrubbing.Wait()
-	d.trash.stop()
-	d.upkeep.stop()
-	d.syncs.stop()
-	var closing errgroup.Group
-	closing.SetLimit(parallelSyncs)
-	for _, l := range d.allLogs() {
-		closing.Go(l.close)
-	}
-	err := closing.Wait()
-	if d.marks != nil {
-		if d.Err() == nil {
-			err = errors.Join(err, d.marks.sync())
-		}
-		err = errors.Join(err, d.marks.file.Close())
-	}
-	return errors.Join(cmp.Or(d.Err(), err), d.lock.Close())
-}
+// Failed returns a channel that is closed when the directory goes offline.
+func (d *Dir) Failed() <-chan struct{} { return d.failed }
 
 // allLogs returns the logs in a stable order.
 func (d *Dir) allLogs() []*Log {
@@ -198,6 +194,7 @@ func (d *Dir) fail(err error) {
 	offline := kafkaerr.New(kerr.KafkaStorageError, "the data directory is offline: %w", err)
 	if d.failure.CompareAndSwap(nil, &offline) {
 		d.logger.Error("the data directory is offline; mend the disk and restart the node", "dir", d.path, "err", err)
+		close(d.failed)
 		d.syncs.submit(func() {
 			for _, l := range d.allLogs() {
 				l.notify()

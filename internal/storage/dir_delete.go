@@ -14,8 +14,12 @@ const deletePatience = 10 * time.Second
 // are durably free for new logs. A failure takes the directory offline, and the
 // next start finishes the work.
 func (d *Dir) Delete(logs []*Log) error {
+	if d.closed.Load() {
+		return errClosed
+	}
 	var slots []*markSlot
 	var discarded []*Log
+	var names []string
 	patience := deletePatience
 	for _, l := range logs {
 		slot, onDisk := l.abandon()
@@ -26,8 +30,9 @@ func (d *Dir) Delete(logs []*Log) error {
 			slots = append(slots, slot)
 		}
 		if onDisk && d.Err() == nil {
-			discarded = append(discarded, l)
-			if err := awaitDescriptor(&patience, func() error { return d.discard(l.id) }); err != nil {
+			name := d.freeDeletedName(l.id)
+			discarded, names = append(discarded, l), append(names, name)
+			if err := awaitDescriptor(&patience, func() error { return d.discard(l.id, name) }); err != nil {
 				d.fail(err)
 			}
 		}
@@ -42,13 +47,17 @@ func (d *Dir) Delete(logs []*Log) error {
 	}
 	// Not before the new names are durable, or a power cut could bring a
 	// directory back without the file that says whose it was.
-	for _, l := range discarded {
-		d.trash.add(filepath.Join(d.path, l.id.deletedName()), l.Settings().FileDeleteDelay)
+	for i, l := range discarded {
+		d.trash.add(filepath.Join(d.path, names[i]), l.Settings().FileDeleteDelay)
 	}
 	for _, slot := range slots {
 		slot.release()
 	}
-	return nil
+	if len(slots) == 0 {
+		return nil
+	}
+	// The partition may come back here, and must not meet its old mark after a power cut.
+	return d.fault(d.marks.sync())
 }
 
 // awaitDescriptor repeats a step that cannot open a file, until patience is used up.
@@ -61,10 +70,20 @@ func awaitDescriptor(patience *time.Duration, step func() error) error {
 	}
 }
 
+// freeDeletedName never repeats itself, since a partition can leave this directory many times.
+func (d *Dir) freeDeletedName(id PartitionID) string {
+	for {
+		name := id.deletedName(d.deletions.Add(1) - 1)
+		if _, err := d.fs.Stat(filepath.Join(d.path, name)); err != nil {
+			return name
+		}
+	}
+}
+
 // discard frees the name of a partition's directory.
-func (d *Dir) discard(id PartitionID) error {
+func (d *Dir) discard(id PartitionID, deletedName string) error {
 	path := filepath.Join(d.path, id.String())
-	if err := d.fs.Rename(path, filepath.Join(d.path, id.deletedName())); err != nil {
+	if err := d.fs.Rename(path, filepath.Join(d.path, deletedName)); err != nil {
 		return d.fs.RemoveAll(path) // A full disk may refuse even a rename.
 	}
 	return nil

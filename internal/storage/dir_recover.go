@@ -22,15 +22,17 @@ type Spec struct {
 	Settings *config.Topic
 	// LeaderEpoch is the partition's current epoch, which no stored batch can exceed.
 	LeaderEpoch int32
-	// Notify is called, with no lock held, when the log's synced end rises, its
-	// start moves or its directory goes offline. It must not wait for the log.
+	// Notify is called, with no lock held, when the log's synced end or start
+	// moves, damage is found or its directory goes offline. It must not wait for the log.
 	Notify func()
 }
 
-// Tombstones tells which topics were deleted.
+// Tombstones tells which topics were deleted, and which partitions exist, here or elsewhere.
 type Tombstones interface {
 	WasDeleted(metadata.ID) bool
 	NameWasDeleted(topic string) bool
+	Has(topic metadata.ID, partition int32) bool
+	HasName(topic string, partition int32) bool
 }
 
 // FirstPartition returns the name of some partition's directory, if there is any.
@@ -44,10 +46,10 @@ func (d *Dir) FirstPartition() (string, error) {
 	return "", err
 }
 
-// Recover returns a log for each spec and finishes interrupted deletions. The
-// specs and tombstones come from the metadata of the given version. A version
-// lower than one noted before, or data that belongs to no spec and to no deleted
-// topic, is an error, found before anything is changed.
+// Recover returns a log for each spec, and deletes the partitions that were
+// deleted or placed elsewhere. The specs and tombstones come from the metadata of
+// the given version. A version lower than one noted before, or data that the
+// metadata knows nothing of, is an error, found before anything is changed.
 func (d *Dir) Recover(ctx context.Context, version uint64, specs []Spec, tombstones Tombstones) ([]*Log, error) {
 	marks, slots, damaged, err := openMarks(d.fs, filepath.Join(d.path, marksName))
 	if err != nil {
@@ -68,6 +70,9 @@ func (d *Dir) Recover(ctx context.Context, version uint64, specs []Spec, tombsto
 	if err := d.checkVersion(version); err != nil {
 		return nil, err
 	}
+	if err := marks.noteClean(noCleanEpoch); err != nil {
+		return nil, fmt.Errorf("clearing the record of a clean stop: %w", err)
+	}
 	d.reportLostMarks(logs, damaged)
 	for _, tidy := range tidying {
 		if err := tidy(); err != nil {
@@ -84,6 +89,27 @@ func (d *Dir) Recover(ctx context.Context, version uint64, specs []Spec, tombsto
 	for _, slot := range slots {
 		slot.release()
 	}
+	if err := d.recoverLogs(ctx, logs, specs); err != nil {
+		return nil, err
+	}
+	// Slots were freed and high watermarks lowered, which must last before anything is written.
+	if marks.unsynced.Load() {
+		if err := marks.sync(); err != nil {
+			return nil, err
+		}
+	}
+	if d.NoteMetadata(version); d.Err() != nil {
+		return nil, d.Err()
+	}
+	if d.lost.Load() {
+		d.foundEpoch.Store(noCleanEpoch)
+	}
+	d.recovered.Store(true)
+	d.startScrub()
+	return logs, nil
+}
+
+func (d *Dir) recoverLogs(ctx context.Context, logs []*Log, specs []Spec) error {
 	recovering, ctx := errgroup.WithContext(ctx)
 	recovering.SetLimit(max(d.settings().RecoveryThreads, 1))
 	for i, l := range logs {
@@ -92,21 +118,17 @@ func (d *Dir) Recover(ctx context.Context, version uint64, specs []Spec, tombsto
 				if err := l.recover(ctx, specs[i].LeaderEpoch); err != nil {
 					return fmt.Errorf("recovering %s: %w", l.path, err)
 				}
+				if _, damaged := l.Damage(); damaged {
+					l.notify()
+				}
 				return nil
 			})
 		}
 	}
 	if err := recovering.Wait(); err != nil {
-		return nil, err
+		return err
 	}
-	if err := syncTails(logs); err != nil {
-		return nil, err
-	}
-	if d.NoteMetadata(version); d.Err() != nil {
-		return nil, d.Err()
-	}
-	d.startScrub()
-	return logs, nil
+	return syncTails(logs)
 }
 
 func (d *Dir) reportLostMarks(logs []*Log, damagedSlots int) {
@@ -117,6 +139,7 @@ func (d *Dir) reportLostMarks(logs []*Log, damagedSlots int) {
 		}
 	}
 	if lost > 0 || damagedSlots > 0 {
+		d.lost.Store(true)
 		d.logger.Error("marks are damaged or missing; records removed with DeleteRecords may reappear, "+
 			"and damage at the end of a partition cannot be told from a torn write",
 			"file", filepath.Join(d.path, marksName), "partitions", lost, "damaged_slots", damagedSlots)
@@ -187,8 +210,8 @@ func (d *Dir) surveyPartition(found PartitionID, l *Log, tombstones Tombstones) 
 	case readable && l != nil && l.id == found:
 		l.onDisk = true
 		return nil, nil
-	case readable && tombstones.WasDeleted(found.TopicID):
-		return func() error { return d.discard(found) }, nil
+	case readable && (tombstones.WasDeleted(found.TopicID) || l == nil && tombstones.Has(found.TopicID, found.Partition)):
+		return func() error { return d.discard(found, d.freeDeletedName(found)) }, nil
 	case readable && (!wasSynced || !isNearly(data, l.id.TopicID)):
 		return nil, unknown
 	}
@@ -202,7 +225,7 @@ func (d *Dir) surveyPartition(found PartitionID, l *Log, tombstones Tombstones) 
 	case wasSynced || l != nil && hasRecords && !nameWasDeleted:
 		l.onDisk = true
 		return l.restoreTopicID, nil
-	case l == nil && !nameWasDeleted:
+	case l == nil && !nameWasDeleted && !tombstones.HasName(found.Topic, found.Partition):
 		return nil, unknown
 	case !hasRecords:
 		return func() error { return d.fs.RemoveAll(path) }, nil

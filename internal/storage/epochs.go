@@ -60,6 +60,11 @@ func (e epochs) from(start int64) epochs {
 	return append(epochs{{e[below-1].epoch, start}}, e[below:]...)
 }
 
+// before forgets the epochs that wrote nothing below end.
+func (e epochs) before(end int64) epochs {
+	return e[:sort.Search(len(e), func(i int) bool { return e[i].offset >= end })]
+}
+
 // endOf returns the greatest known epoch not above epoch, and where it ends.
 func (e epochs) endOf(epoch int32, logEnd int64) (int32, int64) {
 	next := sort.Search(len(e), func(i int) bool { return e[i].epoch > epoch })

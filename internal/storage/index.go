@@ -112,6 +112,25 @@ func (x *index) floor(scratch *[pageBytes]byte, atOrBefore func(indexEntry) bool
 	return best, nil
 }
 
+// before returns the index of the batches that start below pos.
+func (x *index) before(scratch *[pageBytes]byte, pos int64) (index, error) {
+	short := index{file: x.file, base: x.base, pages: x.pages, tail: slices.Clone(x.tail)}
+	// A page that loses entries goes back to the tail, as does the last that might have.
+	for short.pages > 0 && (len(short.tail) == 0 || int64(short.tail[0].pos) >= pos) {
+		short.pages--
+		count, err := x.readPage(scratch, short.pages)
+		if err != nil {
+			return index{}, err
+		}
+		short.tail = short.tail[:0]
+		for i := range count {
+			short.tail = append(short.tail, decodeEntry(scratch[pageHeaderBytes+i*entryBytes:]))
+		}
+	}
+	short.tail = slices.DeleteFunc(short.tail, func(e indexEntry) bool { return int64(e.pos) >= pos })
+	return short, nil
+}
+
 func (x *index) readPage(page *[pageBytes]byte, number int) (count int, err error) {
 	if _, err := x.file.ReadAt(page[:], int64(number)*pageBytes); disk.IsOutOfFiles(err) {
 		return 0, err

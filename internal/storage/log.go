@@ -38,6 +38,12 @@ type Log struct {
 	closed    bool
 	// jitter is the part of segment.jitter.ms by which this segment rolls early.
 	jitter float64
+	// cuts counts the times that the end was set, by which a reader knows that its view is stale.
+	cuts   uint64
+	damage damage
+	asides []aside
+	// highWatermark is never above the end, nor is the one in the mark once that is synced.
+	highWatermark int64
 
 	// The names that the next sync must make durable.
 	newDirectory, newSegments bool
@@ -45,7 +51,7 @@ type Log struct {
 	// last process may have changed names and not lived to sync them.
 	inheritedNames bool
 	// A job of each kind is queued at most once.
-	syncQueued, checkpointQueued, trimQueued bool
+	syncQueued, checkpointQueued, trimQueued, asideQueued, watermarkQueued bool
 	// uncheckpointed counts the bytes that recovery would have to scan.
 	uncheckpointed int64
 	// flushedTo is where the count toward flush.messages starts.
@@ -70,6 +76,7 @@ func (d *Dir) NewLog(spec Spec) *Log {
 	}
 	l.settings.Store(spec.Settings)
 	d.mu.Lock()
+	l.closed = d.closed.Load()
 	d.logs[l] = struct{}{}
 	d.mu.Unlock()
 	return l
@@ -181,7 +188,7 @@ func (l *Log) abandon() (slot *markSlot, onDisk bool) {
 	for _, s := range l.segments {
 		s.retire()
 	}
-	l.segments, l.producers = nil, nil
+	l.segments, l.producers, l.asides = nil, nil, nil
 	return l.mark, l.onDisk
 }
 

@@ -190,7 +190,7 @@ func (v *view) latestFrom(h record.Batch, from int64) (int64, error) {
 func (v *view) load(h record.Batch) (record.Batch, error) {
 	whole := make(record.Batch, h.Size())
 	if n, err := v.segment.file.ReadAt(whole, v.at.pos); n < len(whole) {
-		return nil, v.log.unreadable(err)
+		return nil, v.unreadable(err)
 	}
 	if whole.Verify() != nil {
 		damaged := v.at.offset

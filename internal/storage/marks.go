@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
@@ -29,6 +30,8 @@ type mark struct {
 	// unsettled says that a sync failed, so bytes past synced may be in memory
 	// with the kernel believing them written.
 	unsettled bool
+	// highWatermark may be above synced. Recovery lowers it to the end that it finds.
+	highWatermark int64
 }
 
 // epochs returns the part of the history that the mark vouches for.
@@ -57,8 +60,9 @@ func (id PartitionID) markKey() markKey { return markKey{id.TopicID, id.Partitio
 //	32 start      int64
 //	40 synced     int64
 //	48 in epoch   int64   how many offsets below synced have that epoch
+//	56 committed  int64   the high watermark
 //
-// The other bytes are zero, as is a free slot.
+// A free slot is all zeros.
 const slotBytes = 64
 
 type slotData = [slotBytes]byte
@@ -73,6 +77,7 @@ func encodeSlot(key markKey, m mark) (s slotData) {
 	binary.BigEndian.PutUint64(s[32:], uint64(m.start))
 	binary.BigEndian.PutUint64(s[40:], uint64(m.synced))
 	binary.BigEndian.PutUint64(s[48:], uint64(m.synced-m.epochOffset))
+	binary.BigEndian.PutUint64(s[56:], uint64(m.highWatermark))
 	binary.BigEndian.PutUint32(s[:], crc32.Checksum(s[4:], castagnoli))
 	return s
 }
@@ -81,6 +86,7 @@ func decodeSlot(s []byte) (key markKey, m mark, ok bool) {
 	key = markKey{metadata.ID(s[8:24]), int32(binary.BigEndian.Uint32(s[24:]))}
 	m = mark{start: int64(binary.BigEndian.Uint64(s[32:])), synced: int64(binary.BigEndian.Uint64(s[40:])), unsettled: s[7]&1 != 0}
 	m.epoch, m.epochOffset = int32(binary.BigEndian.Uint32(s[28:])), m.synced-int64(binary.BigEndian.Uint64(s[48:]))
+	m.highWatermark = int64(binary.BigEndian.Uint64(s[56:]))
 	return key, m, binary.BigEndian.Uint32(s) == crc32.Checksum(s[4:], castagnoli) && m.start >= 0 && m.synced >= 0
 }
 
@@ -91,15 +97,19 @@ type markTable struct {
 	// incomplete is set if the file was missing, emptied or damaged, so that a log
 	// without a slot may have had one.
 	incomplete bool
-	// version is the slot of versionKey, or nil.
-	version *markSlot
+	// version and clean are the slots of versionKey and cleanKey, or nil.
+	version, clean *markSlot
 	// syncing admits one sync at a time: of two, the kernel fails only the first.
 	syncing gate
 	syncErr error
+	// unsynced is set by a write, and cleared when a sync begins.
+	unsynced atomic.Bool
 
 	mu   sync.Mutex
 	free []int64
-	size int64
+	// stale holds the slots that could not be freed. Only their own keys take them again.
+	stale map[markKey]*markSlot
+	size  int64
 }
 
 // markSlot is one log's place in the table.
@@ -121,7 +131,7 @@ func openMarks(fsys disk.FS, name string) (t *markTable, slots map[markKey]*mark
 	} else if err != nil {
 		return nil, nil, 0, err
 	}
-	t, slots = &markTable{syncing: newGate()}, map[markKey]*markSlot{}
+	t, slots = &markTable{syncing: newGate(), stale: map[markKey]*markSlot{}}, map[markKey]*markSlot{}
 	for ; t.size+slotBytes <= int64(len(data)); t.size += slotBytes {
 		raw := data[t.size : t.size+slotBytes]
 		key, value, ok := decodeSlot(raw)
@@ -136,7 +146,8 @@ func openMarks(fsys disk.FS, name string) (t *markTable, slots map[markKey]*mark
 	}
 	// Lowest first, so that a damaged slot is soon overwritten.
 	slices.Reverse(t.free)
-	t.version = slots[versionKey]
+	t.version, t.clean = slots[versionKey], slots[cleanKey]
+	delete(slots, cleanKey)
 	delete(slots, versionKey)
 	t.incomplete = t.version == nil || damaged > 0
 	if t.file, err = open(name); err != nil {
@@ -170,6 +181,13 @@ func (t *markTable) settle(data []byte) error {
 func (t *markTable) allocate(key markKey, value mark) (*markSlot, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if old := t.stale[key]; old != nil {
+		if err := t.write(old.pos, encodeSlot(key, value)); err != nil {
+			return nil, err
+		}
+		delete(t.stale, key)
+		return &markSlot{table: t, key: key, pos: old.pos, value: value}, nil
+	}
 	s := &markSlot{table: t, key: key, pos: t.size, value: value}
 	if n := len(t.free); n > 0 {
 		s.pos = t.free[n-1]
@@ -190,6 +208,7 @@ func (t *markTable) allocate(key markKey, value mark) (*markSlot, error) {
 
 func (t *markTable) write(pos int64, data slotData) error {
 	_, err := t.file.WriteAt(data[:], pos)
+	t.unsynced.Store(true)
 	return err
 }
 
@@ -197,6 +216,7 @@ func (t *markTable) sync() error {
 	t.syncing.enter()
 	defer t.syncing.leave()
 	if t.syncErr == nil {
+		t.unsynced.Store(false)
 		t.syncErr = disk.Synced(t.file.Sync())
 	}
 	return t.syncErr
@@ -223,12 +243,15 @@ func (s *markSlot) update(change func(*mark)) error {
 	return err
 }
 
-// release frees the slot. If that does not last, the next start frees it again.
+// release frees the slot. The table must be synced before the key is used again.
 func (s *markSlot) release() {
 	t := s.table
-	if t.write(s.pos, slotData{}) == nil {
-		t.mu.Lock()
+	err := t.write(s.pos, slotData{})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil {
 		t.free = append(t.free, s.pos)
-		t.mu.Unlock()
+	} else {
+		t.stale[s.key] = s
 	}
 }

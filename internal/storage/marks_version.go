@@ -18,7 +18,7 @@ var errOldMetadata = errors.New("the metadata is older than the data: restore th
 // must be durable already. Calls must not overlap. Like any mark it is not
 // synced, so it can be left too low but never too high.
 func (d *Dir) NoteMetadata(version uint64) {
-	if d.Err() != nil {
+	if d.Err() != nil || d.closed.Load() {
 		return
 	}
 	err := d.marks.noteVersion(version)

@@ -31,7 +31,7 @@ const (
 	deletedSuffix = ".deleted"
 	// straySuffix marks a directory that was set aside and is never removed.
 	straySuffix = ".stray"
-	// cutSuffix marks bytes that recovery cut from a log, kept for an operator to judge.
+	// cutSuffix marks bytes that recovery or CutDamage cut from a log.
 	cutSuffix = ".cut"
 )
 
@@ -47,17 +47,21 @@ func (id PartitionID) String() string { return id.Topic + "-" + strconv.Itoa(int
 
 // deletedName names the directory while it waits to be removed. The topic's name
 // is left out, since it may leave no room for a suffix.
-func (id PartitionID) deletedName() string {
-	return fmt.Sprintf("%x.%d%s", id.TopicID[:], id.Partition, deletedSuffix)
+func (id PartitionID) deletedName(serial int64) string {
+	if serial == 0 {
+		return fmt.Sprintf("%x.%d%s", id.TopicID[:], id.Partition, deletedSuffix)
+	}
+	return fmt.Sprintf("%x.%d.%d%s", id.TopicID[:], id.Partition, serial, deletedSuffix)
 }
 
 // isDeletedName is strict, so that a directory which an operator named is never removed.
 func isDeletedName(name string) bool {
 	var id PartitionID
 	var topic []byte
-	_, err := fmt.Sscanf(name, "%x.%d", &topic, &id.Partition)
+	var serial int64
+	fields, _ := fmt.Sscanf(name, "%x.%d.%d", &topic, &id.Partition, &serial)
 	copy(id.TopicID[:], topic)
-	return err == nil && id.deletedName() == name
+	return fields >= 2 && id.deletedName(serial) == name
 }
 
 // parsePartitionDir is the inverse of PartitionID.String.

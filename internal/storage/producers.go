@@ -105,6 +105,36 @@ func (p *producer) add(b producerBatch) {
 	p.nextSequence = (b.lastSequence + 1) & math.MaxInt32
 }
 
+// cut forgets the batches from an offset on, and returns the producers that had
+// any. It replaces those, so a shallow copy of the map leaves the original alone.
+func (ps producers) cut(end int64) (touched []int64) {
+	for _, id := range ps.written() {
+		p := ps[id]
+		if n := slices.IndexFunc(p.batches, func(b producerBatch) bool { return b.baseOffset >= end }); n >= 0 {
+			ps[id] = &producer{epoch: p.epoch, seenMs: p.seenMs, batches: slices.Clone(p.batches[:n]), nextSequence: p.batches[n].firstSequence}
+			touched = append(touched, id)
+		}
+	}
+	return touched
+}
+
+// after returns p with its window filled from an older state. Either may be nil.
+func (p *producer) after(older *producer) *producer {
+	if p == nil || older == nil || p.epoch != older.epoch {
+		return cmp.Or(p, older)
+	}
+	joined := &producer{epoch: p.epoch, seenMs: max(p.seenMs, older.seenMs)}
+	for _, b := range older.batches {
+		if b.baseOffset < p.batches[0].baseOffset {
+			joined.add(b)
+		}
+	}
+	for _, b := range p.batches {
+		joined.add(b)
+	}
+	return joined
+}
+
 func (ps *producers) insert(id int64, p *producer) {
 	if *ps == nil {
 		*ps = producers{}

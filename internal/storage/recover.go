@@ -33,13 +33,31 @@ type recovery struct {
 	// sealed is set if the last segment is damaged at its end and must not be appended to.
 	sealed bool
 	// changed is set if the checkpoint on disk must be replaced.
-	changed bool
+	changed       bool
+	hasCheckpoint bool
+	// suspects gives a position in each segment that is damaged at offsets yet unknown.
+	suspects map[*segment]int64
 }
 
 func (l *Log) recover(ctx context.Context, leaderEpoch int32) error {
+	r := &recovery{Log: l, maxEpoch: leaderEpoch, saved: l.mark.get(), markLost: l.lostMark(), suspects: map[*segment]int64{}}
+	// The upkeep that recovery queues waits until the damage is known.
+	l.maintaining.enter()
+	defer l.maintaining.leave()
+	if err := r.runLocked(ctx); err != nil {
+		return err
+	}
+	err := l.locateDamage(r.suspects)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := &recovery{Log: l, maxEpoch: leaderEpoch, saved: l.mark.get(), markLost: l.lostMark()}
+	l.queueAsideRemoval()
+	return err
+}
+
+func (r *recovery) runLocked(ctx context.Context) error {
+	l := r.Log
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	err := r.run(ctx)
 	if _, failedSync := errors.AsType[*disk.SyncError](err); failedSync && l.materialize() == nil {
 		err = errors.Join(err, l.mark.update(func(m *mark) { m.unsettled = true }))
@@ -96,7 +114,10 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 			indexes = append(indexes, base)
 		} else if strings.HasSuffix(e.Name, deletedSuffix) {
 			r.dir.trash.add(path, 0)
+		} else if a, ok := parseAside(path); ok {
+			r.asides = append(r.asides, a)
 		} else if e.Name == checkpointName {
+			r.hasCheckpoint = true
 			data, err := disk.ReadFile(r.dir.fs, path)
 			if err != nil {
 				return nil, err
@@ -140,6 +161,8 @@ func (r *recovery) loadCheckpoint(state *storagepb.Checkpoint) error {
 	if latest := max(r.epochs.latest(), r.saved.epochs().at(r.saved.synced-1)); latest > r.maxEpoch {
 		return r.epochAhead(latest)
 	}
+	// An epoch that had written nothing may have been followed by a lower one, from another leader.
+	r.epochs = r.epochs.before(r.offsets.End)
 	r.segments = slices.DeleteFunc(r.segments, func(s *segment) bool {
 		_, found := slices.BinarySearch(r.bases, s.base)
 		return !found
@@ -147,6 +170,11 @@ func (r *recovery) loadCheckpoint(state *storagepb.Checkpoint) error {
 	restored, err := r.wasRestored()
 	if restored {
 		r.segments, r.epochs, r.producers, r.changed = nil, nil, nil, true
+	}
+	for _, s := range r.segments {
+		if s.skipped != nil {
+			r.suspects[s] = s.skipped.GetPosition()
+		}
 	}
 	return err
 }
@@ -192,6 +220,9 @@ func (r *recovery) scanSegment(ctx context.Context, i int) error {
 	}
 	if r.sealed = info.Size < s.end.pos; r.sealed {
 		r.reportDamage(s, hole{from: boundary{offset: NoOffset, pos: info.Size}, to: s.end}, errCutShort)
+		if pos, known := r.suspects[s]; !known || info.Size < pos {
+			r.suspects[s] = info.Size
+		}
 		return nil
 	}
 	scan := newScanner(s.file, s.end, end, r.saved.epochs())
@@ -248,10 +279,13 @@ func (r *recovery) finish() error {
 	if err := r.materialize(); err != nil && (!r.onDisk || !disk.IsFull(err)) {
 		return err
 	}
-	if r.offsets.End > reached || r.sealed {
-		if err := r.roll(time.Now().UnixMilli()); err != nil {
-			return err
-		}
+	if err := r.placeEnd(reached); err != nil {
+		return err
+	}
+	// Other records may come to have the offsets that were lost.
+	r.highWatermark = max(min(r.saved.highWatermark, r.offsets.End), 0)
+	if err := r.markWatermark(); err != nil {
+		return err
 	}
 	r.inheritedNames, r.newDirectory = true, r.newDirectory || r.durable == 0
 	if r.newDirectory && r.saved.unsettled {
@@ -260,6 +294,26 @@ func (r *recovery) finish() error {
 		}
 	}
 	r.queueUpkeep()
+	return nil
+}
+
+// placeEnd leaves the log ready for a batch at its end, which the segments may not have reached.
+func (r *recovery) placeEnd(reached int64) error {
+	switch end := r.offsets.End; {
+	case end > reached && end == r.offsets.Start:
+		// As after Reset, the next batch may begin below the start, so no segment can be named yet.
+		for _, s := range r.segments {
+			s.retire()
+		}
+		r.segments, r.epochs = nil, nil
+		found, err := r.removeSegments(0, r.dir.fs.Remove)
+		if err != nil || !found && !r.hasCheckpoint {
+			return err
+		}
+		return r.checkpointCut(&cut{})
+	case end > reached || r.sealed:
+		return r.roll(end, time.Now().UnixMilli())
+	}
 	return nil
 }
 

@@ -17,12 +17,13 @@ import (
 // cutTail ends a segment, and the scan, at the scanner.
 func (r *recovery) cutTail(scan *scanner, cause error) error {
 	details := []any{"file", scan.file.Name(), "position", scan.at.pos, "offset", scan.at.offset, "bytes", scan.end.pos - scan.at.pos, "cause", cause}
+	r.dir.lost.Store(true)
 	sound, err := scan.anySound()
 	if err != nil {
 		return err
 	}
 	if sound || r.markLost {
-		switch kept, err := r.keepTail(scan); {
+		switch kept, err := r.keepBytes(scan.file, extent{scan.at.pos, scan.end.pos}, cutSuffix); {
 		case err == nil:
 			details = append(details, "kept_in", kept)
 		case disk.IsFull(err):
@@ -40,29 +41,30 @@ func (r *recovery) cutTail(scan *scanner, cause error) error {
 	return scan.file.Sync()
 }
 
-// keepTail durably copies what is left of the scan to a new file.
-func (r *recovery) keepTail(scan *scanner) (name string, err error) {
-	if name, err = r.freeCutName(scan.file.Name(), scan.at.pos); err != nil {
+// keepBytes durably copies part of a segment to a new file.
+func (l *Log) keepBytes(segment *disk.Handle, part extent, suffix string) (name string, err error) {
+	if name, err = l.freeCutName(segment.Name(), part.from, suffix); err != nil {
 		return "", err
 	}
-	f, err := r.dir.fs.Create(name)
+	f, err := l.dir.fs.Create(name)
 	if err != nil {
 		return "", err
 	}
-	if _, err = io.Copy(io.NewOffsetWriter(f, 0), io.NewSectionReader(scan.file, scan.at.pos, scan.end.pos-scan.at.pos)); err == nil {
+	if _, err = io.Copy(io.NewOffsetWriter(f, 0), io.NewSectionReader(segment, part.from, part.to-part.from)); err == nil {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
-		return "", errors.Join(err, r.dir.fs.Remove(name))
+		return "", errors.Join(err, l.dir.fs.Remove(name))
 	}
-	return name, disk.Synced(r.dir.fs.SyncDir(r.path))
+	return name, disk.Synced(l.dir.fs.SyncDir(l.path))
 }
 
 // cutSegments takes segments that follow a gap out of the log.
 func (r *recovery) cutSegments(bases []int64) error {
+	r.dir.lost.Store(true)
 	for _, base := range bases {
 		path := r.segmentPath(base)
-		kept, err := r.freeCutName(path, 0)
+		kept, err := r.freeCutName(path, 0, cutSuffix)
 		if err != nil {
 			return err
 		}
@@ -82,15 +84,15 @@ func (r *recovery) cutSegments(bases []int64) error {
 	return r.dir.fs.SyncDir(r.path)
 }
 
-func (r *recovery) reportNotKept(details ...any) {
-	r.dir.logger.Error("the disk is full, so what is cut from a log cannot be kept", details...)
+func (l *Log) reportNotKept(details ...any) {
+	l.dir.logger.Error("the disk is full, so what is cut from a log cannot be kept", details...)
 }
 
 // freeCutName spares earlier cuts, since a log can be cut at one place many times.
-func (r *recovery) freeCutName(segment string, pos int64) (string, error) {
+func (l *Log) freeCutName(segment string, pos int64, suffix string) (string, error) {
 	for serial := 1; ; serial++ {
-		name := cutName(segment, pos, serial)
-		if _, err := r.dir.fs.Stat(name); errors.Is(err, fs.ErrNotExist) {
+		name := cutName(segment, pos, serial, suffix)
+		if _, err := l.dir.fs.Stat(name); errors.Is(err, fs.ErrNotExist) {
 			return name, nil
 		} else if err != nil {
 			return "", err
@@ -98,6 +100,6 @@ func (r *recovery) freeCutName(segment string, pos int64) (string, error) {
 	}
 }
 
-func cutName(segment string, pos int64, serial int) string {
-	return fmt.Sprintf("%s.%d.%d%s", segment, pos, serial, cutSuffix)
+func cutName(segment string, pos int64, serial int, suffix string) string {
+	return fmt.Sprintf("%s.%d.%d%s", segment, pos, serial, suffix)
 }

@@ -68,6 +68,10 @@ func (r *recovery) skipDamage(s *segment, scan *scanner, cause error) error {
 		return err
 	}
 	if next.offset > r.durable || next == scan.end {
+		if scan.at.pos == 0 && r.durable == r.offsets.Start {
+			// The first batch after a Reset may begin below the start, and be torn like any other.
+			return r.cutTail(scan, cause)
+		}
 		// What follows the synced offsets cannot be tied to them, so it counts as never written.
 		next, r.sealed = boundary{offset: min(r.durable, scan.end.offset), pos: scan.end.pos}, true
 	}
@@ -77,6 +81,7 @@ func (r *recovery) skipDamage(s *segment, scan *scanner, cause error) error {
 		}
 	}
 	r.reportDamage(s, hole{from: scan.at, to: next}, cause)
+	r.noteDamage(scan.at.offset, next.offset)
 	s.integrity.noteHole(hole{from: scan.at, to: next})
 	// The damage may be to the epoch itself, which a reader sees only against the history.
 	if epoch := r.saved.epochs().at(scan.at.offset); epoch > r.epochs.latest() {
@@ -95,6 +100,7 @@ func (r *recovery) reportMissing(from, to int64) {
 	if i := r.segmentIndex(from); i < len(r.segments) && r.segments[i].base <= from {
 		details = append(details, "after_file", r.segments[i].file.Name(), "position", r.segments[i].end.pos)
 	}
+	r.noteDamage(from, to)
 	r.dir.metrics.damage.Inc()
 	r.dir.logger.Error("synced records are missing: a segment file is gone or too short", details...)
 }

@@ -58,8 +58,8 @@ func TestWholeBatchesPastATearAreKeptAside(t *testing.T) {
 		n.start()
 		n.written = n.written[:1]
 		n.wantIntact()
-		equal(n.t, "the tail", string(n.contents(cutName(n.segment(0), plainBytes, 1))), string(first[plainBytes:]))
-		equal(n.t, "the next segment", string(n.contents(cutName(n.segment(4), 0, 1))), string(second))
+		equal(n.t, "the tail", string(n.contents(cutName(n.segment(0), plainBytes, 1, cutSuffix))), string(first[plainBytes:]))
+		equal(n.t, "the next segment", string(n.contents(cutName(n.segment(4), 0, 1, cutSuffix))), string(second))
 	})
 }
 

@@ -6,10 +6,29 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 )
 
+// rebuildIndex gives the view a sound index in place of its damaged one.
+func (v *view) rebuildIndex() error {
+	if !v.maintains {
+		v.log.maintaining.enter()
+		defer v.log.maintaining.leave()
+	}
+	if err := v.checkCurrent(); err != nil {
+		return err
+	}
+	if err := v.log.rebuildIndex(v.original, v.index.file); err != nil {
+		return err
+	}
+	v.index.file.Release()
+	v.log.mu.Lock()
+	defer v.log.mu.Unlock()
+	v.index = v.original.index
+	v.index.file.Hold()
+	return nil
+}
+
 // rebuildIndex replaces a segment's index, unless its file is no longer the damaged one.
+// It runs inside l.maintaining.
 func (l *Log) rebuildIndex(s *segment, damaged *disk.Handle) error {
-	l.maintaining.enter()
-	defer l.maintaining.leave()
 	var v view
 	l.mu.Lock()
 	err := l.usable()

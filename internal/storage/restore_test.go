@@ -83,7 +83,7 @@ func TestBatchesOfAnEpochToComeAreNotDestroyed(t *testing.T) {
 			n.cutPower()
 		}
 		for i, tail := range tails {
-			equal(t, "what was kept", string(n.contents(cutName(n.segment(0), plainBytes, i+1))), tail)
+			equal(t, "what was kept", string(n.contents(cutName(n.segment(0), plainBytes, i+1, cutSuffix))), tail)
 		}
 	})
 	prepared("a full disk is owned up to", func(t testing.TB, n *node) {

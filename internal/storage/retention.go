@@ -95,7 +95,7 @@ func (l *Log) moveStart(offset int64) (moved bool, err error) {
 		return false, l.dir.fault(err)
 	}
 	l.mu.Lock()
-	l.offsets.Start, l.epochs = offset, l.epochs.from(offset)
+	l.offsets.Start, l.epochs, l.damage = offset, l.epochs.from(offset), l.damage.within(offset, l.offsets.End)
 	l.mu.Unlock()
 	l.notify()
 	return true, nil
@@ -133,7 +133,7 @@ func (l *Log) countBelowStart() (count int, err error) {
 		return 0, err
 	}
 	if l.offsets.Start == l.offsets.End && l.active().base < l.offsets.End {
-		err = l.dir.fault(l.roll(time.Now().UnixMilli()))
+		err = l.dir.fault(l.roll(l.offsets.End, time.Now().UnixMilli()))
 	}
 	for count < len(l.segments)-1 && l.segments[count].end.offset <= l.offsets.Start {
 		count++

@@ -135,6 +135,7 @@ func (v *view) skipUnreadable(cause error) error {
 			break
 		}
 	}
+	v.noteDamage(h)
 	if v.at = h.to; v.integrity.noteUnreadable(h.from.pos) {
 		v.log.reportDamage(&v.segment, h, cause)
 	}

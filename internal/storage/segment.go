@@ -33,6 +33,9 @@ type segment struct {
 	integrity   *integrity
 	// skipped is the first damage whose batches the fields above leave out, or nil.
 	skipped *storagepb.Skipped
+	// sealed is set once the file has been cut. A socket may still hold its pages,
+	// so the positions past the end are never written again.
+	sealed bool
 }
 
 func (l *Log) newSegment(base int64, file *disk.Handle, nowMs int64) *segment {
@@ -48,10 +51,26 @@ func (l *Log) segmentPath(base int64) string {
 	return filepath.Join(l.path, segmentName(base, segmentSuffix))
 }
 
+// write puts batches in the file, past the segment's end.
+func (s *segment) write(batches []byte) error {
+	_, err := s.file.WriteAt(batches, s.end.pos)
+	if err != nil {
+		// Any part that was written lies past the segment's end, where no reader
+		// looks, the next append overwrites it, and recovery would cut it.
+		_ = s.file.Truncate(s.end.pos)
+	}
+	return err
+}
+
 // extend accounts for a batch that starts at the segment's end.
 func (s *segment) extend(files *disk.Cache, b record.Batch, indexInterval, nowMs int64) {
 	s.index.add(s.end, s.maxTimestamp, indexInterval)
 	s.index.flush(files, entriesPerPage-1)
+	s.cover(b, nowMs)
+}
+
+// cover is extend without the index.
+func (s *segment) cover(b record.Batch, nowMs int64) {
 	if s.end.pos == 0 {
 		s.firstTimestamp = b.MaxTimestamp()
 	}

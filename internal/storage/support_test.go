@@ -97,6 +97,9 @@ func (ts tombstones) NameWasDeleted(name string) bool {
 	return slices.ContainsFunc(ts, func(p PartitionID) bool { return p.Topic == name })
 }
 
+func (tombstones) Has(metadata.ID, int32) bool { return false }
+func (tombstones) HasName(string, int32) bool  { return false }
+
 func (n *node) config() Config {
 	return Config{
 		FS: n.mount(), Path: n.path, MaxOpenFiles: n.maxOpenFiles,

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
 	"sort"
 
@@ -20,6 +21,10 @@ type view struct {
 	checked extent
 	// learnt is set if checked holds batches that the segment's integrity lacks.
 	learnt bool
+	// cuts is the log's count when the view was opened.
+	cuts uint64
+	// maintains is set if the view's user is inside log.maintaining.
+	maintains bool
 }
 
 // segmentIndex returns the index of the last segment that starts at or before
@@ -33,7 +38,7 @@ func (v *view) open(l *Log, s *segment) {
 	if s.file.TakeSpanFailure() {
 		s.integrity.forget()
 	}
-	*v = view{segment: *s, log: l, original: s, scanner: newScanner(s.file, boundary{offset: s.base}, s.end, l.epochs)}
+	*v = view{segment: *s, log: l, original: s, cuts: l.cuts, scanner: newScanner(s.file, boundary{offset: s.base}, s.end, l.epochs)}
 	v.readAhead = nearBytes
 	v.segment.file.Hold()
 	v.index.file.Hold()
@@ -106,19 +111,23 @@ func (v *view) next() (record.Batch, error) {
 // skipDamage moves past the bad batch at the scanner, reporting it the first time.
 func (v *view) skipDamage(cause error) error {
 	if !isBadBatch(cause) {
-		return v.log.unreadable(cause)
+		return v.unreadable(cause)
 	}
 	v.checked, v.learnt = extent{}, false
 	h, known := v.integrity.holeAt(v.at.pos)
 	if !known {
 		next, err := v.nextIntact()
 		if err != nil {
-			return v.log.unreadable(err)
+			return v.unreadable(err)
+		}
+		if err := v.checkCurrent(); err != nil {
+			return err
 		}
 		if h = (hole{from: v.at, to: next}); v.integrity.noteHole(h) {
 			v.log.reportDamage(&v.segment, h, cause)
 		}
 	}
+	v.noteDamage(h)
 	v.at = h.to
 	return nil
 }
@@ -127,19 +136,14 @@ func (v *view) skipDamage(cause error) error {
 func (v *view) floor(atOrBefore func(indexEntry) bool) (indexEntry, error) {
 	e, err := v.index.floor(&v.page, atOrBefore)
 	if errors.Is(err, errBadIndex) {
-		if err := v.log.rebuildIndex(v.original, v.index.file); err != nil {
+		if err := v.rebuildIndex(); err != nil {
 			return indexEntry{}, err
 		}
-		v.index.file.Release()
-		v.log.mu.Lock()
-		v.index = v.original.index
-		v.index.file.Hold()
-		v.log.mu.Unlock()
 		// The new index may reach past this view.
 		e, err = v.index.floor(&v.page, func(e indexEntry) bool { return int64(e.pos) < v.segment.end.pos && atOrBefore(e) })
 	}
 	if err != nil {
-		return indexEntry{}, v.log.unreadable(err)
+		return indexEntry{}, v.unreadable(err)
 	}
 	return e, nil
 }
@@ -170,12 +174,25 @@ func (l *Log) damagedAt(offset int64) error {
 	return kafkaerr.New(kerr.CorruptMessage, "offset %d of partition %s is damaged or missing on disk; the broker's log names the file", offset, l.id)
 }
 
+// checkCurrent fails if the log has been cut since the view was opened, which
+// explains whatever the view found wrong.
+func (v *view) checkCurrent() error {
+	l := v.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cuts != v.cuts {
+		return kafkaerr.New(kerr.NotLeaderForPartition, "partition %s was truncated during the read", l.id)
+	}
+	return nil
+}
+
 // unreadable reports a read that the disk refused. Other files may be sound, so the directory stays online.
-func (l *Log) unreadable(err error) error {
+func (v *view) unreadable(err error) error {
+	l := v.log
 	l.mu.Lock()
 	unusable := l.usable()
 	l.mu.Unlock()
-	if unusable != nil {
+	if unusable = cmp.Or(unusable, v.checkCurrent()); unusable != nil {
 		return unusable
 	}
 	l.dir.logger.Error("a log cannot be read", "partition", l.id.String(), "err", err)

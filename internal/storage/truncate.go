@@ -1,0 +1,259 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/disk"
+)
+
+// A cut needs no record of its intent, since a crash after any step leaves a
+// sound log that is a prefix of the old one:
+//
+//  1. What stays is synced, and the checkpoint is made to describe no more.
+//  2. The mark is durably lowered, so that the rest counts as never synced.
+//  3. The rest is durably removed. Only then can anything be appended.
+
+// cut is what is to remain of a log.
+type cut struct {
+	end int64
+	// kept counts the segments that stay, and last is the last of them as it will be.
+	kept      int
+	last      segment
+	producers producers
+	// keepAside has what is cut moved to .cut files.
+	keepAside bool
+}
+
+// Truncate durably removes every batch that ends after offset. At or below the
+// start, it empties the log there. If damage hides the batch that would become
+// the last, it fails with kerr.CorruptMessage, and Damage says where.
+func (l *Log) Truncate(offset int64) error {
+	return l.reshape(offset, func(old Offsets) error {
+		if offset >= old.End {
+			return nil
+		}
+		c, err := l.planCut(offset, false)
+		if err == nil {
+			err = l.applyCut(c)
+		}
+		if err == nil && offset < old.Start {
+			err = l.moveEmpty(offset)
+		}
+		return err
+	})
+}
+
+// Reset durably empties the log and makes it begin and end at start.
+func (l *Log) Reset(start int64) error {
+	return l.reshape(start, func(old Offsets) error {
+		if err := l.applyCut(cut{end: old.Start}); err != nil || start == old.Start {
+			return err
+		}
+		return l.moveEmpty(start)
+	})
+}
+
+// reshape runs a change of the log's bounds with all upkeep shut out.
+func (l *Log) reshape(offset int64, change func(old Offsets) error) error {
+	if offset < 0 {
+		return fmt.Errorf("partition %s cannot be cut at the negative offset %d", l.id, offset)
+	}
+	l.maintaining.enter()
+	l.mu.Lock()
+	old, err := l.offsets, l.usable()
+	l.mu.Unlock()
+	if err == nil {
+		err = change(old)
+	}
+	l.mu.Lock()
+	l.queueAsideRemoval()
+	changed := l.offsets != old
+	l.mu.Unlock()
+	l.maintaining.leave()
+	if changed {
+		l.notify()
+	}
+	return err
+}
+
+// settle gives the log a mark and a durable directory, and syncs it up to an offset.
+func (l *Log) settle(offset int64) error {
+	l.mu.Lock()
+	err := l.dir.fault(l.materialize())
+	l.newSegments = l.newSegments || l.newDirectory
+	needed := l.newDirectory || l.offsets.Synced < offset
+	l.mu.Unlock()
+	if err != nil || !needed {
+		return err
+	}
+	return l.Sync()
+}
+
+// applyCut runs inside l.maintaining.
+func (l *Log) applyCut(c cut) error {
+	l.mu.Lock()
+	onDisk, oldEnd := l.onDisk, l.offsets.End
+	l.mu.Unlock()
+	if !onDisk {
+		return nil
+	}
+	if err := l.settle(c.end); err != nil {
+		return err
+	}
+	l.syncing.enter()
+	defer l.syncing.leave()
+	if c.keepAside && c.kept > 0 {
+		if err := l.copyAside(&c.last, oldEnd); err != nil {
+			return l.dir.fault(err)
+		}
+	}
+	if err := l.checkpointCut(&c); err != nil {
+		return l.dir.fault(err)
+	}
+	if err := l.adoptCut(&c); err != nil {
+		return l.dir.fault(err)
+	}
+	// From here on the files hold more than the log does, so no write may follow a failure.
+	err := l.dir.marks.sync()
+	if patience := deletePatience; err == nil {
+		err = awaitDescriptor(&patience, func() error { return l.cutFiles(&c, oldEnd) })
+	}
+	if err != nil {
+		l.dir.fail(err)
+		return l.dir.Err()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.kept > 0 {
+		// Without room for it now, the next append rolls.
+		_ = l.dir.fault(l.roll(c.end, time.Now().UnixMilli()))
+	}
+	return l.dir.Err()
+}
+
+// checkpointCut leaves no checkpoint that describes what is to be cut.
+func (l *Log) checkpointCut(c *cut) error {
+	name := filepath.Join(l.path, checkpointName)
+	if c.kept > 0 {
+		l.mu.Lock()
+		segments := append(slices.Clone(l.segments[:c.kept-1]), &c.last)
+		state := l.describe(segments, l.epochs.before(c.end), c.producers)
+		indexes := unsyncedIndexes(segments)
+		l.mu.Unlock()
+		err := syncIndexes(indexes)
+		if err == nil {
+			err = writeCheckpoint(l.dir.fs, name, state)
+		}
+		if _, failedSync := errors.AsType[*disk.SyncError](err); failedSync || !disk.IsFull(err) {
+			return err
+		}
+	}
+	if err := l.dir.fs.RemoveAll(name); err != nil {
+		return err
+	}
+	return disk.Synced(l.dir.fs.SyncDir(l.path))
+}
+
+// adoptCut lowers the mark and the state in memory together.
+func (l *Log) adoptCut(c *cut) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.setBounds(l.offsets.Start, c.end); err != nil {
+		return err
+	}
+	for _, s := range l.segments[c.kept:] {
+		s.retire()
+	}
+	l.segments, l.producers = slices.Delete(l.segments, c.kept, len(l.segments)), c.producers
+	if c.kept > 0 {
+		*l.active() = c.last
+	}
+	return nil
+}
+
+// setBounds makes a log that is synced up to end stop there. It needs l.mu, and
+// the caller then syncs the marks.
+func (l *Log) setBounds(start, end int64) error {
+	history, committed := l.epochs.before(end), min(l.highWatermark, end)
+	last := history.holding(end - 1)
+	if start == end {
+		history, last = nil, epochStart{offset: end}
+	}
+	err := l.mark.update(func(m *mark) {
+		*m = mark{start: start, synced: end, epoch: last.epoch, epochOffset: last.offset, highWatermark: committed}
+	})
+	if err != nil {
+		return err
+	}
+	l.offsets, l.flushedTo = Offsets{Start: start, End: end, Synced: end}, end
+	l.epochs, l.highWatermark, l.damage = history, committed, l.damage.within(start, end)
+	l.cuts++
+	return nil
+}
+
+// cutFiles durably removes what lies past a cut. It can be repeated.
+func (l *Log) cutFiles(c *cut, oldEnd int64) error {
+	from, discard := int64(0), l.dir.fs.Remove
+	if c.kept > 0 {
+		from = c.last.base + 1
+	}
+	if c.keepAside {
+		discard = func(path string) error { return l.moveAside(path, oldEnd) }
+	}
+	if _, err := l.removeSegments(from, discard); err != nil {
+		return err
+	}
+	if err := disk.Synced(l.dir.fs.SyncDir(l.path)); err != nil || c.kept == 0 {
+		return err
+	}
+	err := c.last.file.Cut(c.last.end.pos)
+	if err == nil {
+		err = c.last.file.Sync()
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // That is damage, for a read or the scrub to report.
+	}
+	return err
+}
+
+// removeSegments removes the segments from a base offset on, last first. It goes
+// by the directory, which may hold files that a trim failed to remove.
+func (l *Log) removeSegments(from int64, discard func(path string) error) (found bool, err error) {
+	entries, err := l.dir.fs.ReadDir(l.path)
+	if err != nil {
+		return false, err
+	}
+	for _, e := range slices.Backward(entries) {
+		path := filepath.Join(l.path, e.Name)
+		if base, ok := parseSegmentName(e.Name, segmentSuffix); ok && base >= from {
+			found, err = true, discard(path)
+		} else if base, ok := parseSegmentName(e.Name, indexSuffix); ok && base >= from {
+			err = l.dir.fs.Remove(path)
+		}
+		if err != nil {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+// moveEmpty gives a log without segments or a checkpoint another start. It runs inside l.maintaining.
+func (l *Log) moveEmpty(start int64) error {
+	if err := l.settle(0); err != nil {
+		return err
+	}
+	l.syncing.enter()
+	defer l.syncing.leave()
+	l.mu.Lock()
+	err := l.setBounds(start, start)
+	l.mu.Unlock()
+	if err == nil {
+		err = l.dir.marks.sync()
+	}
+	return l.dir.fault(err)
+}
