@@ -109,7 +109,9 @@ func step[R any](m *model, request Decision[R]) R {
 		if r.up && (slices.Contains(p.ISR, r.id) || slices.Contains(p.Eligible, r.id)) && commonPrefix(r.log, m.committed) < len(m.committed) {
 			m.fail("broker %d may lead, and lacks committed records", r.id)
 		}
-		r.lossy = r.lossy && !(r.up && enough && slices.Contains(p.ISR, r.id))
+		if r.up && enough && slices.Contains(p.ISR, r.id) {
+			r.lossy = false
+		}
 	}
 	return result
 }
