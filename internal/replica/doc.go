@@ -1,22 +1,40 @@
-// Package replica serves the partitions that the metadata places on this node.
+// Package replica serves the partitions that the metadata places on this node,
+// and copies those that other brokers lead.
 //
 // A Manager follows the metadata and owns the Partitions. A Partition owns its
 // high watermark: the end of the records that count as committed, which is all
 // that consumers see and what a write with acks=all waits for.
 //
+// # Leaders
+//
+// The high watermark is the least end among the in-sync replicas and those that
+// may have become so. It stands still while the in-sync set is smaller than
+// min.insync.replicas, which is why a replica that leaves such a set still holds
+// every committed record. Only the controller changes the set: a leader proposes,
+// learns the outcome from the metadata alone, and until the partition's epoch
+// rises assumes that its proposal may yet take effect.
+//
+// # Followers
+//
+// A follower fetches from its own end and truncates only where the leader's
+// history of epochs differs from its own. One that finds damage stops fetching,
+// has the controller take it out of the in-sync and eligible replicas, and only
+// then cuts its log and copies the rest again.
+//
 // # Durability
 //
 // Under klamm.durability=fsync, and under auto while the leader is the only
 // in-sync replica, bytes count toward the high watermark once they are synced.
-// Under replicated they count once they are written. The high watermark never falls.
+// Otherwise they count once they are written.
 //
 // # Concurrency
 //
 // Every method is safe for concurrent use, except that changes of metadata
 // arrive on one goroutine. Appends and reads run on the caller's goroutine and
-// share no lock across partitions. Nothing polls: a waiting write or fetch is
-// woken by the event that it waits for, and a fetch session looks only at the
-// partitions that have changed.
+// share no lock across partitions. A waiting write or fetch is woken by the event
+// that it waits for, and a fetch session looks only at the partitions that have
+// changed, on the leader and on the follower.
 //
-// A Partition's lock is taken before a fetch session's or its log's.
+// A Partition's gate is entered before its lock, and that is taken before the
+// lock of a fetch session, a work list or its log.
 package replica

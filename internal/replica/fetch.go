@@ -9,8 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/disk"
-	"github.com/klamm-io/klamm/internal/kafkaerr"
-	"github.com/klamm-io/klamm/internal/storage"
 )
 
 // FetchRequest reads from many partitions. In an incremental fetch, Partitions
@@ -19,12 +17,22 @@ type FetchRequest struct {
 	SessionID, SessionEpoch int32
 	// ByID is set if the keys name topics by id.
 	ByID bool
-	// FromReplica is set if the caller claims to be another broker.
-	FromReplica        bool
+	// Follower is set if the caller claims to be another broker.
+	Follower *Follower
+	// MayReadFollower is set for a consumer that can read from other replicas than the leader.
+	MayReadFollower bool
+	// Rack is the consumer's.
+	Rack               string
 	MaxWait            time.Duration
 	MinBytes, MaxBytes int
 	Partitions         []FetchPartition
 	Forgotten          []Key
+}
+
+// Follower is a broker's process. Its Epoch is -1 if the request gives none.
+type Follower struct {
+	ID    int32
+	Epoch int64
 }
 
 func (r *FetchRequest) isFull() bool {
@@ -40,21 +48,25 @@ type FetchPartition struct {
 	LeaderEpoch int32
 	// LastEpoch is that of the last batch the caller has, or negative.
 	LastEpoch int32
+	// LogStart is where a follower's log starts.
+	LogStart int64
 }
 
 // Fetched is the result for one partition. The caller closes Records.
 type Fetched struct {
 	Key
 	Err error
-	// Bounds are both -1 after an error.
+	// Bounds are both -1 after an error, unless it tells a follower that it is out of range.
 	Bounds
 	Records disk.Span
 	// Diverged is set if the caller holds records that this log does not.
 	Diverged *EpochEnd
+	// Preferred is the replica that the consumer should read from instead, or -1.
+	Preferred int32
 
 	entry *fetchEntry
-	// behind is set if committed records follow those returned.
-	behind bool
+	// behind is set if the caller may read records after those returned, and held if a throttle keeps them back.
+	behind, held bool
 }
 
 // EpochEnd is where a leader epoch ends.
@@ -68,7 +80,11 @@ type EpochEnd struct {
 // have news. The error is the session's.
 func (m *Manager) Fetch(ctx context.Context, req *FetchRequest) (sessionID int32, results []Fetched, err error) {
 	broker := m.Settings().Broker()
-	s, sessionID, err := m.sessions.begin(req, broker.FetchSessionSlots, time.Now())
+	slots := broker.FetchSessionSlots
+	if req.Follower != nil {
+		slots += followerSessionSlots
+	}
+	s, sessionID, err := m.sessions.begin(req, slots, time.Now())
 	if err != nil {
 		return 0, nil, err
 	}
@@ -83,10 +99,10 @@ func (m *Manager) Fetch(ctx context.Context, req *FetchRequest) (sessionID int32
 			s.forget(key)
 		}
 	}
-	f := fetch{manager: m, request: req, room: min(req.MaxBytes, int(broker.FetchMaxBytes))}
+	f := fetch{manager: m, request: req, room: min(req.MaxBytes, int(broker.FetchMaxBytes)), wait: req.MaxWait}
 	f.readAll(s.takeChanged(due))
-	if minBytes := min(req.MinBytes, f.room); !f.satisfied(minBytes) && req.MaxWait > 0 && len(s.entries) > 0 {
-		timeout := time.NewTimer(req.MaxWait)
+	if minBytes := min(req.MinBytes, f.room); !f.satisfied(minBytes) && f.wait > 0 && len(s.entries) > 0 {
+		timeout := time.NewTimer(f.wait)
 		defer timeout.Stop()
 		for waiting := true; waiting && !f.satisfied(minBytes); f.readAll(s.takeChanged(due[:0])) {
 			select {
@@ -110,6 +126,7 @@ type fetch struct {
 	round       []int
 	rounds      int
 	room, bytes int
+	wait        time.Duration
 	// urgent is set once waiting longer would help nobody.
 	urgent bool
 }
@@ -119,6 +136,10 @@ func (f *fetch) satisfied(minBytes int) bool { return f.urgent || f.bytes >= min
 // readAll reads entries, each once, replacing what earlier rounds read from them.
 func (f *fetch) readAll(entries []*fetchEntry) {
 	f.rounds++
+	var now time.Time
+	if f.request.Follower != nil {
+		now = time.Now()
+	}
 	for _, e := range entries {
 		if e.removed {
 			continue
@@ -134,57 +155,23 @@ func (f *fetch) readAll(entries []*fetchEntry) {
 		r := &f.results[e.slot-1]
 		f.bytes -= r.Records.Len()
 		r.Records.Close()
-		*r = Fetched{Key: e.want.Key, entry: e}
-		if r.Err = f.read(e, r); r.Err != nil {
+		*r = Fetched{Key: e.want.Key, Preferred: -1, entry: e}
+		r.Err = f.read(e, r, now)
+		if r.Err != nil && (f.request.Follower == nil || !errors.Is(r.Err, kerr.OffsetOutOfRange)) {
 			r.Bounds = unreported
 		}
 		f.bytes += r.Records.Len()
-		f.urgent = f.urgent || r.Err != nil || r.Diverged != nil || r.behind
+		f.urgent = f.urgent || r.needsAction() || r.behind || f.followerAwaitsBounds(e.reported, r.Bounds)
 	}
 }
 
-func (f *fetch) read(e *fetchEntry, r *Fetched) error {
-	p, err := f.manager.Partition(e.want.Key)
-	if err != nil {
-		if old := e.partition; old != nil && errors.Is(err, kerr.UnknownTopicID) && f.manager.Image().Topic(old.id.Topic) != nil {
-			return kerr.InconsistentTopicID
-		}
-		return err
-	}
-	// Watching starts before reading, so that no change falls between the two.
-	e.watch(p)
-	leader, err := p.asLeader(e.want.LeaderEpoch)
-	if err != nil {
-		return err
-	}
-	if f.request.FromReplica {
-		return kafkaerr.New(kerr.NotLeaderForPartition, "the caller is not a replica of partition %s", p.id)
-	}
-	r.Bounds = leader.Bounds
-	if r.Diverged, err = p.divergence(e.want, leader.Start); r.Diverged != nil || err != nil {
-		return err
-	}
-	// The first batch of a reply may exceed every limit, or it would block its consumer for good.
-	batches, err := p.log.Read(storage.ReadRequest{
-		Offset: e.want.Offset, Limit: leader.HighWatermark,
-		MaxBytes: min(e.want.MaxBytes, f.room-f.bytes), AtLeastOne: f.bytes == 0,
-	})
-	r.Records, r.behind = batches.Span, batches.Next < leader.HighWatermark
-	return err
-}
+// needsAction reports whether the caller must change what it asks for.
+func (r *Fetched) needsAction() bool { return r.Err != nil || r.Diverged != nil || r.Preferred >= 0 }
 
-// divergence holds the caller's last epoch against the log's history.
-func (p *Partition) divergence(want FetchPartition, start int64) (*EpochEnd, error) {
-	if want.LastEpoch < 0 || want.Offset < start {
-		return nil, nil
-	}
-	switch epoch, end := p.log.EndOfEpoch(want.LastEpoch); {
-	case epoch == storage.NoEpoch:
-		return nil, kafkaerr.New(kerr.OffsetOutOfRange, "partition %s has not reached leader epoch %d", p.id, want.LastEpoch)
-	case epoch < want.LastEpoch || end < want.Offset:
-		return &EpochEnd{Epoch: epoch, Offset: end}, nil
-	}
-	return nil, nil
+// followerAwaitsBounds reports whether somebody waits for a follower to learn of new bounds:
+// a DeleteRecords for the start, or a consumer in its rack for the high watermark.
+func (f *fetch) followerAwaitsBounds(told, current Bounds) bool {
+	return f.request.Follower != nil && told != current && (told.Start != current.Start || f.manager.replication().RackAwareReads)
 }
 
 // finish picks the results that are news, and the entries that the next fetch must look at.
@@ -195,16 +182,16 @@ func (f *fetch) finish(s *session) []Fetched {
 		e, size := r.entry, r.Records.Len()
 		e.slot = 0
 		// The client may ask for the same offset again, so a partition that gave records stays due.
-		unsettled := size > 0 || r.Err != nil || r.Diverged != nil
+		unsettled := size > 0 || r.needsAction()
 		if unsettled {
 			served = append(served, e)
-		} else if r.behind {
+		} else if r.behind || r.held {
 			starved = append(starved, e)
 		}
 		if unsettled || r.Bounds != e.reported {
 			news, e.reported = append(news, r), r.Bounds
 		}
-		if size > 0 {
+		if size > 0 && f.request.Follower == nil {
 			e.partition.bytesOut.Add(int64(size))
 		}
 	}

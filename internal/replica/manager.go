@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
-	"slices"
+	"net"
 	"sync"
 	"sync/atomic"
 
@@ -12,23 +12,54 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
+// Controller reaches the active controller, wherever that is.
+type Controller interface {
+	AlterISR(context.Context, controller.AlterISR) ([]controller.AlteredISR, error)
+	Report(context.Context, controller.Report) (version uint64, err error)
+}
+
+// Config is what New needs.
+type Config struct {
+	Dir        *storage.Dir
+	Settings   *config.Settings
+	Controller Controller
+	Dial       func(ctx context.Context, address string) (net.Conn, error)
+	Logger     *slog.Logger
+}
+
 // Manager holds the node's partitions.
 type Manager struct {
-	nodeID   int32
-	dir      *storage.Dir
-	logger   *slog.Logger
-	current  atomic.Pointer[world]
-	sessions sessionCache
+	nodeID     int32
+	dir        *storage.Dir
+	controller Controller
+	dial       func(ctx context.Context, address string) (net.Conn, error)
+	logger     *slog.Logger
+	// brokerEpoch is set by Activate, before any partition has a state.
+	brokerEpoch int64
 
+	current  atomic.Pointer[world]
+	progress atomic.Pointer[progress]
+	sessions sessionCache
+	counters counters
+	// fetchers belongs to the goroutine that applies changes.
+	fetchers                         map[lane]*fetcher
+	leaderThrottle, followerThrottle throttle
+	// proposing holds the leaders with an in-sync set to send, and reporting the
+	// replicas that the controller may need to hear of.
+	proposing, reporting *workList
 	// spaceNeeded has a value if retention should not wait for its next check.
 	spaceNeeded chan struct{}
-	stop        context.CancelFunc
-	upkeep      sync.WaitGroup
+
+	// spawn runs background work until stop.
+	spawn   func(work func(context.Context))
+	stop    context.CancelFunc
+	running sync.WaitGroup
 }
 
 // world is the metadata, settings and partitions of one moment. It is immutable.
@@ -39,105 +70,25 @@ type world struct {
 	hosted *iradix.Tree[[]*Partition]
 }
 
-// Open recovers the logs that image places on this node. They serve nothing
-// until a later change gives them a leader epoch of this process.
-func Open(ctx context.Context, dir *storage.Dir, image *metadata.Image, settings *config.Settings, logger *slog.Logger) (*Manager, error) {
-	m := &Manager{nodeID: settings.Broker().NodeID, dir: dir, logger: logger, spaceNeeded: make(chan struct{}, 1)}
+// New returns a manager without partitions. Call Recover, and then Activate.
+func New(cfg Config) *Manager {
+	m := &Manager{
+		nodeID: cfg.Settings.Broker().NodeID, dir: cfg.Dir, controller: cfg.Controller, dial: cfg.Dial, logger: cfg.Logger,
+		fetchers: map[lane]*fetcher{}, proposing: newWorkList(), reporting: newWorkList(), spaceNeeded: make(chan struct{}, 1),
+	}
 	m.sessions.byID = map[int32]*session{}
-	hosted := iradix.New[[]*Partition]().Txn()
-	var partitions []*Partition
-	var specs []storage.Spec
-	for topic := range image.Topics() {
-		hosted.Insert(topic.ID[:], m.host(topic, nil, settings.Topic(topic.Configs), func(p *Partition, spec storage.Spec) {
-			partitions, specs = append(partitions, p), append(specs, spec)
-		}))
-	}
-	logs, err := dir.Recover(ctx, image.Version, specs, image)
-	if err != nil {
-		return nil, err
-	}
-	for i, p := range partitions {
-		p.attach(logs[i])
-	}
-	m.current.Store(&world{image: image, settings: settings, hosted: hosted.Commit()})
-	m.startUpkeep()
-	return m, nil
+	m.current.Store(&world{image: metadata.Empty(), settings: cfg.Settings, hosted: iradix.New[[]*Partition]()})
+	m.progress.Store(&progress{next: make(chan struct{})})
+	ctx, stop := context.WithCancel(context.Background())
+	m.spawn, m.stop = func(work func(context.Context)) { m.running.Go(func() { work(ctx) }) }, stop
+	return m
 }
 
-// Close stops the manager's background work. The logs close with their Dir.
+// Close stops the manager's background work. Changes must have stopped arriving.
+// The logs close with their Dir.
 func (m *Manager) Close() {
 	m.stop()
-	m.upkeep.Wait()
-}
-
-// host returns a topic's partitions, calling open for each that is new here.
-func (m *Manager) host(topic *metadata.Topic, old []*Partition, settings *config.Topic, open func(*Partition, storage.Spec)) []*Partition {
-	partitions := make([]*Partition, len(topic.Partitions))
-	copy(partitions, old)
-	for i, state := range topic.Partitions {
-		if partitions[i] == nil && slices.Contains(state.Replicas, m.nodeID) {
-			p := &Partition{id: storage.PartitionID{Topic: topic.Name, TopicID: topic.ID, Partition: int32(i)}, manager: m}
-			open(p, storage.Spec{ID: p.id, Settings: settings, LeaderEpoch: state.LeaderEpoch, Notify: p.logChanged})
-			partitions[i] = p
-		}
-	}
-	return partitions
-}
-
-// Apply follows a change of metadata. When it returns, new partitions take
-// writes and the data of deleted ones is durably out of the way.
-func (m *Manager) Apply(change metadata.Change, settings *config.Settings) {
-	m.dir.NoteMetadata(change.Image.Version)
-	before := m.current.Load()
-	topics := change.Topics
-	if settings != before.settings {
-		topics = slices.Clone(topics)
-		for topic := range change.Image.Topics() {
-			topics = append(topics, topic.ID)
-		}
-	}
-	hosted := before.hosted.Txn()
-	var deleted []*Partition
-	for _, id := range topics {
-		old, _ := hosted.Get(id[:])
-		if topic := change.Image.TopicByID(id); topic != nil {
-			hosted.Insert(topic.ID[:], m.applyTopic(topic, old, settings.Topic(topic.Configs)))
-		} else {
-			hosted.Delete(id[:])
-			deleted = append(deleted, old...)
-		}
-	}
-	// Published first, so that a fetch woken by a deletion finds the topic gone.
-	m.current.Store(&world{image: change.Image, settings: settings, hosted: hosted.Commit()})
-	m.delete(deleted)
-	if len(topics) > 0 && m.dir.IsShortOfSpace() {
-		m.needSpace() // The change may be an operator lowering retention.
-	}
-}
-
-func (m *Manager) applyTopic(topic *metadata.Topic, old []*Partition, settings *config.Topic) []*Partition {
-	partitions := m.host(topic, old, settings, func(p *Partition, spec storage.Spec) { p.attach(m.dir.NewLog(spec)) })
-	for i, p := range partitions {
-		if p != nil {
-			p.update(topic.Partitions[i], settings)
-		}
-	}
-	return partitions
-}
-
-func (m *Manager) delete(partitions []*Partition) {
-	var logs []*storage.Log
-	for _, p := range partitions {
-		if p != nil {
-			p.update(nil, p.log.Settings())
-			logs = append(logs, p.log)
-		}
-	}
-	if len(logs) > 0 {
-		if err := m.dir.Delete(logs); err != nil {
-			m.logger.Error("a deleted topic's data stays on disk until the next start", "err", err)
-		}
-	}
+	m.running.Wait()
 }
 
 // Image returns the metadata that the partitions reflect.
@@ -145,6 +96,10 @@ func (m *Manager) Image() *metadata.Image { return m.current.Load().image }
 
 // Settings returns the settings that the partitions reflect.
 func (m *Manager) Settings() *config.Settings { return m.current.Load().settings }
+
+func (m *Manager) replication() *config.ReplicationSettings {
+	return &m.Settings().Broker().Replication
+}
 
 // Key names a partition as a request does: by its topic's id if ByID, and otherwise by its topic's name.
 type Key struct {
@@ -170,6 +125,12 @@ func (m *Manager) Partition(key Key) (*Partition, error) {
 		return partitions[key.Partition], nil
 	}
 	return nil, kafkaerr.New(kerr.NotLeaderForPartition, "partition %s-%d is not on this broker", topic.Name, key.Partition)
+}
+
+// Hosted returns a partition, or nil if it is not on this node.
+func (m *Manager) Hosted(key metadata.PartitionKey) *Partition {
+	p, _ := m.Partition(Key{TopicID: key.Topic, ByID: true, Partition: key.Index})
+	return p
 }
 
 // Partitions yields the node's partitions, in order of topic name and index.

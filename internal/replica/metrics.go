@@ -2,6 +2,7 @@ package replica
 
 import (
 	"strconv"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -16,11 +17,53 @@ var (
 	bytesOutDesc    = prometheus.NewDesc("klamm_topic_fetched_bytes_total", "Bytes of batches fetched from a topic.", []string{"topic"}, nil)
 	partitionsDesc  = prometheus.NewDesc("klamm_partitions", "Partitions on this node.", nil, nil)
 	sessionsDesc    = prometheus.NewDesc("klamm_fetch_sessions", "Incremental fetch sessions.", nil, nil)
+
+	lagDesc             = prometheus.NewDesc("klamm_replica_lag_records", "Committed records that a follower on this node lacks.", partitionLabels, nil)
+	leadersDesc         = prometheus.NewDesc("klamm_leader_partitions", "Partitions that this node leads.", nil, nil)
+	underReplicatedDesc = prometheus.NewDesc("klamm_under_replicated_partitions", "Partitions led here with a replica that is not in sync.", nil, nil)
+	underMinISRDesc     = prometheus.NewDesc("klamm_under_min_isr_partitions", "Partitions led here that have too few in-sync replicas to commit.", nil, nil)
+	damagedDesc         = prometheus.NewDesc("klamm_damaged_replicas", "Replicas on this node with damage that is not yet repaired.", nil, nil)
+	isrChangesDesc      = prometheus.NewDesc("klamm_isr_changes_total", "Changes to the in-sync sets of partitions led here.", []string{"kind"}, nil)
+	truncationsDesc     = prometheus.NewDesc("klamm_replica_truncations_total", "Times that a follower dropped records which its leader lacks.", nil, nil)
+	repairsDesc         = prometheus.NewDesc("klamm_replica_repairs_total", "Times that a damaged replica was cut, to be copied again.", nil, nil)
+	copiedDesc          = prometheus.NewDesc("klamm_replica_copied_bytes_total", "Bytes of batches copied from leaders.", nil, nil)
 )
+
+type counters struct {
+	shrinks, expansions, truncations, repairs, copiedBytes atomic.Int64
+}
+
+// census counts replicas by their condition.
+type census struct {
+	all, leaders, underReplicated, underMinISR, damaged int64
+}
+
+// add reports whether the replica is a follower.
+func (c *census) add(p *Partition) (follows bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.all++
+	if p.damaged {
+		c.damaged++
+	}
+	if p.leader != nil {
+		c.leaders++
+		if len(p.state.ISR) < len(p.state.Replicas)-len(p.state.Adding) {
+			c.underReplicated++
+		}
+		if len(p.state.ISR) < p.minISR {
+			c.underMinISR++
+		}
+	}
+	return p.fetcher != nil
+}
 
 // Describe implements prometheus.Collector.
 func (m *Manager) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{sizeDesc, startDesc, endDesc, bytesInDesc, recordsInDesc, bytesOutDesc, partitionsDesc, sessionsDesc} {
+	for _, d := range []*prometheus.Desc{
+		sizeDesc, startDesc, endDesc, bytesInDesc, recordsInDesc, bytesOutDesc, partitionsDesc, sessionsDesc,
+		lagDesc, leadersDesc, underReplicatedDesc, underMinISRDesc, damagedDesc, isrChangesDesc, truncationsDesc, repairsDesc, copiedDesc,
+	} {
 		out <- d
 	}
 }
@@ -33,21 +76,32 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 	}
 	type traffic struct{ bytesIn, recordsIn, bytesOut int64 }
 	topics := map[string]traffic{}
-	var count int64
+	var count census
 	for p := range m.Partitions() {
-		count++
 		t := topics[p.id.Topic]
 		topics[p.id.Topic] = traffic{t.bytesIn + p.bytesIn.Load(), t.recordsIn + p.recordsIn.Load(), t.bytesOut + p.bytesOut.Load()}
-		bounds, index := p.currentBounds(), strconv.Itoa(int(p.id.Partition))
+		bounds, index := p.Status(), strconv.Itoa(int(p.id.Partition))
 		emit(sizeDesc, prometheus.GaugeValue, p.SizeBytes(), p.id.Topic, index)
 		emit(startDesc, prometheus.GaugeValue, bounds.Start, p.id.Topic, index)
 		emit(endDesc, prometheus.GaugeValue, bounds.HighWatermark, p.id.Topic, index)
+		if count.add(p) {
+			emit(lagDesc, prometheus.GaugeValue, p.Lag(), p.id.Topic, index)
+		}
 	}
 	for name, t := range topics {
 		emit(bytesInDesc, prometheus.CounterValue, t.bytesIn, name)
 		emit(recordsInDesc, prometheus.CounterValue, t.recordsIn, name)
 		emit(bytesOutDesc, prometheus.CounterValue, t.bytesOut, name)
 	}
-	emit(partitionsDesc, prometheus.GaugeValue, count)
+	emit(partitionsDesc, prometheus.GaugeValue, count.all)
+	emit(leadersDesc, prometheus.GaugeValue, count.leaders)
+	emit(underReplicatedDesc, prometheus.GaugeValue, count.underReplicated)
+	emit(underMinISRDesc, prometheus.GaugeValue, count.underMinISR)
+	emit(damagedDesc, prometheus.GaugeValue, count.damaged)
+	emit(isrChangesDesc, prometheus.CounterValue, m.counters.shrinks.Load(), "shrink")
+	emit(isrChangesDesc, prometheus.CounterValue, m.counters.expansions.Load(), "expand")
+	emit(truncationsDesc, prometheus.CounterValue, m.counters.truncations.Load())
+	emit(repairsDesc, prometheus.CounterValue, m.counters.repairs.Load())
+	emit(copiedDesc, prometheus.CounterValue, m.counters.copiedBytes.Load())
 	emit(sessionsDesc, prometheus.GaugeValue, int64(m.sessions.len()))
 }

@@ -1,8 +1,12 @@
 package replica
 
 import (
+	"context"
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/storage"
 )
@@ -74,6 +78,24 @@ func (p *Partition) DeleteRecords(before int64) (int64, error) {
 		return storage.NoOffset, err
 	}
 	return p.log.Offsets().Start, nil
+}
+
+// AwaitLowWatermark waits until every live replica starts at or after an
+// offset, and returns the least of their starts.
+func (p *Partition) AwaitLowWatermark(ctx context.Context, offset int64) (int64, error) {
+	leader, err := p.asLeader(AnyEpoch)
+	if err == nil {
+		err = p.await(ctx, goal{leaderEpoch: leader.epoch, lowWatermark: offset}, time.Now().Add(config.Forever))
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil {
+		return storage.NoOffset, err
+	}
+	if p.leader == nil {
+		return offset, nil
+	}
+	return max(p.lowWatermark(), offset), nil
 }
 
 // Producers returns the producers whose state the partition holds.

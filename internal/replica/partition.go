@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -24,16 +25,22 @@ type Partition struct {
 
 	bytesIn, recordsIn, bytesOut atomic.Int64
 
+	// gate keeps the state from changing while a follower writes to or cuts the log.
+	gate gate
+
 	mu sync.Mutex
-	// state is nil until this process has registered, and again once the partition is deleted.
-	state *metadata.Partition
-	// epochStart is the log's end when this leadership began.
-	epochStart int64
-	// acknowledged is the end of the writes that were answered without waiting to commit.
-	acknowledged int64
-	bounds       Bounds
-	waiters      []*waiter
-	watchers     []*fetchEntry
+	// state is nil until this process has registered, and again once the partition has left the node.
+	state  *metadata.Partition
+	minISR int
+	// leader is set while this replica leads, and fetcher while it follows another.
+	leader  *leader
+	fetcher *fetcher
+	// leaderHighWatermark is the last that a follower was told.
+	leaderHighWatermark int64
+	damaged             bool
+	bounds              Bounds
+	waiters             []*waiter
+	watchers            []*fetchEntry
 }
 
 // Bounds are the offsets between which a consumer can read.
@@ -44,43 +51,56 @@ type Bounds struct {
 // ID names the partition.
 func (p *Partition) ID() storage.PartitionID { return p.id }
 
+func (p *Partition) key() metadata.PartitionKey {
+	return metadata.PartitionKey{Topic: p.id.TopicID, Index: p.id.Partition}
+}
+
 // SizeBytes returns the size of the partition's log.
 func (p *Partition) SizeBytes() int64 { return p.log.SizeBytes() }
 
 func (p *Partition) attach(log *storage.Log) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.log = log
+	p.log, p.bounds.HighWatermark = log, max(log.SavedHighWatermark(), 0)
+	_, p.damaged = log.Damage()
 }
 
 // update takes on a new state and settings. A nil state ends the partition's service.
-func (p *Partition) update(state *metadata.Partition, settings *config.Topic) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if state == p.state && settings == p.log.Settings() {
+func (p *Partition) update(state *metadata.Partition, settings *config.Topic, minISR int) {
+	// Only this goroutine writes what is compared.
+	if state == p.state && settings == p.log.Settings() && minISR == p.minISR {
 		return
 	}
-	old := p.state
-	p.state = state
+	p.gate.enter()
+	defer p.gate.leave()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	old, now := p.state, time.Now()
+	p.state, p.minISR = state, minISR
 	p.log.Configure(settings)
-	if p.leads() {
-		p.epochStart = p.log.BeginEpoch(state.LeaderEpoch)
-		if p.countsOnlySynced() {
-			p.log.RequestSync()
-		}
+	newEpoch := old == nil || state == nil || old.LeaderEpoch != state.LeaderEpoch
+	if state != nil && state.Leader == p.manager.nodeID {
+		p.lead(old, newEpoch, now)
+	} else {
+		p.leader = nil
+	}
+	p.follow(newEpoch)
+	if state != nil && (p.damaged || state.Leader == metadata.NoLeader) {
+		p.manager.reporting.add(p)
 	}
 	if old != state {
-		p.wakeFetches()
+		p.wakeFetches(everyone)
 	}
 	p.advance(p.log.Offsets())
 }
 
-func (p *Partition) leads() bool { return p.state != nil && p.state.Leader == p.manager.nodeID }
-
+// countsOnlySynced is for a leader.
 func (p *Partition) countsOnlySynced() bool {
 	durability := p.log.Settings().Durability
 	return durability == config.DurabilityFsync || durability == config.DurabilityAuto && len(p.state.ISR) == 1
 }
+
+func (p *Partition) inSync(broker int32) bool { return slices.Contains(p.state.ISR, broker) }
 
 // logChanged is the log's Notify.
 func (p *Partition) logChanged() {
@@ -90,7 +110,11 @@ func (p *Partition) logChanged() {
 		return // The log is still being recovered.
 	}
 	if p.manager.dir.Err() != nil {
-		p.wakeFetches()
+		p.wakeFetches(everyone)
+	}
+	if _, damaged := p.log.Damage(); damaged && !p.damaged {
+		p.damaged = true
+		p.manager.reporting.add(p)
 	}
 	p.advance(p.log.Offsets())
 }
@@ -98,17 +122,10 @@ func (p *Partition) logChanged() {
 // advance brings the bounds up to date with the log, and wakes whoever waits for that. It needs p.mu.
 func (p *Partition) advance(log storage.Offsets) {
 	next := Bounds{Start: log.Start, HighWatermark: max(p.bounds.HighWatermark, log.Start)}
-	if p.leads() {
-		counted := log.End
-		if p.countsOnlySynced() {
-			counted = log.Synced
-		}
-		next.HighWatermark = max(next.HighWatermark, counted)
+	if p.leader != nil {
+		next.HighWatermark = max(next.HighWatermark, p.committable(log))
 	}
-	if next != p.bounds {
-		p.bounds = next
-		p.wakeFetches()
-	}
+	p.setBounds(next)
 	if len(p.waiters) > 0 {
 		p.waiters = slices.DeleteFunc(p.waiters, func(w *waiter) bool {
 			done, err := p.outcome(w.goal, log)
@@ -120,17 +137,49 @@ func (p *Partition) advance(log storage.Offsets) {
 	}
 }
 
-// checkLeader refuses a caller unless this replica leads, at the epoch that the caller believes. It needs p.mu.
-func (p *Partition) checkLeader(callerEpoch int32) error {
+func (p *Partition) setBounds(next Bounds) {
+	old := p.bounds
+	if next == old {
+		return
+	}
+	p.bounds = next
+	if p.state == nil || len(p.state.Replicas) == 1 {
+		p.wakeFetches(everyone)
+		return
+	}
+	p.log.SaveHighWatermark(next.HighWatermark)
+	if next.Start != old.Start || p.manager.replication().RackAwareReads {
+		p.wakeFetches(everyone)
+	} else {
+		p.wakeFetches(consumersFirst)
+	}
+}
+
+// checkEpoch refuses a caller that believes in another leader epoch. It needs p.mu.
+func (p *Partition) checkEpoch(callerEpoch int32) error {
 	switch {
 	case p.state == nil:
+		return p.notLeader()
 	case callerEpoch != AnyEpoch && callerEpoch < p.state.LeaderEpoch:
 		return kafkaerr.New(kerr.FencedLeaderEpoch, "partition %s has moved on from leader epoch %d to %d", p.id, callerEpoch, p.state.LeaderEpoch)
 	case callerEpoch > p.state.LeaderEpoch:
 		return kafkaerr.New(kerr.UnknownLeaderEpoch, "partition %s is at leader epoch %d here, not yet %d", p.id, p.state.LeaderEpoch, callerEpoch)
-	case p.leads():
-		return p.manager.dir.Err()
 	}
+	return nil
+}
+
+// checkLeader refuses a caller unless this replica leads, at the epoch that the caller believes. It needs p.mu.
+func (p *Partition) checkLeader(callerEpoch int32) error {
+	if err := p.checkEpoch(callerEpoch); err != nil {
+		return err
+	}
+	if p.leader == nil {
+		return p.notLeader()
+	}
+	return p.manager.dir.Err()
+}
+
+func (p *Partition) notLeader() error {
 	return kafkaerr.New(kerr.NotLeaderForPartition, "this broker does not lead partition %s", p.id)
 }
 
@@ -147,13 +196,7 @@ func (p *Partition) asLeader(callerEpoch int32) (leadership, error) {
 	if err := p.checkLeader(callerEpoch); err != nil {
 		return leadership{}, err
 	}
-	return leadership{Bounds: p.bounds, epoch: p.state.LeaderEpoch, epochStart: p.epochStart}, nil
-}
-
-func (p *Partition) currentBounds() Bounds {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.bounds
+	return leadership{Bounds: p.bounds, epoch: p.state.LeaderEpoch, epochStart: p.leader.epochStart}, nil
 }
 
 func (p *Partition) watch(e *fetchEntry) {
@@ -170,8 +213,20 @@ func (p *Partition) unwatch(e *fetchEntry) {
 	}
 }
 
-func (p *Partition) wakeFetches() {
+// audience says which waiting fetches a change concerns.
+type audience int
+
+const (
+	everyone audience = iota
+	followersOnly
+	// consumersFirst lets followers hear with their next reply, which saves a round trip for each write.
+	consumersFirst
+)
+
+func (p *Partition) wakeFetches(who audience) {
 	for _, e := range p.watchers {
-		e.session.noteChanged(e)
+		if e.ofFollower || who != followersOnly {
+			e.session.noteChanged(e, !e.ofFollower || who != consumersFirst)
+		}
 	}
 }

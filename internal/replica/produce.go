@@ -1,8 +1,6 @@
 package replica
 
 import (
-	"context"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -26,18 +24,6 @@ type Write struct {
 	goal      goal
 }
 
-// goal is what a write waits for.
-type goal struct {
-	leaderEpoch int32
-	// Either offset is zero if it does not matter.
-	highWatermark, synced int64
-}
-
-type waiter struct {
-	goal   goal
-	result chan error
-}
-
 // Validate holds a client's batch against the topic's settings. It returns the
 // batch to append: b, perhaps changed in place, or a recompressed one.
 func (p *Partition) Validate(b record.Batch, now time.Time) (record.Batch, error) {
@@ -59,9 +45,9 @@ func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, e
 	if err := p.checkLeader(AnyEpoch); err != nil {
 		return Write{}, err
 	}
-	if need := min(p.log.Settings().MinInSyncReplicas, len(p.state.Replicas)); commit && len(p.state.ISR) < need {
+	if commit && len(p.state.ISR) < p.minISR {
 		p.Postpone(b, now)
-		return Write{}, kafkaerr.New(kerr.NotEnoughReplicas, "partition %s has %d in-sync replicas and needs %d", p.id, len(p.state.ISR), need)
+		return Write{}, kafkaerr.New(kerr.NotEnoughReplicas, "partition %s has %d in-sync replicas and needs %d", p.id, len(p.state.ISR), p.minISR)
 	}
 	done, err := p.log.Append(b, now)
 	if err != nil {
@@ -73,6 +59,10 @@ func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, e
 	if !done.Duplicate {
 		p.bytesIn.Add(int64(len(b)))
 		p.recordsIn.Add(int64(b.Count()))
+		if len(p.leader.followers) > 0 {
+			p.leader.appended(done.BaseOffset, now)
+			p.wakeFetches(followersOnly)
+		}
 	}
 	if done.Flush || p.countsOnlySynced() {
 		p.log.RequestSync()
@@ -84,7 +74,7 @@ func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, e
 	if commit {
 		w.goal.highWatermark = done.NextOffset
 	} else {
-		p.acknowledged = max(p.acknowledged, done.NextOffset)
+		p.leader.acknowledged = max(p.leader.acknowledged, done.NextOffset)
 	}
 	if done.Flush {
 		w.goal.synced = done.NextOffset
@@ -102,10 +92,10 @@ func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, e
 func (p *Partition) Acknowledged() Write {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.leads() || len(p.state.ISR) > 1 || p.acknowledged <= p.bounds.HighWatermark {
+	if p.leader == nil || len(p.state.ISR) > 1 || p.minISR > 1 || p.leader.acknowledged <= p.bounds.HighWatermark {
 		return Write{}
 	}
-	return Write{partition: p, goal: goal{leaderEpoch: p.state.LeaderEpoch, highWatermark: p.acknowledged}}
+	return Write{partition: p, goal: goal{leaderEpoch: p.state.LeaderEpoch, highWatermark: p.leader.acknowledged}}
 }
 
 func validationRules(topic *config.Topic, broker *config.Broker) record.Rules {
@@ -124,49 +114,4 @@ func validationRules(topic *config.Topic, broker *config.Broker) record.Rules {
 	case record.None, record.Snappy:
 	}
 	return rules
-}
-
-// outcome says whether a wait for g is over, and how. It needs p.mu.
-func (p *Partition) outcome(g goal, log storage.Offsets) (over bool, err error) {
-	if !p.leads() || p.state.LeaderEpoch != g.leaderEpoch {
-		return true, kafkaerr.New(kerr.NotLeaderForPartition, "this broker stopped leading partition %s during the write, which may still commit", p.id)
-	}
-	if p.bounds.HighWatermark >= g.highWatermark && log.Synced >= g.synced {
-		return true, nil
-	}
-	err = p.manager.dir.Err()
-	return err != nil, err
-}
-
-// Pending reports whether Wait may block.
-func (w *Write) Pending() bool { return w.partition != nil }
-
-// Wait returns nil once the write may be acknowledged. After an error the write
-// may still commit.
-func (w *Write) Wait(ctx context.Context, deadline time.Time) error {
-	p := w.partition
-	if p == nil {
-		return nil
-	}
-	p.mu.Lock()
-	if over, err := p.outcome(w.goal, p.log.Offsets()); over {
-		p.mu.Unlock()
-		return err
-	}
-	me := &waiter{goal: w.goal, result: make(chan error, 1)}
-	p.waiters = append(p.waiters, me)
-	p.mu.Unlock()
-
-	timeout := time.NewTimer(time.Until(deadline))
-	defer timeout.Stop()
-	select {
-	case err := <-me.result:
-		return err
-	case <-timeout.C:
-	case <-ctx.Done():
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == me })
-	return kafkaerr.New(kerr.RequestTimedOut, "the write to partition %s did not commit in time, and may still", p.id)
 }

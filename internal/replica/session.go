@@ -35,6 +35,8 @@ type fetchEntry struct {
 	want    FetchPartition
 	// partition is the one being watched, if any.
 	partition *Partition
+	// ofFollower changes only while no partition is watched.
+	ofFollower bool
 	// reported is what the client was last told, or unreported.
 	reported Bounds
 	// slot is one more than the entry's index in the fetch under way, or zero.
@@ -63,7 +65,7 @@ func (s *session) put(want FetchPartition) *fetchEntry {
 
 func (s *session) forget(key Key) {
 	if e := s.entries[key]; e != nil {
-		e.watch(nil)
+		e.watch(nil, false)
 		e.removed = true
 		delete(s.entries, key)
 	}
@@ -71,21 +73,20 @@ func (s *session) forget(key Key) {
 
 func (s *session) close() {
 	for _, e := range s.entries {
-		e.watch(nil)
+		e.watch(nil, false)
 	}
 }
 
-// noteChanged is called by a watched partition, under its lock.
-func (s *session) noteChanged(e *fetchEntry) {
+// noteChanged is called by a watched partition, under its lock. Unless the
+// news is pressing, a fetch under way hears of it only when it ends.
+func (s *session) noteChanged(e *fetchEntry, pressing bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e.queued {
-		return
+	if !e.queued {
+		e.queued, s.changed = true, append(s.changed, e)
 	}
-	e.queued, s.changed = true, append(s.changed, e)
-	select {
-	case s.wake <- struct{}{}:
-	default:
+	if pressing {
+		signal(s.wake)
 	}
 }
 
@@ -105,14 +106,14 @@ func (s *session) takeChanged(dst []*fetchEntry) []*fetchEntry {
 	return dst
 }
 
-func (e *fetchEntry) watch(p *Partition) {
-	if e.partition == p {
+func (e *fetchEntry) watch(p *Partition, ofFollower bool) {
+	if e.partition == p && e.ofFollower == ofFollower {
 		return
 	}
 	if e.partition != nil {
 		e.partition.unwatch(e)
 	}
-	if e.partition = p; p != nil {
+	if e.partition, e.ofFollower = p, ofFollower; p != nil {
 		p.watch(e)
 	}
 }

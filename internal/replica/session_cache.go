@@ -27,6 +27,8 @@ const (
 	// maxSessionEntries bounds the partitions of all sessions together. A client
 	// that is refused a session goes on with full fetches.
 	maxSessionEntries = 1_000_000
+	// followerSessionSlots are those beyond the setting's, so that consumers cannot take them all.
+	followerSessionSlots = 1000
 )
 
 // sessionCache holds the sessions that outlast a request.

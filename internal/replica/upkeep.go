@@ -15,36 +15,37 @@ const (
 )
 
 func (m *Manager) startUpkeep() {
-	ctx, stop := context.WithCancel(context.Background())
-	m.stop = stop
-	m.every(ctx, func(b *config.Broker) time.Duration { return b.RetentionCheckInterval }, m.spaceNeeded, func(now time.Time) {
+	m.every(func(b *config.Broker) time.Duration { return b.RetentionCheckInterval }, m.spaceNeeded, func(ctx context.Context, now time.Time) {
 		for p := range m.Partitions() {
 			if ctx.Err() != nil {
 				return
 			}
-			p.log.ApplyRetention(p.currentBounds().HighWatermark, now)
+			p.log.ApplyRetention(p.Status().HighWatermark, now)
 		}
 	})
-	m.every(ctx, func(b *config.Broker) time.Duration { return b.ProducerIDExpirationCheck }, nil, func(now time.Time) {
+	m.every(func(b *config.Broker) time.Duration { return b.ProducerIDExpirationCheck }, nil, func(_ context.Context, now time.Time) {
 		idleSince := now.Add(-m.Settings().Broker().ProducerIDExpiration)
 		for p := range m.Partitions() {
 			p.log.ExpireProducers(idleSince)
 		}
 	})
-	m.every(ctx, func(*config.Broker) time.Duration { return sessionEvictableAfter }, nil, m.sessions.expire)
+	m.every(func(*config.Broker) time.Duration { return sessionEvictableAfter }, nil, func(_ context.Context, now time.Time) {
+		m.sessions.expire(now)
+	})
+	m.every(lagCheckInterval, nil, func(_ context.Context, now time.Time) { m.reviewFollowers(now) })
 }
 
 // needSpace brings the next check of retention forward.
-func (m *Manager) needSpace() {
-	select {
-	case m.spaceNeeded <- struct{}{}:
-	default:
-	}
+func (m *Manager) needSpace() { signal(m.spaceNeeded) }
+
+// lagCheckInterval lets a follower lag a quarter longer than it may.
+func lagCheckInterval(b *config.Broker) time.Duration {
+	return max(b.Replication.MaxLag/4, time.Millisecond)
 }
 
 // every runs work at an interval, and within earlyUpkeep of a value on early.
-func (m *Manager) every(ctx context.Context, interval func(*config.Broker) time.Duration, early <-chan struct{}, work func(now time.Time)) {
-	m.upkeep.Go(func() {
+func (m *Manager) every(interval func(*config.Broker) time.Duration, early <-chan struct{}, work func(context.Context, time.Time)) {
+	m.spawn(func(ctx context.Context) {
 		timer := time.NewTimer(min(firstUpkeep, interval(m.Settings().Broker())))
 		defer timer.Stop()
 		for asked := early; ; {
@@ -54,7 +55,7 @@ func (m *Manager) every(ctx context.Context, interval func(*config.Broker) time.
 				timer.Reset(earlyUpkeep)
 			case <-timer.C:
 				asked = early
-				work(time.Now())
+				work(ctx, time.Now())
 				timer.Reset(interval(m.Settings().Broker()))
 			case <-ctx.Done():
 				return

@@ -1,0 +1,139 @@
+package replica
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/storage"
+)
+
+// admission is what a partition lets one fetch read.
+type admission struct {
+	// limit is the first offset that the caller may not see, or NoOffset if it gets no records.
+	limit     int64
+	throttled bool
+}
+
+var nothing = admission{limit: storage.NoOffset}
+
+// read fills in one result.
+func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
+	m, from := f.manager, f.request.Follower
+	p, err := m.Partition(e.want.Key)
+	if err != nil {
+		if old := e.partition; old != nil && errors.Is(err, kerr.UnknownTopicID) && m.Image().Topic(old.id.Topic) != nil {
+			return kerr.InconsistentTopicID
+		}
+		return err
+	}
+	// Watching starts before reading, so that no change falls between the two.
+	e.watch(p, from != nil)
+	var may admission
+	if from != nil {
+		may, err = p.admitFollower(from, e.want, r, now)
+	} else {
+		may, err = p.admitConsumer(f.request, e.want, r)
+	}
+	if err != nil || may == nothing {
+		return err
+	}
+	if may.throttled && e.want.Offset < may.limit {
+		if delay := m.leaderThrottle.delay(m.replication().LeaderThrottle, now); delay > 0 {
+			r.held, f.wait = true, min(f.wait, delay)
+			return nil
+		}
+	}
+	// The first batch of a reply may exceed every limit, or it would block its consumer for good.
+	batches, err := p.log.Read(storage.ReadRequest{
+		Offset: e.want.Offset, Limit: may.limit, MaxBytes: min(e.want.MaxBytes, f.room-f.bytes), AtLeastOne: f.bytes == 0,
+	})
+	if from != nil && err == nil && batches.Span.Len() > 0 {
+		// Uncommitted bytes are this leader's only if it did not step down and truncate meanwhile.
+		if _, err = p.asLeader(e.want.LeaderEpoch); err != nil {
+			batches.Span.Close()
+			return err
+		}
+	}
+	if may.throttled {
+		m.leaderThrottle.charge(batches.Span.Len())
+	}
+	r.Records, r.behind = batches.Span, batches.Next < may.limit
+	return err
+}
+
+func (p *Partition) admitFollower(from *Follower, want FetchPartition, r *Fetched, now time.Time) (admission, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLeader(want.LeaderEpoch); err != nil {
+		return nothing, err
+	}
+	f, err := p.caller(from)
+	if err != nil {
+		return nothing, err
+	}
+	log := p.log.Offsets()
+	r.Bounds = Bounds{Start: log.Start, HighWatermark: max(p.bounds.HighWatermark, log.Start)}
+	if r.Diverged, err = p.divergence(want, log.Start); r.Diverged != nil || err != nil {
+		return nothing, err
+	}
+	if log.Start <= want.Offset && want.Offset <= log.End {
+		p.noteFetch(f, want, log, now)
+		r.Bounds = p.bounds
+	}
+	throttled := p.log.Settings().LeaderThrottled.Has(p.id.Partition, p.manager.nodeID) && !p.inSync(f.id)
+	return admission{limit: log.End, throttled: throttled}, nil
+}
+
+func (p *Partition) admitConsumer(req *FetchRequest, want FetchPartition, r *Fetched) (_ admission, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.leader == nil && req.MayReadFollower {
+		return p.admitToFollower(want, r)
+	}
+	if err := p.checkLeader(want.LeaderEpoch); err != nil {
+		return nothing, err
+	}
+	r.Bounds = p.bounds
+	if r.Diverged, err = p.divergence(want, p.bounds.Start); r.Diverged != nil || err != nil {
+		return nothing, err
+	}
+	if req.MayReadFollower && req.Rack != "" && p.manager.replication().RackAwareReads {
+		if r.Preferred = p.nearest(req.Rack, want.Offset); r.Preferred >= 0 {
+			return nothing, nil
+		}
+	}
+	return admission{limit: p.bounds.HighWatermark}, nil
+}
+
+// admitToFollower sends a consumer back to the leader whenever this replica
+// cannot judge its offset. Told that it is out of range, it would skip or repeat records.
+func (p *Partition) admitToFollower(want FetchPartition, r *Fetched) (admission, error) {
+	if err := p.checkEpoch(want.LeaderEpoch); err != nil {
+		return nothing, err
+	}
+	if !p.inSync(p.manager.nodeID) || p.damaged || want.Offset < p.bounds.Start || want.Offset > p.log.Offsets().End {
+		return nothing, p.notLeader()
+	}
+	if diverged, err := p.divergence(want, p.bounds.Start); diverged != nil || err != nil {
+		return nothing, p.notLeader()
+	}
+	r.Bounds = p.bounds
+	return admission{limit: p.bounds.HighWatermark}, nil
+}
+
+// divergence holds the caller's last epoch against the log's history.
+func (p *Partition) divergence(want FetchPartition, start int64) (*EpochEnd, error) {
+	if want.LastEpoch < 0 || want.Offset < start {
+		return nil, nil
+	}
+	switch epoch, end := p.log.EndOfEpoch(want.LastEpoch); {
+	case epoch == storage.NoEpoch:
+		return nil, kafkaerr.New(kerr.OffsetOutOfRange, "partition %s has not reached leader epoch %d", p.id, want.LastEpoch)
+	case epoch < want.LastEpoch || end < want.Offset:
+		return &EpochEnd{Epoch: epoch, Offset: end}, nil
+	}
+	return nil, nil
+}
