@@ -5,24 +5,27 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
-	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/quorum"
 )
 
 // fakeLog applies entries as they are proposed, unless told otherwise.
 type fakeLog struct {
 	*Controller
 	t       *testing.T
+	feed    *metadata.Feed
+	deposed bool
 	entries uint64
 	// stall holds the next entry back until its proposer has given up and another comes.
 	stall   bool
@@ -31,17 +34,22 @@ type fakeLog struct {
 }
 
 func newLog(t *testing.T, random io.Reader) *fakeLog {
-	settings := settingsWith(t)
-	l := &fakeLog{Controller: New(func() *config.Settings { return settings }, random), t: t}
-	l.Start(l, func(change metadata.Change) {
-		if l.Image() == change.Image {
-			t.Error("an image was shown before it was published")
-		}
-	})
-	if _, err := Run(t.Context(), l.Controller, RegisterBroker{ID: 1}); err != nil {
-		t.Fatal(err)
-	}
+	static, err := config.Load(config.Sources{})
+	wantErr(t, err, nil)
+	genesis, err := Genesis("c")
+	wantErr(t, err, nil)
+	l := &fakeLog{feed: metadata.NewFeed(), t: t}
+	wantErr(t, l.feed.Restore(genesis), nil)
+	// It is built by hand, so that it does nothing unasked.
+	l.Controller = &Controller{turn: make(chan struct{}, 1), cfg: Config{Feed: l.feed, Log: l, Settings: static, Random: random, Metrics: prometheus.NewRegistry()}}
+	l.metrics = newMetrics(l.Controller)
+	_, err = l.Register(t.Context(), RegisterBroker{Broker: metadata.Broker{ID: 1, MaxLevel: metadata.MaxLevel}, ClusterID: "c", CleanEpoch: -1, Replaces: -1})
+	wantErr(t, err, nil)
 	return l
+}
+
+func (l *fakeLog) Leader() (quorum.Leadership, <-chan struct{}) {
+	return quorum.Leadership{Leading: !l.deposed}, nil
 }
 
 func seeded() io.Reader { return rand.NewChaCha8([32]byte{}) }
@@ -57,13 +65,13 @@ func (l *fakeLog) Propose(ctx context.Context, data []byte) (bool, error) {
 	}
 	l.catchUp()
 	l.entries++
-	return l.Apply(l.entries, data)
+	return l.feed.Apply(l.entries, data)
 }
 
 func (l *fakeLog) catchUp() {
 	if l.stalled != nil {
 		l.entries++
-		if _, err := l.Apply(l.entries, l.stalled); err != nil {
+		if _, err := l.feed.Apply(l.entries, l.stalled); err != nil {
 			l.t.Error(err)
 		}
 		l.stalled = nil
@@ -172,27 +180,25 @@ func TestRecordsThatDoNotApplyNeverReachTheLog(t *testing.T) {
 	}
 }
 
-func TestProducerIDsAreNeverGivenTwice(t *testing.T) {
+func TestABlockOfProducerIDsInDoubtIsNotGivenAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLog(t, seeded())
-		var given sync.Map
-		// Each source stands for a process.
-		for range 3 {
-			ids := NewProducerIDs(l.Controller)
-			l.timesOut(func(ctx context.Context) error {
-				_, err := ids.Next(ctx)
-				return err
-			})
-			var taking sync.WaitGroup
-			for range 3 * producerIDBlock / 2 {
-				taking.Go(func() {
-					id, err := ids.Next(t.Context())
-					if _, again := given.LoadOrStore(id, true); err != nil || again || id >= l.Image().NextProducerID {
-						t.Errorf("got id %d (given before: %t), %v", id, again, err)
-					}
-				})
-			}
-			taking.Wait()
+		l.timesOut(func(ctx context.Context) error {
+			_, err := Run(ctx, l.Controller, ReserveProducerIDs{})
+			return err
+		})
+		if first, err := Run(t.Context(), l.Controller, ReserveProducerIDs{}); first != ProducerIDBlock || err != nil {
+			t.Errorf("the next block starts at %d, %v", first, err)
 		}
 	})
+}
+
+func TestOnlyTheLeaderDecides(t *testing.T) {
+	l := newLog(t, seeded())
+	l.failure = quorum.ErrLeadershipLost
+	wantErr(t, l.create(t.Context(), "a"), kerr.NotController)
+	l.failure, l.deposed = nil, true
+	wantErr(t, l.create(t.Context(), "a"), kerr.NotController)
+	_, err := l.Heartbeat(t.Context(), Heartbeat{Broker: 1, Epoch: l.Image().Broker(1).Epoch})
+	wantErr(t, err, kerr.NotController)
 }

@@ -55,8 +55,8 @@ func (n *Node) serveHTTP(context.Context) error {
 	)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
-	mux.Handle("GET /healthz", n.probe(nil))
-	mux.Handle("GET /readyz", n.probe(errNotReady))
+	mux.Handle("GET /healthz", probe(n.health))
+	mux.Handle("GET /readyz", probe(n.readiness))
 	server := &http.Server{
 		Handler: mux, ErrorLog: slog.NewLogLogger(n.cfg.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: httpHeaderTimeout, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: httpTimeout,
@@ -72,15 +72,27 @@ func (n *Node) serveHTTP(context.Context) error {
 	return nil
 }
 
-// probe answers with the node's fault if it has one, and with notServing while
-// it starts or stops. A long recovery must not look like ill health.
-func (n *Node) probe(notServing error) http.HandlerFunc {
+// health is the node's fault, if it has one. A long recovery must not look like ill health.
+func (n *Node) health() error {
+	if !n.ready.Load() {
+		return nil
+	}
+	return n.Err()
+}
+
+func (n *Node) readiness() error {
+	switch {
+	case !n.ready.Load():
+		return errNotReady
+	case n.Err() != nil || n.member == nil:
+		return n.Err()
+	}
+	return n.member.trouble()
+}
+
+func probe(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		err := notServing
-		if n.ready.Load() {
-			err = n.Err()
-		}
-		if err != nil {
+		if err := check(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}

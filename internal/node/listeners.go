@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/klamm-io/klamm/internal/config"
@@ -26,9 +27,34 @@ func (n *Node) Addresses() []Address {
 	addresses := make([]Address, len(n.listeners))
 	for i, l := range n.listeners {
 		at := n.endpoints[i]
-		addresses[i] = Address{Listener: l.Name, Bound: l.Addr().String(), Advertised: hostPort(at.Host, int(at.Port)), Controller: l.Controller}
+		addresses[i] = Address{Listener: l.Name, Bound: l.Addr().String(), Advertised: at.Address(), Controller: l.Controller}
 	}
 	return addresses
+}
+
+// advertisedOn returns the endpoints of the controller listeners or of the
+// others, starting with the one that other nodes dial.
+func (n *Node) advertisedOn(controller bool) (endpoints []metadata.Endpoint) {
+	for i, at := range n.endpoints {
+		switch {
+		case n.listeners[i].Controller != controller:
+		case at.Listener == n.broker().InterBrokerListener:
+			endpoints = slices.Insert(endpoints, 0, at)
+		default:
+			endpoints = append(endpoints, at)
+		}
+	}
+	return endpoints
+}
+
+// isOwnAddress reports whether an address is plainly one of this node's controller listeners.
+func (n *Node) isOwnAddress(address string) bool {
+	host, port, _ := net.SplitHostPort(address) // The settings have checked it.
+	ip, _ := netip.ParseAddr(host)
+	return slices.ContainsFunc(n.broker().Listeners, func(l config.Listener) bool {
+		bound := port == strconv.Itoa(l.Port) && (host == l.Host || host == "localhost" || ip.IsLoopback() || ip.IsUnspecified())
+		return l.Controller && (bound || address == hostPort(l.AdvertisedHost, cmp.Or(l.AdvertisedPort, l.Port)))
+	}) || !slices.ContainsFunc(n.broker().Listeners, func(l config.Listener) bool { return l.Controller })
 }
 
 // bind comes early, so that a port in use is found before the logs are

@@ -1,10 +1,11 @@
 // Package node builds, starts and stops the parts of one process. It is the
 // only package that knows them all.
 //
-// Start returns once the node serves: its logs are recovered and the metadata
-// holds this process's registration. Nothing is served before that but the HTTP
-// side, which says that the node is not ready. The disk, the listeners and
-// randomness come from Config, so a node can run on a simulated disk and network.
+// Start returns once the node serves: it has caught up with the metadata and, if
+// it is a broker, its logs are recovered and the metadata holds this process's
+// registration. Before that, only the HTTP side and the controller listeners
+// answer. The disk, the network and randomness come from Config, so whole
+// clusters can run in a simulation.
 package node
 
 import (
@@ -15,7 +16,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +24,7 @@ import (
 	"github.com/klamm-io/klamm/internal/api"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
@@ -33,7 +34,7 @@ import (
 )
 
 // spareDescriptors are kept from the cache of open files and from connections,
-// for listeners, the HTTP side and files that are open only briefly.
+// for listeners, other nodes, the HTTP side and files that are open only briefly.
 const spareDescriptors = 160
 
 // Config is what Start needs. Only Settings and Logger are required.
@@ -44,13 +45,14 @@ type Config struct {
 	LogLevel *slog.LevelVar
 	// FS defaults to the real file system.
 	FS disk.FS
-	// Listen defaults to TCP.
+	// Listen and Dial default to TCP.
 	Listen func(address string) (net.Listener, error)
-	// Random defaults to crypto/rand.
+	Dial   func(ctx context.Context, address string) (net.Conn, error)
+	// Random defaults to crypto/rand. It must be safe for concurrent use.
 	Random io.Reader
 }
 
-// Node is a running broker and controller.
+// Node is a running broker, controller or both.
 type Node struct {
 	cfg      Config
 	settings atomic.Pointer[config.Settings]
@@ -58,59 +60,58 @@ type Node struct {
 	// ready is set while the node serves. The parts below are complete by then.
 	ready atomic.Bool
 
-	listeners  []*wire.Listener
-	endpoints  []metadata.Endpoint
-	httpAddr   net.Addr
-	dir        *storage.Dir
-	quorum     *quorum.Quorum
+	self      controller.Self
+	listeners []*wire.Listener
+	endpoints []metadata.Endpoint
+	httpAddr  net.Addr
+	dir       *storage.Dir
+	feed      *metadata.Feed
+	quorum    *quorum.Quorum
+	link      *link.Link
+	server    *wire.Server
+	// controller is nil without the controller role, and replicas and member without the broker role.
 	controller *controller.Controller
 	replicas   *replica.Manager
-	server     *wire.Server
-	// deletions has a value when there may be tombstones to report as dealt with.
-	deletions chan struct{}
+	member     *member
 
+	// life ends, with its cause, when the node can no longer be part of its cluster or is killed.
+	life context.Context
+	end  context.CancelCauseFunc
 	// stops is run last to first.
 	stops    []func() error
 	stopOnce sync.Once
 	stopErr  error
 }
 
-// Start runs a node. ctx bounds only the start.
+// Start runs a node. ctx bounds only the start, which lasts until the quorum has a leader.
 func Start(ctx context.Context, cfg Config) (*Node, error) {
 	cfg.FS, cfg.Random = cmp.Or[disk.FS](cfg.FS, disk.OS{}), cmp.Or(cfg.Random, rand.Reader)
 	if cfg.Listen == nil {
 		cfg.Listen = func(address string) (net.Listener, error) { return new(net.ListenConfig).Listen(ctx, "tcp", address) }
 	}
-	n := &Node{cfg: cfg, metrics: prometheus.NewRegistry(), deletions: make(chan struct{}, 1)}
+	if cfg.Dial == nil {
+		cfg.Dial = dialTCP
+	}
+	n := &Node{cfg: cfg, metrics: prometheus.NewRegistry(), feed: metadata.NewFeed()}
+	n.life, n.end = context.WithCancelCause(context.Background())
 	n.resolveSettings(config.Dynamic{})
 	for _, notice := range cfg.Settings.Notices() {
 		cfg.Logger.Warn(notice)
 	}
-	for _, step := range []func(context.Context) error{n.openDir, n.bind, n.serveHTTP, n.openMetadata, n.openReplicas, n.register, n.serve} {
-		if err := step(ctx); err != nil {
+	starting, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(n.life, func() { cancel(context.Cause(n.life)) })()
+	for _, step := range []func(context.Context) error{
+		n.openDir, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
+	} {
+		if err := step(starting); err != nil {
+			err = cmp.Or(context.Cause(n.life), err)
 			_ = n.Close() // What stopped the start is the error that matters.
 			return nil, err
 		}
 	}
+	context.AfterFunc(n.life, func() { _ = n.Close() }) // A later Close returns the error.
 	return n, nil
-}
-
-// Close stops the node, leaving every log synced unless it returns an error.
-func (n *Node) Close() error {
-	n.stopOnce.Do(func() {
-		n.ready.Store(false)
-		for _, stop := range slices.Backward(n.stops) {
-			n.stopErr = errors.Join(n.stopErr, stop())
-		}
-	})
-	return n.stopErr
-}
-
-func (n *Node) onClose(stop func()) {
-	n.stops = append(n.stops, func() error {
-		stop()
-		return nil
-	})
 }
 
 // Settings returns the settings in effect.
@@ -118,14 +119,19 @@ func (n *Node) Settings() *config.Settings { return n.settings.Load() }
 
 func (n *Node) broker() *config.Broker { return n.Settings().Broker() }
 
-// ClusterID returns the id of the node's cluster.
-func (n *Node) ClusterID() string { return n.controller.Image().ClusterID }
-
 // Metrics returns what /metrics shows.
 func (n *Node) Metrics() prometheus.Gatherer { return n.metrics }
 
+// Quorum returns the node's part in the metadata quorum.
+func (n *Node) Quorum() *quorum.Quorum { return n.quorum }
+
+// Replicas returns the node's partitions, or nil if it is no broker.
+func (n *Node) Replicas() *replica.Manager { return n.replicas }
+
 // Err returns why the node can no longer do its work, or nil.
-func (n *Node) Err() error { return errors.Join(n.dir.Err(), n.quorum.Err()) }
+func (n *Node) Err() error {
+	return cmp.Or(context.Cause(n.life), errors.Join(n.dir.Err(), n.quorum.Err()))
+}
 
 // maxOpenFiles leaves most descriptors to connections: a closed file is cheap to open again.
 func (n *Node) maxOpenFiles() int { return cmp.Or(n.broker().MaxOpenFiles, disk.OpenFileLimit()/4) }
@@ -135,38 +141,57 @@ func (n *Node) openDir(context.Context) (err error) {
 		FS: n.cfg.FS, Path: n.broker().DataDir, MaxOpenFiles: n.maxOpenFiles(),
 		Settings: n.broker, Logger: n.cfg.Logger, Metrics: n.metrics,
 	})
-	if err == nil {
-		n.stops = append(n.stops, n.dir.Close)
-	}
-	return err
-}
-
-func (n *Node) openReplicas(ctx context.Context) (err error) {
-	image := n.controller.Image()
-	n.resolveSettings(n.dynamicSettings(image))
-	if n.replicas, err = replica.Open(ctx, n.dir, image, n.Settings(), n.cfg.Logger); err != nil {
+	if err != nil {
 		return err
 	}
-	n.onClose(n.replicas.Close)
-	n.metrics.MustRegister(n.replicas)
+	n.stops = append(n.stops, n.closeDir)
+	return n.identify()
+}
+
+// assemble builds the parts of the node's roles, and serves the controller
+// listeners, without which no quorum could form.
+func (n *Node) assemble(context.Context) error {
+	logger := n.cfg.Logger
+	if n.broker().IsController {
+		n.controller = controller.New(controller.Config{
+			Self: n.self, Feed: n.feed, Log: n.quorum, Settings: n.cfg.Settings, Random: n.cfg.Random, Dial: n.dial, Logger: logger, Metrics: n.metrics,
+		})
+		n.onClose(n.controller.Close)
+	}
+	n.link = link.New(link.Config{Quorum: n.quorum, Local: n.controller, Dial: n.dial, Settings: n.broker, Logger: logger})
+	n.onClose(n.link.Close)
+	if n.broker().IsBroker {
+		n.replicas = replica.New(replica.Config{Dir: n.dir, Settings: n.Settings(), Controller: n.link, Dial: n.dial, Logger: logger})
+		n.onClose(n.replicas.Close)
+		n.metrics.MustRegister(n.replicas)
+	}
 	limit := disk.OpenFileLimit()
 	n.server = wire.NewServer(wire.Config{
-		Handler:  api.New(api.Config{Replicas: n.replicas, Controller: n.controller, Dir: n.dir, Logger: n.cfg.Logger, Metrics: n.metrics}),
+		Handler: api.New(api.Config{
+			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link,
+			Replicas: n.replicas, Dir: n.dir, Logger: logger, Metrics: n.metrics,
+		}),
 		Settings: n.broker, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
-		Logger: n.cfg.Logger, Metrics: n.metrics,
+		Logger: logger, Metrics: n.metrics,
 	})
 	n.onClose(n.server.Close)
-	n.controller.Start(n.quorum, n.publish)
+	for _, l := range n.listeners {
+		if l.Controller {
+			n.server.Serve(l)
+		}
+	}
 	return nil
 }
 
 func (n *Node) serve(context.Context) error {
 	for _, l := range n.listeners {
-		n.server.Serve(l)
+		if !l.Controller {
+			n.server.Serve(l)
+		}
 	}
-	if factor, brokers := int(n.broker().DefaultReplicationFactor), len(n.controller.Image().Brokers()); factor > brokers {
+	if factor := n.broker().DefaultReplicationFactor; factor > 1 && n.isAlone() && !n.Image().HasOtherBroker(n.self.NodeID) {
 		n.cfg.Logger.Warn("default.replication.factor exceeds the number of brokers, so topics that rely on it cannot be created",
-			"factor", factor, "brokers", brokers)
+			"factor", factor, "brokers", 1)
 	}
 	n.ready.Store(true)
 	return nil

@@ -2,48 +2,42 @@ package node
 
 import (
 	"context"
-	"sync"
+	"time"
 
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// maxTombstones is how many deleted topics gather before the node reports them dealt with.
-const maxTombstones = 1000
-
-func (n *Node) startReportingDeletions(ctx context.Context) {
-	reporting, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() { n.reportDeletions(reporting) })
-	n.onClose(running.Wait)
-	n.onClose(stop)
-}
-
-// noteTombstones prompts a report once enough have gathered.
-func (n *Node) noteTombstones(image *metadata.Image) {
-	if image.TombstoneCount() >= maxTombstones {
-		select {
-		case n.deletions <- struct{}{}:
-		default:
-		}
-	}
-}
+const (
+	// maxTombstones is how many deleted topics gather before the node reports them dealt with.
+	maxTombstones = 1000
+	// reportPause spaces the reports after one that failed.
+	reportPause = time.Second
+)
 
 // reportDeletions lets the controller forget deleted topics, whose tombstones would otherwise pile up.
 func (n *Node) reportDeletions(ctx context.Context) {
-	for {
-		select {
-		case <-n.deletions:
-		case <-ctx.Done():
+	// While another broker is down the count stays high, and only more deletions are news.
+	for dealtWith := 0; ; {
+		image, err := n.Await(ctx, func(image *metadata.Image) bool {
+			dealtWith = min(dealtWith, image.TombstoneCount())
+			return image.TombstoneCount() >= dealtWith+maxTombstones
+		})
+		// The deletions have been carried out by now, or have failed.
+		if err != nil || n.dir.Err() != nil {
 			return
 		}
-		// The controller shows an image only once its deletions have been carried out or have failed.
-		report := controller.ReportCleaned{Broker: n.broker().NodeID, Through: n.controller.Image().Version}
-		if n.dir.Err() != nil {
-			return
+		version, err := n.link.Report(ctx, controller.Report{Broker: n.self.NodeID, Epoch: n.member.epoch, CleanedThrough: image.Version})
+		if err == nil {
+			dealtWith = image.TombstoneCount()
+			err = n.replicas.Await(ctx, version)
 		}
-		if _, err := controller.Run(ctx, n.controller, report); err != nil && ctx.Err() == nil {
-			n.cfg.Logger.Warn("could not report finished deletions", "err", err)
+		if err != nil {
+			select {
+			case <-time.After(reportPause):
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 }

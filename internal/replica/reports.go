@@ -29,6 +29,7 @@ func (m *Manager) sendReports(ctx context.Context) {
 		partitions := m.reporting.next(ctx, maxItemsPerCall)
 		report := controller.Report{Broker: m.nodeID, Epoch: m.brokerEpoch, Positions: map[metadata.PartitionKey]controller.Position{}}
 		var damaged []*Partition
+		repeated := false
 		for _, p := range partitions {
 			switch need := p.describe(report.Positions); {
 			case need == needsRepair && disowned[p]:
@@ -41,12 +42,16 @@ func (m *Manager) sendReports(ctx context.Context) {
 				m.reporting.add(p)
 			case need != needsNothing:
 				damaged, report.Damaged = append(damaged, p), append(report.Damaged, p.key())
+				repeated = repeated || disowned[p]
 			default:
 				delete(disowned, p)
 			}
 		}
 		if len(report.Positions)+len(report.Damaged) == 0 {
 			continue
+		}
+		if repeated {
+			pause(ctx, controllerRetryPause)
 		}
 		version, err := m.controller.Report(ctx, report)
 		if err == nil && len(damaged) > 0 {

@@ -1,4 +1,4 @@
-// Package testnode runs a real node for a test, and speaks raw requests to it.
+// Package testnode runs a real node or cluster for a test, and speaks raw requests to it.
 //
 // The node is on a simulated disk and network, unless it is started with
 // StartOnLoopback. Whatever goes wrong fails the test, so calls return no error
@@ -32,7 +32,10 @@ type Node struct {
 	TB testing.TB
 	// Disk is nil on loopback.
 	Disk *simdisk.Disk
+	// ID is set for the nodes of a Cluster.
+	ID int32
 
+	ip       string
 	network  *simnet.Network
 	settings []string
 	shared   *Conn
@@ -51,7 +54,7 @@ func Run(t *testing.T, test func(*testing.T, *Node), settings ...string) {
 // New starts a simulated node that the caller must stop.
 func New(tb testing.TB, settings ...string) *Node {
 	tb.Helper()
-	n := &Node{TB: tb, Disk: simdisk.New(1), network: simnet.New(), settings: append(placement(NodeIP, "9092", "9093", "/data"), settings...)}
+	n := &Node{TB: tb, Disk: simdisk.New(1), ip: NodeIP, network: simnet.New(), settings: append(placement(NodeIP, "9092", "9093", "/data"), settings...)}
 	n.start()
 	return n
 }
@@ -74,19 +77,37 @@ func placement(ip, clientPort, controllerPort, dir string) []string {
 
 func (n *Node) start() {
 	n.TB.Helper()
+	n.check(n.TryStart(context.Background()))
+}
+
+// Configure adds settings for the node's next start.
+func (n *Node) Configure(settings ...string) { n.settings = append(n.settings, settings...) }
+
+// TryStart starts a node that is not running. It may be called on any goroutine.
+func (n *Node) TryStart(ctx context.Context) error {
 	var sources config.Sources
 	for _, setting := range n.settings {
 		key, value, _ := strings.Cut(setting, "=")
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value, Origin: "the test"})
 	}
 	static, err := config.Load(sources)
-	n.check(err)
-	cfg := node.Config{Settings: static, Logger: slog.New(slog.DiscardHandler)}
-	if n.Disk != nil {
-		cfg.FS, cfg.Listen = n.Disk.Mount(), n.network.Host(NodeIP).Listen
+	if err != nil {
+		return err
 	}
-	n.Node, err = node.Start(context.Background(), cfg)
-	n.check(err)
+	cfg := node.Config{Settings: static, Logger: slog.New(slog.DiscardHandler)}
+	if n.ID > 0 {
+		cfg.Logger = slog.New(slog.NewTextHandler(n.TB.Output(), nil)).With("node", n.ID)
+	}
+	if n.Disk != nil {
+		n.Host().PowerOn()
+		process := n.Host().Process()
+		cfg.FS, cfg.Listen, cfg.Dial = n.Disk.Mount(), process.Listen, process.Dial
+	}
+	started, err := node.Start(ctx, cfg)
+	if err == nil {
+		n.Node = started
+	}
+	return err
 }
 
 // Stop closes the node, which must succeed unless its disk has failed.
@@ -96,6 +117,10 @@ func (n *Node) Stop() {
 	if err := n.Close(); err != nil && healthy {
 		n.TB.Errorf("stopping the node: %v", err)
 	}
+	n.hangUp()
+}
+
+func (n *Node) hangUp() {
 	if n.shared != nil {
 		n.shared.Hangup()
 		n.shared = nil

@@ -1,0 +1,45 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/controller/link"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// CreateTopic creates a topic with the default settings, and returns once this
+// node acts on it. Either count may be -1 for the default.
+func (n *Node) CreateTopic(ctx context.Context, name string, partitions int32, replicas int16) error {
+	request := &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas}}}
+	answer, err := n.link.Forward(ctx, request, func(ctx context.Context) (link.Answer, error) {
+		results, err := controller.Run(ctx, n.controller, controller.CreateTopics{
+			Topics: []controller.NewTopic{{Name: name, Partitions: partitions, ReplicationFactor: replicas}},
+		})
+		if err != nil {
+			return link.Answer{}, err
+		}
+		result := kmsg.CreateTopicsResponseTopic{ErrorCode: kafkaerr.Code(results[0].Err), ErrorMessage: kafkaerr.Message(results[0].Err)}
+		return link.Answer{Response: &kmsg.CreateTopicsResponse{Topics: []kmsg.CreateTopicsResponseTopic{result}}, Version: n.Image().Version}, nil
+	})
+	if err != nil {
+		return err
+	}
+	response, _ := answer.Response.(*kmsg.CreateTopicsResponse)
+	if response == nil || len(response.Topics) != 1 {
+		return errors.New("the controller's answer is not about the topic")
+	}
+	switch result := response.Topics[0]; {
+	case result.ErrorCode != 0 && result.ErrorMessage != nil:
+		return kafkaerr.New(kerr.TypedErrorForCode(result.ErrorCode), "%s", *result.ErrorMessage)
+	case result.ErrorCode != 0:
+		return kerr.ErrorForCode(result.ErrorCode)
+	}
+	_, err = n.Await(ctx, func(image *metadata.Image) bool { return image.Version >= answer.Version })
+	return err
+}
