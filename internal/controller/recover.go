@@ -125,6 +125,11 @@ func (v survey) condition(id int32) logCondition {
 func (v survey) best(ids []int32) int32 {
 	return slices.MaxFunc(ids, func(a, b int32) int {
 		p, q := v.positions[a], v.positions[b]
-		return cmp.Or(cmp.Compare(v.condition(a), v.condition(b)), cmp.Compare(p.LastEpoch, q.LastEpoch), cmp.Compare(p.End, q.End))
+		byEpoch := cmp.Compare(p.LastEpoch, q.LastEpoch)
+		// A log that retention has emptied has no last epoch, and all below its end was committed.
+		if p.LastEpoch < 0 || q.LastEpoch < 0 {
+			byEpoch = 0
+		}
+		return cmp.Or(cmp.Compare(v.condition(a), v.condition(b)), byEpoch, cmp.Compare(p.End, q.End))
 	})
 }

@@ -41,6 +41,16 @@ func RunCluster(t *testing.T, nodes int, test func(*testing.T, *Cluster), settin
 	synctest.Test(t, func(t *testing.T) { test(t, StartCluster(t, nodes, settings...)) })
 }
 
+// RunRoles runs a test against a node for each value of process.roles, on virtual time.
+func RunRoles(t *testing.T, roles []string, test func(*testing.T, *Cluster), settings ...string) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		c := NewCluster(t, roles, settings...)
+		c.Start(c.Nodes...)
+		test(t, c)
+	})
+}
+
 // StartCluster starts nodes that have both roles, and stops them when the test ends.
 func StartCluster(tb testing.TB, nodes int, settings ...string) *Cluster {
 	tb.Helper()
