@@ -28,6 +28,8 @@ const (
 	kindSnapshot
 	kindEntry
 	kindHardState
+	kindRoster
+	kindCut
 )
 
 const frameHeaderBytes = 17

@@ -22,6 +22,8 @@ type mirror struct {
 	copies [2]*wal
 	// held is a hard state that the copies do not have yet.
 	held *raftpb.HardState
+	// cut goes before the entries of the next flush, which replace others.
+	cut cut
 	// grown is how much has been appended since a snapshot was last tried.
 	grown int64
 }
@@ -70,7 +72,7 @@ func (m *mirror) flush(entries []*raftpb.Entry, retry retrier) error {
 	}
 	var added int64
 	for w := range m.inUse {
-		if err := retry(func() error { return w.append(entries, m.held) }); err != nil {
+		if err := retry(func() error { return w.append(m.cut, entries, m.held) }); err != nil {
 			return err
 		}
 		added = w.size - w.synced
@@ -78,7 +80,7 @@ func (m *mirror) flush(entries []*raftpb.Entry, retry retrier) error {
 			return err
 		}
 	}
-	m.held, m.grown = nil, m.grown+added
+	m.held, m.cut, m.grown = nil, cut{}, m.grown+added
 	return nil
 }
 

@@ -63,10 +63,13 @@ func blame(first, second *reading) {
 // progress orders the states that one log passes through. A snapshot leaves it as it is.
 func (s *walState) progress() []uint64 {
 	last := s.lastIndex()
-	return []uint64{s.termAt(last), last, s.hard.GetTerm(), s.hard.GetVote(), s.hard.GetCommit()}
+	return []uint64{s.cuts, s.termAt(last), last, s.hard.GetTerm(), s.hard.GetVote(), s.hard.GetCommit()}
 }
 
 func (r *reading) lacksOnlyLastAppendOf(ahead *reading) bool {
+	if r.state.cuts != ahead.state.cuts {
+		return r.state.cuts+1 == ahead.state.cuts
+	}
 	last := r.state.lastIndex()
 	return last >= ahead.vouched && last <= ahead.state.lastIndex() && r.state.termAt(last) == ahead.state.termAt(last)
 }
@@ -92,9 +95,12 @@ func (m *mirror) settle(best, other *reading, logger *slog.Logger) error {
 		return err
 	}
 	var err error
-	if other.fault == nil {
+	switch {
+	case other.fault == nil && other.state.cuts == best.state.cuts:
 		err = other.catchUp(best)
-	} else {
+	case other.fault == nil:
+		err = other.rebuild(best)
+	default:
 		// A log that has never had an entry lacks its copy after a crash during founding.
 		if founding := best.state.lastIndex() == 1 && other.data == nil; !founding {
 			logger.Warn("repairing a copy of the metadata log from the other", "file", other.path, "position", other.size, "err", other.fault)
@@ -119,7 +125,7 @@ func (r *reading) catchUp(best *reading) error {
 		return err
 	}
 	shared := r.state.lastIndex() - best.state.snapshot.GetMetadata().GetIndex()
-	if err := r.append(best.state.entries[shared:], best.state.hard); err != nil {
+	if err := r.append(cut{}, best.state.entries[shared:], best.state.hard); err != nil {
 		return err
 	}
 	return r.sync()

@@ -2,197 +2,190 @@ package quorum
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
 
-	"go.etcd.io/raft/v3"
-	"go.etcd.io/raft/v3/raftpb"
-
-	"github.com/klamm-io/klamm/internal/disk"
+	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
 )
-
-// StateMachine is the state that the log's entries build.
-type StateMachine interface {
-	// Apply folds in a committed entry and reports whether it took effect.
-	Apply(index uint64, data []byte) (applied bool, err error)
-	// Snapshot encodes the state after the last Apply.
-	Snapshot() ([]byte, error)
-	// Restore replaces the state with a snapshot.
-	Restore(snapshot []byte) error
-}
-
-// Config is what Open needs.
-type Config struct {
-	FS      disk.FS
-	Dir     string
-	Machine StateMachine
-	// SnapshotBytes is how much log prompts a snapshot.
-	SnapshotBytes int64
-	Logger        *slog.Logger
-}
-
-// ErrClosed ends the calls that a Close interrupts.
-var ErrClosed = errors.New("the quorum is closed")
 
 // Quorum is this node's part in the metadata quorum. It is safe for concurrent use.
 type Quorum struct {
-	proposals chan *proposal
-	leading   chan struct{} // Closed once this voter leads and has applied all earlier entries.
-	stop      context.CancelFunc
-	done      chan struct{}
-	err       error // Set before done is closed.
+	cfg Config
+	// self has no role. Its raft id is zero on an observer.
+	self      *pb.Member
+	board     *board
+	pool      *pool
+	observers observerTable
+	// driver is nil on an observer, and until a controller has a log.
+	driver atomic.Pointer[driver]
+
+	// ctx ends when the quorum does, with the reason as its cause.
+	ctx   context.Context
+	end   context.CancelCauseFunc
+	tasks sync.WaitGroup
+	done  chan struct{}
+	// closeErr is a failure of the last write, during Close.
+	closeErr atomic.Pointer[error]
 }
 
-type proposal struct {
-	data   []byte
-	index  uint64
-	result chan outcome
-}
-
-type outcome struct {
-	applied bool
-	err     error
-}
-
-// Exists reports whether dir holds either copy of a metadata log.
-func Exists(fsys disk.FS, dir string) (bool, error) {
-	for _, w := range newMirror(fsys, dir).copies {
-		if _, err := fsys.Stat(w.path); !errors.Is(err, fs.ErrNotExist) {
-			return err == nil, err
-		}
-	}
-	return false, nil
-}
-
-// Found writes the log of a new cluster whose only voter is this directory and
-// whose state starts as snapshot. The raft id is random, so that a node that
-// has lost its disk can never pass for the voter it was.
-func Found(fsys disk.FS, dir string, random io.Reader, snapshot []byte) error {
-	var raw [8]byte
-	if _, err := io.ReadFull(random, raw[:]); err != nil {
-		return fmt.Errorf("drawing a raft id: %w", err)
-	}
-	// Raft reserves zero and the highest ids.
-	id := binary.BigEndian.Uint64(raw[:])>>1 | 1
-	first := new(uint64(1))
-	data, err := walState{
-		raftID: id,
-		snapshot: &raftpb.Snapshot{Data: snapshot, Metadata: &raftpb.SnapshotMetadata{
-			Index: first, Term: first, ConfState: &raftpb.ConfState{Voters: []uint64{id}},
-		}},
-		hard: &raftpb.HardState{Term: first, Commit: first},
-	}.encode()
-	if err != nil {
-		return err
-	}
-	if err := disk.MkdirAll(fsys, dir); err != nil {
-		return err
-	}
-	for _, w := range newMirror(fsys, dir).copies {
-		if err := disk.Replace(fsys, w.path, data); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Open restores the state machine from dir and starts the voter. If neither copy
-// of the log is sound or the state machine refuses its snapshot, no file changes.
+// Open loads what is on disk into the state machine and returns. Founding,
+// joining and elections go on in the background. If neither copy of the log is
+// sound or the state machine refuses its contents, no file changes.
 func Open(cfg Config) (*Quorum, error) {
-	log := newMirror(cfg.FS, cfg.Dir)
-	best, other, err := log.read()
+	cfg = cfg.withDefaults()
+	q := &Quorum{cfg: cfg, self: encodeMember(cfg.Self, 0), board: newBoard(), pool: newPool(cfg.Connect), done: make(chan struct{})}
+	q.ctx, q.end = context.WithCancelCause(context.Background())
+	unregister, err := q.registerMetrics()
+	if err == nil {
+		err = q.start()
+	}
 	if err != nil {
+		q.end(err)
+		unregister()
 		return nil, err
 	}
-	q := &Quorum{proposals: make(chan *proposal), leading: make(chan struct{}), done: make(chan struct{})}
-	v, err := newVoter(cfg, log, best.state, q.leading)
-	if err != nil {
-		return nil, fmt.Errorf("loading %s: %w", best.path, err)
-	}
-	if err := log.settle(best, other, cfg.Logger); err != nil {
-		log.close()
-		return nil, err
-	}
-	ctx, stop := context.WithCancel(context.Background())
-	q.stop = stop
 	go func() {
 		defer close(q.done)
-		q.err = v.run(ctx, q.proposals)
-		if !errors.Is(q.err, ErrClosed) {
-			cfg.Logger.Error("the metadata log has failed; restart the node once the cause is mended", "err", q.err)
+		<-q.ctx.Done()
+		q.tasks.Wait()
+		q.pool.close()
+		unregister()
+		q.board.update(func(v *view) { v.leader = Leadership{NodeID: -1, Term: v.leader.Term} })
+		if err := q.Err(); !errors.Is(err, ErrClosed) {
+			cfg.Logger.Error("the metadata log has failed; restart the node once the cause is mended", "err", err)
 		}
-		log.close()
 	}()
 	return q, nil
 }
 
-// AwaitLeadership returns once this voter leads and the state machine has every committed entry.
-func (q *Quorum) AwaitLeadership(ctx context.Context) error {
-	select {
-	case <-q.leading:
-		return nil
-	case <-q.done:
-		return q.err
-	case <-ctx.Done():
-		return ctx.Err()
+func (q *Quorum) start() error {
+	if q.cfg.Controller {
+		return q.startController()
 	}
+	if len(q.cfg.Seeds) == 0 {
+		return errors.New("a node that is no controller needs the address of one")
+	}
+	q.spawn(newObserver(q).run)
+	return nil
+}
+
+// spawn runs a task that Close waits for. Its error ends the quorum.
+func (q *Quorum) spawn(task func() error) {
+	q.tasks.Go(func() {
+		if err := task(); err != nil {
+			q.end(err)
+		}
+	})
+}
+
+// bind returns a context that also ends with the quorum.
+func (q *Quorum) bind(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(q.ctx, func() { cancel(q.Err()) })
+	return ctx, func() { stop(); cancel(nil) }
+}
+
+// until returns a context that also ends when a channel closes.
+func until(ctx context.Context, closed <-chan struct{}) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-closed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+// pause reports whether ctx outlasted the wait.
+func pause(ctx context.Context, wait time.Duration) bool {
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// Leader returns the leadership and a channel that closes when it next changes.
+func (q *Quorum) Leader() (Leadership, <-chan struct{}) { return q.board.leader() }
+
+// Members returns the registered controllers, voters or not, in order of node id.
+func (q *Quorum) Members() []Member { return decodeMembers(q.board.read().roster) }
+
+// leaderDriver returns the driver if this node leads.
+func (q *Quorum) leaderDriver() (*driver, error) {
+	if err := q.Err(); err != nil {
+		return nil, err
+	}
+	if d := q.driver.Load(); d != nil && q.board.read().leader.Leading {
+		return d, nil
+	}
+	return nil, ErrNotLeader
 }
 
 // Propose commits an entry and returns what the state machine made of it. After
-// an error the entry may still be applied, unless the error is a full disk and
-// no disk.SyncError.
+// an error the entry may still be applied, unless the error is ErrNotLeader, or
+// a full disk and no disk.SyncError.
 func (q *Quorum) Propose(ctx context.Context, data []byte) (applied bool, err error) {
-	p := &proposal{data: data, result: make(chan outcome, 1)}
-	for submit := q.proposals; ; {
-		select {
-		case submit <- p:
-			submit = nil
-		case r := <-p.result:
-			return r.applied, r.err
-		case <-q.done:
-			return false, q.err
-		case <-ctx.Done():
-			return false, ctx.Err()
+	if len(data) > maxEntryBytes {
+		return false, fmt.Errorf("an entry of %d bytes is over the metadata log's limit of %d", len(data), maxEntryBytes)
+	}
+	d, err := q.leaderDriver()
+	if err != nil {
+		return false, err
+	}
+	return d.propose(ctx, data)
+}
+
+// CatchUp returns once the state machine has everything that was committed when
+// it was called. It asks a leader that a majority confirms, until ctx ends.
+func (q *Quorum) CatchUp(ctx context.Context) error {
+	ctx, cancel := q.bind(ctx)
+	defer cancel()
+	for ctx.Err() == nil {
+		if index, ok := q.askCommit(ctx); ok {
+			_, err := q.board.await(ctx, func(v view) bool { return v.applied >= index })
+			return err
 		}
 	}
+	return context.Cause(ctx)
 }
+
+// askCommit asks the leader once. It fails only when another try is due.
+func (q *Quorum) askCommit(ctx context.Context) (index uint64, ok bool) {
+	leader, moved := q.Leader()
+	ctx, cancel := until(ctx, moved)
+	defer cancel()
+	if leader.NodeID < 0 {
+		<-ctx.Done()
+		return 0, false
+	}
+	resp, err := q.callLeader(ctx, leader, &pb.Request{Kind: &pb.Request_ReadIndex{ReadIndex: new(pb.ReadIndex)}})
+	if err != nil {
+		pause(ctx, q.cfg.RetryBackoff)
+	}
+	return resp.GetIndex(), err == nil
+}
+
+// Done closes once the quorum has ended and no longer uses the disk or the state machine.
+func (q *Quorum) Done() <-chan struct{} { return q.done }
 
 // Err returns why the quorum has ended, or nil while it runs.
 func (q *Quorum) Err() error {
-	select {
-	case <-q.done:
-		return q.err
-	default:
-		return nil
+	if err := q.closeErr.Load(); err != nil {
+		return *err
 	}
+	return context.Cause(q.ctx)
 }
 
-// Close stops the voter and waits for it.
+// Close stops the quorum and waits for it.
 func (q *Quorum) Close() {
-	q.stop()
+	q.end(ErrClosed)
 	<-q.done
-}
-
-func newRawNode(state walState, storage *raft.MemoryStorage, logger *slog.Logger) (*raft.RawNode, error) {
-	err := errors.Join(storage.ApplySnapshot(state.snapshot), storage.SetHardState(state.hard), storage.Append(state.entries))
-	if err != nil {
-		return nil, err
-	}
-	return raft.NewRawNode(&raft.Config{
-		ID:                        state.raftID,
-		ElectionTick:              electionTicks,
-		HeartbeatTick:             1,
-		Storage:                   storage,
-		Applied:                   state.snapshot.GetMetadata().GetIndex(),
-		MaxSizePerMsg:             1 << 20,
-		MaxInflightMsgs:           256,
-		CheckQuorum:               true,
-		PreVote:                   true,
-		DisableProposalForwarding: true,
-		Logger:                    newRaftLogger(logger),
-	})
 }

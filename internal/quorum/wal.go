@@ -1,7 +1,6 @@
 package quorum
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,75 +30,6 @@ type wal struct {
 	snapshotEnd int64
 	// nameInDoubt is set while a power cut might bring back the file that this one replaced.
 	nameInDoubt bool
-}
-
-// walState is what a wal holds.
-type walState struct {
-	raftID   uint64
-	snapshot *raftpb.Snapshot
-	entries  []*raftpb.Entry
-	hard     *raftpb.HardState
-}
-
-// encode returns a whole file. It becomes visible only once synced, so each
-// frame vouches for all before it.
-func (s walState) encode() ([]byte, error) {
-	file := frame{kind: kindIdentity, payload: binary.BigEndian.AppendUint64(nil, s.raftID)}.appendTo(nil)
-	var errs []error
-	add := func(kind frameKind, m proto.Message) {
-		payload, err := proto.Marshal(m)
-		errs = append(errs, err)
-		file = frame{kind: kind, synced: int64(len(file)), payload: payload}.appendTo(file)
-	}
-	add(kindSnapshot, s.snapshot)
-	for _, e := range s.entries {
-		add(kindEntry, e)
-	}
-	add(kindHardState, s.hard)
-	return file, errors.Join(errs...)
-}
-
-func (s *walState) load(f frame) error {
-	switch f.kind {
-	case kindIdentity:
-		if len(f.payload) != 8 {
-			return errors.New("the raft id has the wrong length")
-		}
-		s.raftID = binary.BigEndian.Uint64(f.payload)
-		return nil
-	case kindSnapshot:
-		s.snapshot = new(raftpb.Snapshot)
-		return proto.Unmarshal(f.payload, s.snapshot)
-	case kindHardState:
-		s.hard = new(raftpb.HardState)
-		return proto.Unmarshal(f.payload, s.hard)
-	case kindEntry:
-		e := new(raftpb.Entry)
-		if err := proto.Unmarshal(f.payload, e); err != nil {
-			return err
-		}
-		first := s.snapshot.GetMetadata().GetIndex() + 1
-		if e.GetIndex() < first || e.GetIndex() > s.lastIndex()+1 {
-			return fmt.Errorf("entry %d does not follow entry %d", e.GetIndex(), s.lastIndex())
-		}
-		// A new leader's entry replaces any at or after its index.
-		s.entries = append(s.entries[:e.GetIndex()-first], e)
-		return nil
-	}
-	return fmt.Errorf("unknown kind of frame %d", f.kind)
-}
-
-func (s *walState) lastIndex() uint64 {
-	return s.snapshot.GetMetadata().GetIndex() + uint64(len(s.entries))
-}
-
-// termAt returns the term of an entry from the snapshot's last onward.
-func (s *walState) termAt(index uint64) uint64 {
-	at := s.snapshot.GetMetadata()
-	if index == at.GetIndex() {
-		return at.GetTerm()
-	}
-	return s.entries[index-at.GetIndex()-1].GetTerm()
 }
 
 // reading is what a start finds in a wal's file.
@@ -139,7 +69,7 @@ func (r *reading) parse() error {
 		if err := state.load(f); err != nil {
 			return r.damaged(err.Error())
 		}
-		r.size, r.synced = r.size+f.size(), f.synced
+		r.size, r.synced, r.vouched = r.size+f.size(), f.synced, min(r.vouched, state.lastIndex())
 		if f.kind == kindSnapshot {
 			r.snapshotEnd = r.size
 		}
@@ -202,10 +132,13 @@ func (w *wal) close() {
 	}
 }
 
-// append writes entries and then, unless it is empty, a hard state. A failed
-// call can be repeated.
-func (w *wal) append(entries []*raftpb.Entry, hard *raftpb.HardState) error {
+// append writes a cut, entries and a hard state, each unless it is empty. A
+// failed call can be repeated.
+func (w *wal) append(c cut, entries []*raftpb.Entry, hard *raftpb.HardState) error {
 	var buf []byte
+	if c.count > 0 {
+		buf = c.frame(w.synced).appendTo(buf)
+	}
 	var errs []error
 	add := func(kind frameKind, m proto.Message) {
 		payload, err := proto.Marshal(m)
