@@ -23,7 +23,7 @@ func handleAlterConfigs(ctx context.Context, c *call, req *kmsg.AlterConfigsRequ
 }
 
 func (c *call) alterConfigs(ctx context.Context, alter controller.AlterConfigs) (results []kmsg.AlterConfigsResponseResource) {
-	for i, err := range decide(ctx, c, 0, alter, len(alter.Changes), itself) {
+	for i, err := range decide(ctx, c, alter, len(alter.Changes), itself) {
 		resource := alter.Changes[i].Resource
 		out := kmsg.AlterConfigsResponseResource{ResourceType: resource.Type, ResourceName: resource.Name}
 		if out.ErrorCode, out.ErrorMessage = c.explain(err); err == nil && !alter.ValidateOnly {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 // Consoles take the broker's release from the level of this feature, which is that of Kafka 4.3.
@@ -21,17 +23,23 @@ func handleAPIVersions(_ context.Context, c *call, req *kmsg.ApiVersionsRequest,
 		return
 	}
 	for _, e := range c.endpoints {
-		if e.servedOn(c.listener) {
+		if c.serves(e, c.listener) {
 			resp.ApiKeys = append(resp.ApiKeys, e.advertised())
 		}
 	}
+	image := c.image()
 	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{
 		{Name: metadataVersionFeature, MinVersion: metadataVersionLevel, MaxVersion: metadataVersionLevel},
+		{Name: metadata.LevelFeature, MinVersion: int16(metadata.LevelSingleBroker), MaxVersion: int16(metadata.MaxLevel)},
+	}
+	if image.ClusterID == "" {
+		return // A controller answers before it has the metadata.
 	}
 	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{
 		{Name: metadataVersionFeature, MinVersionLevel: metadataVersionLevel, MaxVersionLevel: metadataVersionLevel},
+		{Name: metadata.LevelFeature, MinVersionLevel: int16(image.Level), MaxVersionLevel: int16(image.Level)},
 	}
-	resp.FinalizedFeaturesEpoch = int64(c.image().Version)
+	resp.FinalizedFeaturesEpoch = int64(image.Version)
 }
 
 func (c *call) checkGreeting(req *kmsg.ApiVersionsRequest) error {

@@ -22,7 +22,7 @@ func handleCreatePartitions(ctx context.Context, c *call, req *kmsg.CreatePartit
 		}
 		grow.Topics = append(grow.Topics, growth)
 	}
-	for i, err := range decide(ctx, c, req.TimeoutMillis, grow, len(grow.Topics), itself) {
+	for i, err := range decide(ctx, c, grow, len(grow.Topics), itself) {
 		out := kmsg.CreatePartitionsResponseTopic{Topic: req.Topics[i].Topic}
 		if out.ErrorCode, out.ErrorMessage = c.explain(err); err == nil && !req.ValidateOnly {
 			c.Logger.Info("added partitions", "topic", out.Topic, "partitions", req.Topics[i].Count)

@@ -25,13 +25,15 @@ func handleCreateTopics(ctx context.Context, c *call, req *kmsg.CreateTopicsRequ
 		}
 		create.Topics = append(create.Topics, topic)
 	}
-	for i, result := range c.createTopics(ctx, req.TimeoutMillis, create) {
+	for i, result := range c.createTopics(ctx, create) {
 		out := kmsg.NewCreateTopicsResponseTopic()
 		out.Topic = req.Topics[i].Topic
 		if out.ErrorCode, out.ErrorMessage = c.explain(result.Err); result.Err == nil {
 			topic := result.Topic
 			out.TopicID, out.NumPartitions, out.ReplicationFactor = topic.ID, int32(len(topic.Partitions)), int16(len(topic.Partitions[0].Replicas))
-			for _, e := range c.Replicas.Settings().DescribeTopic(topic.Configs) {
+		}
+		if result.Err == nil && req.Version >= 5 {
+			for _, e := range c.Settings().DescribeTopic(result.Topic.Configs) {
 				out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{
 					Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: int8(e.Source), IsSensitive: e.Sensitive,
 				})
@@ -43,8 +45,8 @@ func handleCreateTopics(ctx context.Context, c *call, req *kmsg.CreateTopicsRequ
 	resp.Topics = firstOfEach(resp.Topics, func(t kmsg.CreateTopicsResponseTopic) string { return t.Topic })
 }
 
-func (c *call) createTopics(ctx context.Context, timeoutMs int32, create controller.CreateTopics) []controller.CreatedTopic {
-	results := decide(ctx, c, timeoutMs, create, len(create.Topics), func(err error) controller.CreatedTopic {
+func (c *call) createTopics(ctx context.Context, create controller.CreateTopics) []controller.CreatedTopic {
+	results := decide(ctx, c, create, len(create.Topics), func(err error) controller.CreatedTopic {
 		return controller.CreatedTopic{Err: err}
 	})
 	for _, r := range results {

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/replica"
 )
 
 var deleteRecordsLayout = layout{structs(text(), structs(fixed(12))), fixed(4)}
@@ -20,20 +21,36 @@ func handleDeleteRecords(ctx context.Context, c *call, req *kmsg.DeleteRecordsRe
 			written.add(c, topic.Topic, ask.Partition)
 		}
 	}
-	for _, topic := range req.Topics {
-		out := kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic}
-		for _, ask := range topic.Partitions {
-			start, err := c.deleteRecords(ctx, written, topic.Topic, ask)
-			out.Partitions = append(out.Partitions, kmsg.DeleteRecordsResponseTopicPartition{
-				Partition: ask.Partition, LowWatermark: start, ErrorCode: c.code(err),
-			})
+	// All deletions start before the first wait, so that the followers make them together.
+	var started []deletion
+	resp.Topics = make([]kmsg.DeleteRecordsResponseTopic, len(req.Topics))
+	for i, topic := range req.Topics {
+		results := make([]kmsg.DeleteRecordsResponseTopicPartition, len(topic.Partitions))
+		resp.Topics[i].Topic, resp.Topics[i].Partitions = topic.Topic, results
+		for j, ask := range topic.Partitions {
+			partition, start, err := c.deleteRecords(ctx, written, topic.Topic, ask)
+			results[j] = kmsg.DeleteRecordsResponseTopicPartition{Partition: ask.Partition, LowWatermark: start, ErrorCode: c.code(err)}
+			if err == nil {
+				started = append(started, deletion{partition, &results[j]})
+			}
 		}
-		resp.Topics = append(resp.Topics, out)
+	}
+	for _, d := range started {
+		low, err := d.partition.AwaitLowWatermark(ctx, d.result.LowWatermark)
+		if d.result.LowWatermark, d.result.ErrorCode = low, c.code(err); err != nil {
+			d.result.LowWatermark = -1
+		}
 	}
 }
 
-func (c *call) deleteRecords(ctx context.Context, written barrier, topic string, ask kmsg.DeleteRecordsRequestTopicPartition) (start int64, err error) {
-	partition, err := c.partition(topic, ask.Partition)
+// deletion has been made on the leader.
+type deletion struct {
+	partition *replica.Partition
+	result    *kmsg.DeleteRecordsResponseTopicPartition
+}
+
+func (c *call) deleteRecords(ctx context.Context, written barrier, topic string, ask kmsg.DeleteRecordsRequestTopicPartition) (partition *replica.Partition, start int64, err error) {
+	partition, err = c.partition(topic, ask.Partition)
 	switch {
 	case err != nil:
 	case metadata.IsInternalTopic(topic):
@@ -44,7 +61,8 @@ func (c *call) deleteRecords(ctx context.Context, written barrier, topic string,
 		err = written.wait(ctx, c, partition)
 	}
 	if err != nil {
-		return -1, err
+		return nil, -1, err
 	}
-	return partition.DeleteRecords(ask.Offset)
+	start, err = partition.DeleteRecords(ask.Offset)
+	return partition, start, err
 }

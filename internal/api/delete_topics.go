@@ -20,7 +20,7 @@ func handleDeleteTopics(ctx context.Context, c *call, req *kmsg.DeleteTopicsRequ
 	for _, t := range req.Topics {
 		refs = append(refs, controller.TopicRef{Name: t.Topic, ID: t.TopicID})
 	}
-	results := decide(ctx, c, req.TimeoutMillis, refs, len(refs), func(err error) controller.DeletedTopic {
+	results := decide(ctx, c, refs, len(refs), func(err error) controller.DeletedTopic {
 		return controller.DeletedTopic{Err: err}
 	})
 	for i, result := range results {

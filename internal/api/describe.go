@@ -28,20 +28,6 @@ func operations(allowed int32, asked bool) int32 {
 	return math.MinInt32
 }
 
-// reachableBrokers returns the nodes that have an address on the caller's listener.
-func (c *call) reachableBrokers(image *metadata.Image) (brokers []kmsg.DescribeClusterResponseBroker) {
-	for _, b := range image.Brokers() {
-		if at, ok := b.Endpoint(c.listener.Name); ok {
-			out := kmsg.DescribeClusterResponseBroker{NodeID: b.ID, Host: at.Host, Port: at.Port}
-			if b.Rack != "" {
-				out.Rack = &b.Rack
-			}
-			brokers = append(brokers, out)
-		}
-	}
-	return brokers
-}
-
 // findTopic tells a name that no topic has from one that none can have.
 func findTopic(image *metadata.Image, name string) (*metadata.Topic, error) {
 	if topic := image.Topic(name); topic != nil {
@@ -51,11 +37,4 @@ func findTopic(image *metadata.Image, name string) (*metadata.Topic, error) {
 		return nil, err
 	}
 	return nil, kafkaerr.New(kerr.UnknownTopicOrPartition, "topic %q does not exist", name)
-}
-
-func leaderCode(p *metadata.Partition) int16 {
-	if p.Leader == metadata.NoLeader {
-		return kerr.LeaderNotAvailable.Code
-	}
-	return 0
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,7 +30,27 @@ func handleDescribeCluster(_ context.Context, c *call, req *kmsg.DescribeCluster
 	if resp.ErrorCode, resp.ErrorMessage = c.explain(err); err != nil {
 		return
 	}
-	image := c.image()
-	resp.EndpointType, resp.ClusterID, resp.ControllerID, resp.Brokers = req.EndpointType, image.ClusterID, c.nodeID, c.reachableBrokers(image)
+	v := c.view()
+	if resp.EndpointType, resp.ClusterID = req.EndpointType, v.ClusterID; c.listener.Controller {
+		leader, _ := c.Quorum.Leader()
+		if resp.Brokers = c.controllers(); slices.ContainsFunc(resp.Brokers, func(b kmsg.DescribeClusterResponseBroker) bool { return b.NodeID == leader.NodeID }) {
+			resp.ControllerID = leader.NodeID
+		}
+	} else {
+		resp.ControllerID, resp.Brokers = v.controller(c.nodeID), v.brokers(req.IncludeFencedBrokers)
+	}
 	resp.ClusterAuthorizedOperations = operations(clusterOperations, req.IncludeClusterAuthorizedOperations)
+}
+
+// controllers returns those that have an address on the caller's listener.
+func (c *call) controllers() (found []kmsg.DescribeClusterResponseBroker) {
+	for _, m := range c.Quorum.Members() {
+		for _, at := range m.Endpoints {
+			if at.Listener == c.listener.Name {
+				found = append(found, kmsg.DescribeClusterResponseBroker{NodeID: m.NodeID, Host: at.Host, Port: int32(at.Port)})
+			}
+		}
+	}
+	// While a voter is being replaced, its id appears twice.
+	return firstOfEach(found, func(b kmsg.DescribeClusterResponseBroker) int32 { return b.NodeID })
 }

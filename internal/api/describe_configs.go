@@ -53,7 +53,7 @@ func mergeRepeats(resources []kmsg.DescribeConfigsRequestResource) (merged []kms
 }
 
 func (c *call) settingsOf(kind kmsg.ConfigResourceType, name string, described int) ([]config.Entry, error) {
-	switch settings := c.Replicas.Settings(); {
+	switch settings := c.Settings(); {
 	case described > maxDescribedSettings:
 		return nil, kafkaerr.New(kerr.PolicyViolation, "one reply describes at most %d settings: ask for fewer resources", maxDescribedSettings)
 	case kind == kmsg.ConfigResourceTypeTopic:

@@ -25,7 +25,7 @@ func handleDescribeLogDirs(_ context.Context, c *call, req *kmsg.DescribeLogDirs
 			dir.Topics = append(dir.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: id.Topic})
 		}
 		topic := &dir.Topics[len(dir.Topics)-1]
-		topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: id.Partition, Size: p.SizeBytes()})
+		topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: id.Partition, Size: p.SizeBytes(), OffsetLag: p.Lag()})
 	}
 	if req.Topics == nil {
 		for p := range c.Replicas.Partitions() {

@@ -20,7 +20,7 @@ func handleDescribeTopicPartitions(_ context.Context, c *call, req *kmsg.Describ
 	slices.Sort(names)
 	names = slices.Compact(names)
 
-	page := partitionPage{resp: resp, room: max(min(req.ResponsePartitionLimit, c.Replicas.Settings().Broker().PartitionPageLimit), 1)}
+	page := partitionPage{view: c.view(), resp: resp, room: max(min(req.ResponsePartitionLimit, c.Settings().Broker().PartitionPageLimit), 1)}
 	if req.Cursor != nil {
 		page.from = *req.Cursor
 	}
@@ -31,7 +31,7 @@ func handleDescribeTopicPartitions(_ context.Context, c *call, req *kmsg.Describ
 		}
 		return
 	}
-	image := c.image()
+	image := page.view.Image
 	if len(names) == 0 {
 		for topic := range image.TopicsFrom(page.from.Topic) {
 			if !page.add(topic) {
@@ -49,6 +49,7 @@ func handleDescribeTopicPartitions(_ context.Context, c *call, req *kmsg.Describ
 }
 
 type partitionPage struct {
+	view view
 	resp *kmsg.DescribeTopicPartitionsResponse
 	from kmsg.DescribeTopicPartitionsRequestCursor
 	room int32
@@ -72,9 +73,12 @@ func (p *partitionPage) add(topic *metadata.Topic) bool {
 		}
 		for ; p.room > 0 && topic.Partition(next) != nil; next, p.room = next+1, p.room-1 {
 			state := topic.Partition(next)
+			leader, _ := p.view.leader(state) // Unlike Metadata, this request gives no error for it.
 			out.Partitions = append(out.Partitions, kmsg.DescribeTopicPartitionsResponseTopicPartition{
-				ErrorCode: leaderCode(state), Partition: next, LeaderID: state.Leader, LeaderEpoch: state.LeaderEpoch,
-				Replicas: state.Replicas, ISR: state.ISR, EligibleLeaderReplicas: []int32{}, LastKnownELR: []int32{},
+				Partition: next, LeaderID: leader, LeaderEpoch: state.LeaderEpoch,
+				Replicas: state.Replicas, ISR: state.ISR, OfflineReplicas: p.view.offlineReplicas(state),
+				// Null would say that the cluster does not track these.
+				EligibleLeaderReplicas: append([]int32{}, state.Eligible...), LastKnownELR: append([]int32{}, state.LastKnown...),
 			})
 		}
 		p.resp.Topics = append(p.resp.Topics, out)

@@ -17,9 +17,9 @@ func (c *call) code(err error) int16 {
 	}
 	code := kafkaerr.Code(err)
 	if code == kerr.UnknownServerError.Code {
-		c.Logger.Error("a request failed unexpectedly", "api", c.endpoint.key.Name(), "err", err)
+		c.Logger.Error("a request failed unexpectedly", "api", c.endpoint.name, "err", err)
 	}
-	c.metrics.errors.WithLabelValues(c.endpoint.key.Name(), kerr.TypedErrorForCode(code).Message).Inc()
+	c.metrics.errors.WithLabelValues(c.endpoint.name, kerr.TypedErrorForCode(code).Message).Inc()
 	return code
 }
 

@@ -9,8 +9,12 @@ import (
 	"github.com/klamm-io/klamm/internal/replica"
 )
 
-// maxHeavyWait keeps a long poll from sitting on its part of the budget.
-const maxHeavyWait = time.Second
+const (
+	// maxHeavyWait keeps a long poll from sitting on its part of the budget.
+	maxHeavyWait = time.Second
+	// maxUnwatchedWait is beyond every client's default. A longer poll ends when its client hangs up.
+	maxUnwatchedWait = 10 * time.Second
+)
 
 var fetchLayout = layout{
 	fixed(4).until(14), fixed(13), fixed(8).from(7),
@@ -24,9 +28,9 @@ var fetchLayout = layout{
 func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 	fetch := replica.FetchRequest{
 		SessionID: req.SessionID, SessionEpoch: req.SessionEpoch, ByID: req.Version >= 13,
-		FromReplica: req.ReplicaID >= 0 && req.Version <= 14 || req.ReplicaState.ID >= 0,
-		MaxWait:     min(time.Duration(req.MaxWaitMillis)*time.Millisecond, c.Replicas.Settings().Broker().ConnectionMaxIdle),
-		MinBytes:    int(req.MinBytes), MaxBytes: int(req.MaxBytes),
+		Follower: follower(req), Rack: req.Rack, MayReadFollower: req.Version >= 11,
+		MaxWait:  min(time.Duration(req.MaxWaitMillis)*time.Millisecond, c.Settings().Broker().ConnectionMaxIdle),
+		MinBytes: int(req.MinBytes), MaxBytes: int(req.MaxBytes),
 	}
 	if req.Version < 7 {
 		fetch.SessionEpoch = replica.NoSession
@@ -34,11 +38,17 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 	if c.heavy() {
 		fetch.MaxWait = min(fetch.MaxWait, maxHeavyWait)
 	}
+	if fetch.MaxWait > maxUnwatchedWait {
+		var stop func()
+		ctx, stop = c.frame.Watch(ctx)
+		defer stop()
+	}
 	for _, topic := range req.Topics {
 		for _, p := range topic.Partitions {
 			fetch.Partitions = append(fetch.Partitions, replica.FetchPartition{
 				Key:    replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: fetch.ByID, Partition: p.Partition},
 				Offset: p.FetchOffset, MaxBytes: int(p.PartitionMaxBytes), LeaderEpoch: p.CurrentLeaderEpoch, LastEpoch: p.LastFetchedEpoch,
+				LogStart: p.LogStartOffset, HighWatermark: p.HighWatermark,
 			})
 		}
 	}
@@ -52,4 +62,15 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 	err = w.response(c.code(err), session, results)
 	c.answered()
 	return err
+}
+
+// follower returns the broker that the caller claims to be, or nil for a consumer.
+func follower(req *kmsg.FetchRequest) *replica.Follower {
+	switch {
+	case req.Version <= 14 && req.ReplicaID >= 0:
+		return &replica.Follower{ID: req.ReplicaID, Epoch: -1}
+	case req.Version >= 15 && req.ReplicaState.ID >= 0:
+		return &replica.Follower{ID: req.ReplicaState.ID, Epoch: req.ReplicaState.Epoch}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/replica"
 )
@@ -15,6 +16,7 @@ type fetchWriter struct {
 	version       int16
 	flexible      bool
 	readCommitted bool
+	leaders       redirects
 }
 
 // response takes over closing the results' records.
@@ -40,7 +42,7 @@ func (w *fetchWriter) response(code int16, session int32, results []replica.Fetc
 		w.noTags()
 		results = results[count:]
 	}
-	w.noTags()
+	w.responseTags()
 	return err
 }
 
@@ -65,7 +67,8 @@ func (w *fetchWriter) topic(key replica.Key) {
 
 func (w *fetchWriter) partition(r *replica.Fetched) error {
 	w.int32(r.Partition)
-	w.int16(w.code(olderStorageError(r.Err, w.version <= 5)))
+	code := w.code(olderStorageError(r.Err, w.version <= 5))
+	w.int16(code)
 	w.int64(r.HighWatermark)
 	w.int64(r.HighWatermark) // The last stable offset.
 	if w.version >= 5 {
@@ -78,23 +81,44 @@ func (w *fetchWriter) partition(r *replica.Fetched) error {
 		w.length(-1)
 	}
 	if w.version >= 11 {
-		w.int32(-1) // The preferred read replica.
+		w.int32(r.Preferred)
 	}
 	// The records are never null, which librdkafka cannot parse.
 	w.length(r.Records.Len())
 	err := w.reply.AppendSpan(r.Records)
-	w.partitionTags(r)
+	w.partitionTags(r, code)
 	return err
 }
 
-func (w *fetchWriter) partitionTags(r *replica.Fetched) {
-	const count, divergingEpochTag, size = 1, 0, 4 + 8 + 1
-	if r.Diverged != nil && w.flexible {
-		w.reply.Bytes = append(w.reply.Bytes, count, divergingEpochTag, size)
+// partitionTags has at most one tag, since a partition that diverged has no error.
+func (w *fetchWriter) partitionTags(r *replica.Fetched, code int16) {
+	const count, divergingEpochTag, currentLeaderTag = 1, 0, 1
+	switch {
+	case w.version >= 16 && (code == kerr.NotLeaderForPartition.Code || code == kerr.FencedLeaderEpoch.Code):
+		leader, epoch := w.leaders.add(w.view(), r.Key)
+		w.reply.Bytes = append(w.reply.Bytes, count, currentLeaderTag, 4+4+1)
+		w.int32(leader)
+		w.int32(epoch)
+	case r.Diverged != nil && w.flexible:
+		w.reply.Bytes = append(w.reply.Bytes, count, divergingEpochTag, 4+8+1)
 		w.int32(r.Diverged.Epoch)
 		w.int64(r.Diverged.Offset)
 	}
-	w.noTags() // The partition's, or else those of the diverging epoch.
+	w.noTags() // The partition's, or else those of its tag's value.
+}
+
+func (w *fetchWriter) responseTags() {
+	if len(w.leaders) == 0 {
+		w.noTags()
+		return
+	}
+	const count, nodeEndpointsTag, noTags = 1, 0, 0
+	value := kbin.AppendCompactArrayLen(nil, len(w.leaders))
+	for _, b := range w.leaders {
+		value = kbin.AppendCompactString(kbin.AppendInt32(value, b.NodeID), b.Host)
+		value = append(kbin.AppendCompactNullableString(kbin.AppendInt32(value, b.Port), b.Rack), noTags)
+	}
+	w.reply.Bytes = append(kbin.AppendUvarint(append(w.reply.Bytes, count, nodeEndpointsTag), uint32(len(value))), value...)
 }
 
 func (w *fetchWriter) int16(v int16) { w.reply.Bytes = kbin.AppendInt16(w.reply.Bytes, v) }

@@ -30,6 +30,14 @@ func fill(v reflect.Value, elements int) {
 		for i := range v.Len() {
 			fill(v.Index(i), elements)
 		}
+	case kind == reflect.Map:
+		v.Set(reflect.MakeMap(v.Type()))
+		for i := range elements {
+			key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+			fill(value, elements)
+			key.FieldByName("Index").SetInt(int64(i))
+			v.SetMapIndex(key, value)
+		}
 	case kind == reflect.String:
 		v.SetString("abcde")
 	case kind == reflect.Bool:
@@ -52,6 +60,8 @@ func decodedElements(v reflect.Value) (count int64) {
 		for i := range v.NumField() {
 			count += decodedElements(v.Field(i))
 		}
+	case kind == reflect.Map && v.Type().Key().Kind() == reflect.Struct:
+		return int64(v.Len())
 	case kind == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
 		for i := range v.Len() {
 			count += 1 + decodedElements(v.Index(i))
@@ -60,26 +70,20 @@ func decodedElements(v reflect.Value) (count int64) {
 	return count
 }
 
-func newRequest(e *endpoint, version int16) kmsg.Request {
-	req := e.key.Request()
-	req.SetVersion(version)
-	return req
-}
-
 func filledBody(e *endpoint, version int16, elements int) []byte {
-	req := newRequest(e, version)
+	req := e.newRequest(version)
 	fill(reflect.ValueOf(req).Elem(), elements)
 	return req.AppendTo(nil)
 }
 
 func walk(e *endpoint, version int16, body []byte) walker {
-	w := walker{rest: body, version: version, flexible: newRequest(e, version).IsFlexible()}
+	w := walker{rest: body, version: version, flexible: e.newRequest(version).IsFlexible()}
 	w.fields(e.layout)
 	return w
 }
 
 func decode(e *endpoint, version int16, body []byte) (elements int64, err error) {
-	req := newRequest(e, version)
+	req := e.newRequest(version)
 	err = req.ReadFrom(body)
 	return decodedElements(reflect.ValueOf(req)), err
 }
@@ -88,14 +92,14 @@ func eachVersion(t *testing.T, test func(t *testing.T, e *endpoint, version int1
 	t.Helper()
 	for _, e := range table() {
 		for version := e.minVersion; version <= e.maxVersion; version++ {
-			t.Run(fmt.Sprintf("%s/v%d", e.key.Name(), version), func(t *testing.T) { test(t, e, version) })
+			t.Run(fmt.Sprintf("%s/v%d", e.name, version), func(t *testing.T) { test(t, e, version) })
 		}
 	}
 }
 
 func TestLayoutsConsumeAndCountWhatTheDecoderDoes(t *testing.T) {
 	eachVersion(t, func(t *testing.T, e *endpoint, version int16) {
-		bodies := [][]byte{newRequest(e, version).AppendTo(nil), filledBody(e, version, 0), filledBody(e, version, 1), filledBody(e, version, 3)}
+		bodies := [][]byte{e.newRequest(version).AppendTo(nil), filledBody(e, version, 0), filledBody(e, version, 1), filledBody(e, version, 3)}
 		for _, body := range bodies {
 			want, err := decode(e, version, body)
 			if err != nil {
@@ -105,8 +109,8 @@ func TestLayoutsConsumeAndCountWhatTheDecoderDoes(t *testing.T) {
 			if w.err != nil || string(w.rest) != "rest" {
 				t.Fatalf("walking %x left %q with the error %v", body, w.rest, w.err)
 			}
-			// Fetch has tagged fields of its own, which count as elements too.
-			if tagged := e.key == kmsg.Fetch && w.flexible; w.elements < want || w.elements > want && !tagged {
+			// These have tagged fields of their own, which count as elements too.
+			if tagged := (e.key == kmsg.Fetch || e.key == kmsg.BrokerHeartbeat) && w.flexible; w.elements < want || w.elements > want && !tagged {
 				t.Fatalf("counted %d elements in %x, and the decoder made %d", w.elements, body, want)
 			}
 			for size := range body {
@@ -152,7 +156,7 @@ func checkAgreement(t *testing.T, e *endpoint, version int16, body []byte) {
 		return // The decoder stops at a null that it does not allow.
 	}
 	end := len(body) - len(w.rest)
-	if newRequest(e, version).ReadFrom(body[:end]) != nil || newRequest(e, version).ReadFrom(body[:end-1]) == nil {
+	if e.newRequest(version).ReadFrom(body[:end]) != nil || e.newRequest(version).ReadFrom(body[:end-1]) == nil {
 		t.Fatalf("the walker ends %x at byte %d, and the decoder elsewhere", body, end)
 	}
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
+// The replica ids of callers that are no broker.
+const consumerID, debuggerID = -1, -2
+
 var listOffsetsLayout = layout{
 	fixed(4), fixed(1).from(2),
 	structs(text(), structs(fixed(12), fixed(4).from(4), fixed(4).until(0))),
@@ -39,7 +42,7 @@ func handleListOffsets(ctx context.Context, c *call, req *kmsg.ListOffsetsReques
 		for _, p := range topic.Partitions {
 			found, err := storage.NotFound, error(kerr.InvalidRequest)
 			if mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}] == 1 {
-				found, err = c.listOffset(ctx, written, req.Version, topic.Topic, p)
+				found, err = c.listOffset(ctx, written, req, topic.Topic, p)
 			}
 			result := kmsg.ListOffsetsResponseTopicPartition{
 				Partition: p.Partition, ErrorCode: c.code(err),
@@ -54,11 +57,15 @@ func handleListOffsets(ctx context.Context, c *call, req *kmsg.ListOffsetsReques
 	}
 }
 
-func (c *call) listOffset(ctx context.Context, written barrier, version int16, topic string, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
+func (c *call) listOffset(ctx context.Context, written barrier, req *kmsg.ListOffsetsRequest, topic string, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
+	version := req.Version
 	if since, known := specialSince[ask.Timestamp]; ask.Timestamp < 0 && (!known || version < since) {
 		return storage.NotFound, kerr.UnsupportedVersion
 	}
 	partition, err := c.partition(topic, ask.Partition)
+	if err == nil && req.ReplicaID != consumerID && (ask.Timestamp == replica.Latest || ask.Timestamp == replica.Earliest) {
+		return logBound(partition, req.ReplicaID, ask)
+	}
 	if err == nil {
 		err = written.wait(ctx, c, partition)
 	}
@@ -74,4 +81,20 @@ func (c *call) listOffset(ctx context.Context, written barrier, version int16, t
 		err = kerr.LeaderNotAvailable
 	}
 	return found, err
+}
+
+// logBound tells a replica where the log starts or ends, committed or not. A debugger may ask a follower too.
+func logBound(partition *replica.Partition, caller int32, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
+	found, err := partition.ListOffset(replica.Earliest, ask.CurrentLeaderEpoch)
+	status := partition.Status()
+	switch {
+	case caller == debuggerID && errors.Is(err, kerr.NotLeaderForPartition):
+		found.Offset = status.Start
+	case err != nil:
+		return storage.NotFound, err
+	}
+	if ask.Timestamp == replica.Latest {
+		found.Offset, found.LeaderEpoch = status.End, status.LeaderEpoch
+	}
+	return found, nil
 }

@@ -2,18 +2,13 @@ package api
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
-
-// autoCreateTimeoutMs bounds how long a Metadata request waits for the topics that it creates.
-const autoCreateTimeoutMs = 2000
 
 var metadataLayout = layout{
 	structs(fixed(16).from(10), text()),
@@ -32,22 +27,22 @@ func handleMetadata(ctx context.Context, c *call, req *kmsg.MetadataRequest, res
 	}
 	var refusals map[string]error
 	// Below version 4 there is no flag, and every request may create.
-	if (req.AllowAutoTopicCreation || req.Version < 4) && c.Replicas.Settings().Broker().AutoCreateTopics {
+	if (req.AllowAutoTopicCreation || req.Version < 4) && c.Settings().Broker().AutoCreateTopics {
 		refusals = c.autoCreate(ctx, asked)
 	}
-	image := c.image()
-	resp.ClusterID, resp.ControllerID = &image.ClusterID, c.nodeID
-	for _, b := range c.reachableBrokers(image) {
+	v := c.view()
+	resp.ClusterID, resp.ControllerID = &v.ClusterID, v.controller(c.nodeID)
+	for _, b := range v.brokers(false) {
 		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
 	}
 	resp.AuthorizedOperations = operations(clusterOperations, req.IncludeClusterAuthorizedOperations)
 	if all {
-		for topic := range image.Topics() {
-			resp.Topics = append(resp.Topics, describeTopic(topic))
+		for topic := range v.Topics() {
+			resp.Topics = append(resp.Topics, v.describeTopic(req.Version, topic))
 		}
 	}
 	for _, ref := range asked {
-		resp.Topics = append(resp.Topics, c.lookUpTopic(image, ref, refusals))
+		resp.Topics = append(resp.Topics, c.lookUpTopic(v, req.Version, ref, refusals))
 	}
 	for i := range resp.Topics {
 		resp.Topics[i].AuthorizedOperations = operations(topicOperations, req.IncludeTopicAuthorizedOperations)
@@ -73,37 +68,16 @@ type topicRef struct {
 	byID bool
 }
 
-// autoCreate returns why topics were not created, where that is more than a passing fault.
-func (c *call) autoCreate(ctx context.Context, asked []topicRef) map[string]error {
-	var create controller.CreateTopics
-	for _, ref := range asked {
-		// An internal topic needs its coordinator's settings.
-		if !ref.byID && c.image().Topic(ref.name) == nil && !metadata.IsInternalTopic(ref.name) {
-			create.Topics = append(create.Topics, controller.NewTopic{Name: ref.name, Partitions: controller.Default, ReplicationFactor: controller.Default})
-		}
-	}
-	if len(create.Topics) == 0 {
-		return nil
-	}
-	refusals := map[string]error{}
-	for i, result := range c.createTopics(ctx, autoCreateTimeoutMs, create) {
-		if errors.Is(result.Err, kerr.InvalidTopicException) || errors.Is(result.Err, kerr.InvalidReplicationFactor) {
-			refusals[create.Topics[i].Name] = result.Err
-		}
-	}
-	return refusals
-}
-
-func (c *call) lookUpTopic(image *metadata.Image, ref topicRef, refusals map[string]error) kmsg.MetadataResponseTopic {
+func (c *call) lookUpTopic(v view, version int16, ref topicRef, refusals map[string]error) kmsg.MetadataResponseTopic {
 	if ref.byID {
-		if topic := image.TopicByID(ref.id); topic != nil {
-			return describeTopic(topic)
+		if topic := v.TopicByID(ref.id); topic != nil {
+			return v.describeTopic(version, topic)
 		}
 		return kmsg.MetadataResponseTopic{TopicID: ref.id, ErrorCode: c.code(kerr.UnknownTopicID)}
 	}
-	topic, err := findTopic(image, ref.name)
+	topic, err := findTopic(v.Image, ref.name)
 	if err == nil {
-		return describeTopic(topic)
+		return v.describeTopic(version, topic)
 	}
 	if refusal := refusals[ref.name]; refusal != nil {
 		err = refusal
@@ -111,15 +85,31 @@ func (c *call) lookUpTopic(image *metadata.Image, ref topicRef, refusals map[str
 	return kmsg.MetadataResponseTopic{Topic: &ref.name, IsInternal: metadata.IsInternalTopic(ref.name), ErrorCode: c.code(err)}
 }
 
-func describeTopic(topic *metadata.Topic) kmsg.MetadataResponseTopic {
+func (v view) describeTopic(version int16, topic *metadata.Topic) kmsg.MetadataResponseTopic {
 	out := kmsg.MetadataResponseTopic{
 		Topic: &topic.Name, TopicID: topic.ID, IsInternal: metadata.IsInternalTopic(topic.Name),
 		Partitions: make([]kmsg.MetadataResponseTopicPartition, 0, len(topic.Partitions)),
 	}
 	for i, p := range topic.Partitions {
-		out.Partitions = append(out.Partitions, kmsg.MetadataResponseTopicPartition{
-			ErrorCode: leaderCode(p), Partition: int32(i), Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
-		})
+		out.Partitions = append(out.Partitions, v.describePartition(version, int32(i), p))
+	}
+	return out
+}
+
+func (v view) describePartition(version int16, index int32, p *metadata.Partition) kmsg.MetadataResponseTopicPartition {
+	out := kmsg.MetadataResponseTopicPartition{
+		Partition: index, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR, OfflineReplicas: v.offlineReplicas(p),
+	}
+	// Version 0 cannot name a replica that its list of brokers lacks.
+	if version == 0 && len(out.OfflineReplicas) > 0 {
+		out.Replicas, out.ISR = slices.DeleteFunc(slices.Clone(p.Replicas), v.offline), slices.DeleteFunc(slices.Clone(p.ISR), v.offline)
+		out.ErrorCode = kerr.ReplicaNotAvailable.Code
+	}
+	var missing *kerr.Error
+	if out.Leader, missing = v.leader(p); missing != nil {
+		if out.ErrorCode = missing.Code; version < 6 {
+			out.ErrorCode = kerr.LeaderNotAvailable.Code
+		}
 	}
 	return out
 }

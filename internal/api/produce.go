@@ -132,8 +132,28 @@ func (p *produce) finish(ctx context.Context, _ *wire.Reply) error {
 			p.refuse(p.pending[i].result, err)
 		}
 	}
+	if p.failure != nil && p.resp.Version >= 10 {
+		p.redirect()
+	}
 	p.respond(&p.resp)
 	return nil
+}
+
+// redirect names the leaders of the partitions that this broker does not lead.
+func (p *produce) redirect() {
+	var leaders redirects
+	v := p.view()
+	for _, topic := range p.resp.Topics {
+		for i := range topic.Partitions {
+			if result := &topic.Partitions[i]; result.ErrorCode == kerr.NotLeaderForPartition.Code {
+				key := replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: p.resp.Version >= 13, Partition: result.Partition}
+				result.CurrentLeader.LeaderID, result.CurrentLeader.LeaderEpoch = leaders.add(v, key)
+			}
+		}
+	}
+	for _, b := range leaders {
+		p.resp.Brokers = append(p.resp.Brokers, kmsg.ProduceResponseBroker(b))
+	}
 }
 
 func (p *produce) refuse(result *kmsg.ProduceResponseTopicPartition, err error) {

@@ -7,6 +7,10 @@
 // A request that cannot be parsed, or that exceeds a limit, closes its
 // connection, as in Kafka. Every other fault is an error code in the reply,
 // with each offset, id and epoch beside it set to -1.
+//
+// A request that changes the metadata is answered by the active controller. A
+// broker forwards it, and replies once its own image has the change. A
+// controller listener forwards nothing, and answers NOT_CONTROLLER instead.
 package api
 
 import (
@@ -19,8 +23,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/storage"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -51,144 +58,96 @@ func timeout(ms int32) time.Duration {
 
 // Config is what New needs.
 type Config struct {
-	Replicas   *replica.Manager
+	Settings func() *config.Settings
+	Feed     *metadata.Feed
+	Quorum   *quorum.Quorum
+	// Controller is nil unless the node is a controller.
 	Controller *controller.Controller
-	Dir        *storage.Dir
-	Logger     *slog.Logger
-	Metrics    prometheus.Registerer
+	Link       *link.Link
+	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
+	Replicas *replica.Manager
+	Dir      *storage.Dir
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // Server is the node's wire.Handler.
 type Server struct {
 	Config
-	nodeID      int32
-	producerIDs *controller.ProducerIDs
-	// endpoints is indexed by API key, with nil for those not served.
+	nodeID int32
+	// endpoints is indexed by API key, with nil for those not served. private has the keys beyond Kafka's.
 	endpoints []*endpoint
-	budget    *semaphore.Weighted
-	metrics   metrics
+	private   map[int16]*endpoint
+	// A forwarded request holds part of its broker's budget while it waits for
+	// part of the controller's. Were they one, two nodes could wait for each other.
+	budget, controllerBudget *semaphore.Weighted
+	metrics                  metrics
 }
 
 // New returns a server for every API in the table.
 func New(cfg Config) *Server {
-	broker := cfg.Replicas.Settings().Broker()
+	broker := cfg.Settings().Broker()
+	budgetBytes := max(broker.RequestMemoryBytes, maxWeightBytes)
 	s := &Server{
-		Config: cfg, nodeID: broker.NodeID, producerIDs: controller.NewProducerIDs(cfg.Controller),
-		endpoints: make([]*endpoint, kmsg.MaxKey+1), budget: semaphore.NewWeighted(max(broker.RequestMemoryBytes, maxWeightBytes)), metrics: newMetrics(cfg.Metrics),
+		Config: cfg, nodeID: broker.NodeID, endpoints: make([]*endpoint, kmsg.MaxKey+1), private: map[int16]*endpoint{},
+		budget: semaphore.NewWeighted(budgetBytes), controllerBudget: semaphore.NewWeighted(budgetBytes), metrics: newMetrics(cfg.Metrics),
 	}
 	for _, e := range table() {
-		e.seconds = s.metrics.seconds.WithLabelValues(e.key.Name())
-		s.endpoints[e.key] = e
+		if e.seconds = s.metrics.seconds.WithLabelValues(e.name); e.key > kmsg.MaxKey {
+			s.private[e.key.Int16()] = e
+		} else {
+			s.endpoints[e.key] = e
+		}
 	}
 	return s
 }
 
-// call is one request being answered.
-type call struct {
-	*Server
-	endpoint *endpoint
-	listener *wire.Listener
-	reply    *wire.Reply
-	began    time.Time
-	// weight estimates the memory that answering takes.
-	weight int64
-	// messageBytes counts the error messages in the reply.
-	messageBytes int
+func (s *Server) endpointFor(key int16) *endpoint {
+	if key >= 0 && int(key) < len(s.endpoints) {
+		return s.endpoints[key]
+	}
+	return s.private[key]
 }
-
-// heavy reports whether the request holds part of the budget until its handler returns.
-func (c *call) heavy() bool { return c.weight > lightBytes }
 
 // Spec implements wire.Handler.
 func (s *Server) Spec(l *wire.Listener, key int16) (wire.Spec, bool) {
-	if key < 0 || int(key) >= len(s.endpoints) || !s.endpoints[key].servedOn(l) {
-		return wire.Spec{}, false
+	if e := s.endpointFor(key); s.serves(e, l) {
+		return e.Spec, true
 	}
-	return s.endpoints[key].Spec, true
+	return wire.Spec{}, false
+}
+
+func (s *Server) serves(e *endpoint, l *wire.Listener) bool {
+	if l.Controller {
+		return e != nil && e.on != onBrokers && s.Controller != nil
+	}
+	return e != nil && e.on != onControllers
 }
 
 // Handle implements wire.Handler.
 func (s *Server) Handle(ctx context.Context, frame *wire.Request, reply *wire.Reply) error {
-	e := s.endpoints[frame.Key]
-	c := &call{Server: s, endpoint: e, listener: frame.Listener, reply: reply, began: time.Now()}
-	if frame.Version < e.minVersion || frame.Version > e.maxVersion {
+	e := s.endpointFor(frame.Key)
+	c := &call{Server: s, endpoint: e, listener: frame.Listener, frame: frame, reply: reply, began: time.Now()}
+	if !e.hasVersion(frame.Version) {
 		if e.key == kmsg.ApiVersions {
 			c.respond(c.unsupportedAPIVersions())
 			return nil
 		}
-		return fmt.Errorf("%s version %d is not served, only %d to %d", e.key.Name(), frame.Version, e.minVersion, e.maxVersion)
+		return fmt.Errorf("%s version %d is not served, only %d to %d", e.name, frame.Version, e.minVersion, e.maxVersion)
 	}
-	req := e.key.Request()
-	req.SetVersion(frame.Version)
-	body, weight, err := e.weigh(frame.Body, req)
+	defer c.releaseBudget()
+	req, err := c.decode(ctx, frame.Version, frame.Body)
 	if err != nil {
 		return err
-	}
-	if c.weight = weight; c.heavy() {
-		if err := s.budget.Acquire(ctx, weight); err != nil {
-			return err
-		}
-		defer s.budget.Release(weight)
-	}
-	if err := req.ReadFrom(body); err != nil {
-		return fmt.Errorf("%s version %d is malformed: %w", e.key.Name(), frame.Version, err)
 	}
 	if !e.keepsBytes {
 		frame.Release()
 	}
 	if err := e.handle(ctx, c, req); err != nil {
-		return fmt.Errorf("%s: %w", e.key.Name(), err)
+		return fmt.Errorf("%s: %w", e.name, err)
 	}
 	return nil
 }
-
-// weigh returns the request's body and the memory that answering it may take.
-func (e *endpoint) weigh(frame []byte, req kmsg.Request) (body []byte, weight int64, err error) {
-	w := walker{rest: frame, version: req.GetVersion(), flexible: req.IsFlexible()}
-	w.tags() // The header's.
-	body = w.rest
-	if w.fields(e.layout); w.err != nil {
-		return nil, 0, fmt.Errorf("%s version %d is refused: %w", e.key.Name(), req.GetVersion(), w.err)
-	}
-	return body, w.weight(), nil
-}
-
-// respond completes the reply with resp.
-func (c *call) respond(resp kmsg.Response) {
-	// A client must parse ApiVersions before it knows what we speak, so its header never has tags.
-	if resp.IsFlexible() && c.endpoint.key != kmsg.ApiVersions {
-		c.reply.Bytes = append(c.reply.Bytes, 0)
-	}
-	c.reply.Bytes = resp.AppendTo(c.reply.Bytes)
-	c.answered()
-}
-
-func (c *call) answered() { c.endpoint.seconds.Observe(time.Since(c.began).Seconds()) }
-
-func (c *call) image() *metadata.Image { return c.Replicas.Image() }
-
-// partition looks a partition up by name.
-func (c *call) partition(topic string, index int32) (*replica.Partition, error) {
-	return c.Replicas.Partition(replica.Key{Topic: topic, Partition: index})
-}
-
-// decide has the controller decide a request that has a number of items. If the
-// decision cannot be committed, every item's result is failed(err).
-func decide[R any](ctx context.Context, c *call, timeoutMs int32, request controller.Decision[[]R], items int, failed func(error) R) []R {
-	ctx, cancel := context.WithTimeout(ctx, timeout(timeoutMs))
-	defer cancel()
-	results, err := controller.Run(ctx, c.Controller, request)
-	if err != nil {
-		results = make([]R, items)
-		for i := range results {
-			results[i] = failed(err)
-		}
-	}
-	return results
-}
-
-// itself is decide's failed for results that are plain errors.
-func itself(err error) error { return err }
 
 // firstOfEach drops the items whose key an earlier item has.
 func firstOfEach[T any, K comparable](items []T, key func(T) K) []T {

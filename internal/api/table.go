@@ -3,10 +3,12 @@ package api
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -14,27 +16,53 @@ const (
 	// The limits on a request's size, besides socket.request.max.bytes.
 	smallRequest = 64 << 10
 	largeRequest = 16 << 20
-	anyRequest   = math.MaxInt32
+	// peerRequest leaves room to wrap a large request, or the quorum's largest message.
+	peerRequest = largeRequest + smallRequest
+	anyRequest  = math.MaxInt32
 )
 
 type endpoint struct {
 	key                    kmsg.Key
+	name                   string
 	minVersion, maxVersion int16
 	wire.Spec
 	layout layout
 	// keepsBytes is set if the decoded request points into the frame.
 	keepsBytes bool
-	// onController is set if controller listeners serve the API too.
-	onController bool
-	handle       handler
-	seconds      prometheus.Observer
+	on         listeners
+	// An API that the active controller answers has admin, and any other has handle.
+	handle handler
+	admin  adminHandler
+	// unseen is set if admin changes nothing that an image shows.
+	unseen bool
+	// private makes the request of an API that Kafka does not have.
+	private func() kmsg.Request
+	seconds prometheus.Observer
 }
+
+// listeners says which serve an API.
+type listeners uint8
+
+const (
+	onBrokers listeners = iota
+	onControllers
+	onBoth
+)
 
 // handler completes the call's reply.
 type handler func(context.Context, *call, kmsg.Request) error
 
-func (e *endpoint) servedOn(l *wire.Listener) bool {
-	return e != nil && (e.onController || !l.Controller)
+func (e *endpoint) hasVersion(version int16) bool {
+	return e.minVersion <= version && version <= e.maxVersion
+}
+
+func (e *endpoint) newRequest(version int16) kmsg.Request {
+	if e.private != nil {
+		return e.private()
+	}
+	req := e.key.Request()
+	req.SetVersion(version)
+	return req
 }
 
 // custom adapts a handler that writes its own reply.
@@ -56,6 +84,19 @@ func plain[Req kmsg.Request, Resp kmsg.Response](handle func(context.Context, *c
 }
 
 func table() []*endpoint {
+	all := slices.Concat(clientAPIs(), adminAPIs(), peerAPIs())
+	for _, e := range all {
+		if e.private == nil {
+			e.name = e.key.Name()
+		}
+		if e.admin != nil {
+			e.on, e.handle = onBoth, handleAdmin
+		}
+	}
+	return all
+}
+
+func clientAPIs() []*endpoint {
 	small, large := wire.Spec{MaxBytes: smallRequest}, wire.Spec{MaxBytes: largeRequest}
 	return []*endpoint{
 		// Versions 0 to 2 are refused, but librdkafka compresses only for a broker that lists them.
@@ -63,20 +104,55 @@ func table() []*endpoint {
 		{key: kmsg.Fetch, minVersion: 4, maxVersion: 18, Spec: large, layout: fetchLayout, handle: custom(handleFetch)},
 		{key: kmsg.ListOffsets, maxVersion: 11, Spec: large, layout: listOffsetsLayout, handle: plain(handleListOffsets)},
 		{key: kmsg.Metadata, maxVersion: 13, Spec: large, layout: metadataLayout, handle: plain(handleMetadata)},
-		{key: kmsg.ApiVersions, maxVersion: 5, Spec: small, onController: true, layout: apiVersionsLayout, handle: plain(handleAPIVersions)},
-		{key: kmsg.CreateTopics, maxVersion: 7, Spec: large, onController: true, layout: createTopicsLayout, handle: plain(handleCreateTopics)},
-		{key: kmsg.DeleteTopics, maxVersion: 6, Spec: large, onController: true, layout: deleteTopicsLayout, handle: plain(handleDeleteTopics)},
+		{key: kmsg.ApiVersions, maxVersion: 5, Spec: small, on: onBoth, layout: apiVersionsLayout, handle: plain(handleAPIVersions)},
 		{key: kmsg.DeleteRecords, maxVersion: 2, Spec: large, layout: deleteRecordsLayout, handle: plain(handleDeleteRecords)},
 		{key: kmsg.InitProducerID, maxVersion: 5, Spec: small, layout: initProducerIDLayout, handle: plain(handleInitProducerID)},
 		{key: kmsg.OffsetForLeaderEpoch, maxVersion: 4, Spec: large, layout: offsetForLeaderEpochLayout, handle: plain(handleOffsetForLeaderEpoch)},
-		{key: kmsg.DescribeConfigs, maxVersion: 4, Spec: large, onController: true, layout: describeConfigsLayout, handle: plain(handleDescribeConfigs)},
-		{key: kmsg.AlterConfigs, maxVersion: 2, Spec: large, onController: true, layout: alterConfigsLayout, handle: plain(handleAlterConfigs)},
+		{key: kmsg.DescribeConfigs, maxVersion: 4, Spec: large, on: onBoth, layout: describeConfigsLayout, handle: plain(handleDescribeConfigs)},
 		{key: kmsg.DescribeLogDirs, maxVersion: 5, Spec: large, layout: describeLogDirsLayout, handle: plain(handleDescribeLogDirs)},
-		{key: kmsg.CreatePartitions, maxVersion: 3, Spec: large, onController: true, layout: createPartitionsLayout, handle: plain(handleCreatePartitions)},
-		{key: kmsg.IncrementalAlterConfigs, maxVersion: 1, Spec: large, onController: true, layout: incrementalAlterConfigsLayout, handle: plain(handleIncrementalAlterConfigs)},
-		{key: kmsg.DescribeCluster, maxVersion: 2, Spec: small, onController: true, layout: describeClusterLayout, handle: plain(handleDescribeCluster)},
+		{key: kmsg.DescribeCluster, maxVersion: 2, Spec: small, on: onBoth, layout: describeClusterLayout, handle: plain(handleDescribeCluster)},
 		{key: kmsg.DescribeProducers, Spec: large, layout: describeProducersLayout, handle: plain(handleDescribeProducers)},
 		{key: kmsg.ListConfigResources, maxVersion: 1, Spec: small, layout: listConfigResourcesLayout, handle: plain(handleListConfigResources)},
 		{key: kmsg.DescribeTopicPartitions, Spec: large, layout: describeTopicPartitionsLayout, handle: plain(handleDescribeTopicPartitions)},
+	}
+}
+
+func adminAPIs() []*endpoint {
+	small, large := wire.Spec{MaxBytes: smallRequest}, wire.Spec{MaxBytes: largeRequest}
+	return []*endpoint{
+		{key: kmsg.CreateTopics, maxVersion: 7, Spec: large, layout: createTopicsLayout, admin: admin(handleCreateTopics)},
+		{key: kmsg.DeleteTopics, maxVersion: 6, Spec: large, layout: deleteTopicsLayout, admin: admin(handleDeleteTopics)},
+		{key: kmsg.AlterConfigs, maxVersion: 2, Spec: large, layout: alterConfigsLayout, admin: admin(handleAlterConfigs)},
+		{key: kmsg.CreatePartitions, maxVersion: 3, Spec: large, layout: createPartitionsLayout, admin: admin(handleCreatePartitions)},
+		{key: kmsg.IncrementalAlterConfigs, maxVersion: 1, Spec: large, layout: incrementalAlterConfigsLayout, admin: admin(handleIncrementalAlterConfigs)},
+		{key: kmsg.ElectLeaders, maxVersion: 2, Spec: large, layout: electLeadersLayout, admin: admin(handleElectLeaders)},
+		{key: kmsg.AlterPartitionAssignments, maxVersion: 1, Spec: large, layout: alterReassignmentsLayout, admin: admin(handleAlterReassignments)},
+		{key: kmsg.ListPartitionReassignments, Spec: large, unseen: true, layout: listReassignmentsLayout, admin: admin(handleListReassignments)},
+		{key: kmsg.DescribeQuorum, maxVersion: 2, Spec: small, unseen: true, layout: describeQuorumLayout, admin: admin(handleDescribeQuorum)},
+		{key: kmsg.UpdateFeatures, maxVersion: 2, Spec: small, layout: updateFeaturesLayout, admin: admin(handleUpdateFeatures)},
+		{key: kmsg.UnregisterBroker, Spec: small, layout: unregisterLayout, admin: admin(handleUnregisterBroker)},
+		{key: kmsg.AddRaftVoter, maxVersion: 1, Spec: small, unseen: true, layout: addRaftVoterLayout, admin: admin(handleAddRaftVoter)},
+		{key: kmsg.RemoveRaftVoter, Spec: small, unseen: true, layout: removeRaftVoterLayout, admin: admin(handleRemoveRaftVoter)},
+		{key: kmsg.UnregisterController, Spec: small, unseen: true, layout: unregisterLayout, admin: admin(handleUnregisterController)},
+	}
+}
+
+func peerAPIs() []*endpoint {
+	small, large := wire.Spec{MaxBytes: smallRequest}, wire.Spec{MaxBytes: peerRequest}
+	return []*endpoint{
+		{key: kmsg.AlterPartition, minVersion: 2, maxVersion: 3, Spec: large, on: onControllers, layout: alterPartitionLayout, handle: fromBroker(link.ServeAlterISR)},
+		{key: kmsg.Envelope, Spec: large, on: onControllers, keepsBytes: true, layout: envelopeLayout, handle: plain(handleEnvelope)},
+		// Its tagged fields point into the frame.
+		{key: kmsg.BrokerRegistration, maxVersion: 4, Spec: small, on: onControllers, keepsBytes: true, layout: brokerRegistrationLayout, handle: fromBroker(link.ServeRegistration)},
+		{key: kmsg.BrokerHeartbeat, maxVersion: 2, Spec: small, on: onControllers, layout: brokerHeartbeatLayout, handle: fromBroker(link.ServeHeartbeat)},
+		{key: kmsg.AllocateProducerIDs, Spec: small, on: onControllers, layout: allocateProducerIDsLayout, handle: fromBroker(link.ServeProducerIDs)},
+		{
+			key: link.QuorumKey, name: "KlammQuorum", private: func() kmsg.Request { return new(link.QuorumRequest) },
+			Spec: large, on: onControllers, layout: quorumLayout, handle: plain(handleQuorum),
+		},
+		{
+			key: link.ReportKey, name: "KlammReport", private: func() kmsg.Request { return new(link.ReportRequest) },
+			Spec: large, on: onControllers, layout: reportLayout, handle: fromBroker(link.ServeReport),
+		},
 	}
 }

@@ -1,0 +1,109 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/wire"
+)
+
+// call is one request being answered.
+type call struct {
+	*Server
+	endpoint *endpoint
+	listener *wire.Listener
+	// frame is valid until the handler returns.
+	frame *wire.Request
+	reply *wire.Reply
+	began time.Time
+	// weight estimates the memory that answering takes.
+	weight int64
+	// messageBytes counts the error messages in the reply.
+	messageBytes int
+	// refusal is why the active controller is not the one answering.
+	refusal error
+}
+
+// nested returns a call for a request that is answered on the way to this one's reply.
+func (c *call) nested(e *endpoint) *call {
+	return &call{Server: c.Server, endpoint: e, listener: c.listener, frame: c.frame, began: c.began}
+}
+
+// heavy reports whether the request holds part of the budget until its handler returns.
+func (c *call) heavy() bool { return c.weight > lightBytes }
+
+func (c *call) memory() *semaphore.Weighted {
+	if c.listener.Controller {
+		return c.controllerBudget
+	}
+	return c.budget
+}
+
+// decode first takes the request's part of the budget, which releaseBudget gives back.
+func (c *call) decode(ctx context.Context, version int16, frame []byte) (kmsg.Request, error) {
+	req := c.endpoint.newRequest(version)
+	body, weight, err := c.endpoint.weigh(frame, req)
+	if err == nil && weight > lightBytes {
+		err = c.memory().Acquire(ctx, weight)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.weight = weight; c.endpoint.admin != nil && !c.listener.Controller {
+		// Forwarding encodes the request again, with any unknown tagged fields, which point into these bytes.
+		body = bytes.Clone(body)
+	}
+	if err := req.ReadFrom(body); err != nil {
+		return nil, fmt.Errorf("%s version %d is malformed: %w", c.endpoint.name, version, err)
+	}
+	return req, nil
+}
+
+func (c *call) releaseBudget() {
+	if c.heavy() {
+		c.memory().Release(c.weight)
+	}
+}
+
+// weigh returns the request's body and the memory that answering it may take.
+func (e *endpoint) weigh(frame []byte, req kmsg.Request) (body []byte, weight int64, err error) {
+	w := walker{rest: frame, version: req.GetVersion(), flexible: req.IsFlexible()}
+	w.tags() // The header's.
+	body = w.rest
+	if w.fields(e.layout); w.err != nil {
+		return nil, 0, fmt.Errorf("%s version %d is refused: %w", e.name, req.GetVersion(), w.err)
+	}
+	return body, w.weight(), nil
+}
+
+// respond completes the reply with resp.
+func (c *call) respond(resp kmsg.Response) {
+	// A client must parse ApiVersions before it knows what we speak, so its header never has tags.
+	if resp.IsFlexible() && c.endpoint.key != kmsg.ApiVersions {
+		c.reply.Bytes = append(c.reply.Bytes, 0)
+	}
+	c.reply.Bytes = resp.AppendTo(c.reply.Bytes)
+	c.answered()
+}
+
+func (c *call) answered() { c.endpoint.seconds.Observe(time.Since(c.began).Seconds()) }
+
+// image is the broker's, which its replicas have caught up with, except on a controller listener.
+func (c *call) image() *metadata.Image {
+	if c.listener.Controller {
+		return c.Feed.Image()
+	}
+	return c.Replicas.Image()
+}
+
+// partition looks a partition up by name.
+func (c *call) partition(topic string, index int32) (*replica.Partition, error) {
+	return c.Replicas.Partition(replica.Key{Topic: topic, Partition: index})
+}

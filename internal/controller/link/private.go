@@ -1,0 +1,49 @@
+package link
+
+import (
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// The API keys of the calls for which Kafka has no request.
+const (
+	QuorumKey kmsg.Key = 10000
+	ReportKey kmsg.Key = 10001
+)
+
+// private is what the messages of those calls share. They have only version 0,
+// which is flexible, so that a later release can add tagged fields.
+type private struct{}
+
+func (private) MaxVersion() int16 { return 0 }
+func (private) GetVersion() int16 { return 0 }
+func (private) SetVersion(int16)  {}
+func (private) IsFlexible() bool  { return true }
+
+// PrivateResponse answers either call.
+type PrivateResponse struct {
+	private
+	request kmsg.Request
+	code    int16
+	data    []byte
+	tags    kmsg.Tags
+}
+
+// Key implements kmsg.Response.
+func (r *PrivateResponse) Key() int16 { return r.request.Key() }
+
+// RequestKind implements kmsg.Response.
+func (r *PrivateResponse) RequestKind() kmsg.Request { return r.request }
+
+// AppendTo implements kmsg.Response.
+func (r *PrivateResponse) AppendTo(dst []byte) []byte {
+	dst = kbin.AppendCompactBytes(kbin.AppendInt16(dst, r.code), r.data)
+	return r.tags.AppendEach(kbin.AppendUvarint(dst, uint32(r.tags.Len())))
+}
+
+// ReadFrom implements kmsg.Response.
+func (r *PrivateResponse) ReadFrom(src []byte) error {
+	in := kbin.Reader{Src: src}
+	r.code, r.data, r.tags = in.Int16(), in.CompactBytes(), kmsg.ReadTags(&in)
+	return in.Complete()
+}
