@@ -80,7 +80,7 @@ func (e *endpoint) weigh(frame []byte, req kmsg.Request) (body []byte, weight in
 	if w.fields(e.layout); w.err != nil {
 		return nil, 0, fmt.Errorf("%s version %d is refused: %w", e.name, req.GetVersion(), w.err)
 	}
-	return body, w.weight(), nil
+	return body[:len(body)-len(w.rest)], w.weight(), nil
 }
 
 // respond completes the reply with resp.
