@@ -12,7 +12,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
+	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/record"
 	tn "github.com/klamm-io/klamm/internal/sim/testnode"
 )
@@ -43,7 +46,8 @@ func newTarget(tb testing.TB) *target {
 
 func FuzzRequest(f *testing.F) {
 	n := newTarget(f)
-	addSeeds(f, advertised(n.Client()))
+	forClients := advertised(n.Client())
+	addSeeds(f, advertisedAnywhere(n.Node))
 	f.Cleanup(func() {
 		n.TB = f
 		n.Stop()
@@ -53,7 +57,11 @@ func FuzzRequest(f *testing.F) {
 			n.Stop()
 			n = newTarget(t)
 		}
-		c := n.Dial()
+		dial := n.Dial
+		if !lists(forClients, key) {
+			dial = n.DialController
+		}
+		c := dial()
 		defer c.Hangup()
 		frame := tn.RawFrame(key, version, bytes.ReplaceAll(body, standInID[:], n.id[:]))
 		// The second request shows when the first has been dealt with, even if that gets no reply.
@@ -92,6 +100,8 @@ func addSeeds(f *testing.F, apis []kmsg.ApiVersionsResponseApiKey) {
 	session := tn.Fetch("t", tn.From(0, 3), tn.From(1, 0))
 	session.SessionEpoch, session.ForgottenTopics = 0, []kmsg.FetchRequestForgottenTopic{{Topic: "t", Partitions: []int32{1}}}
 	add(session)
+	add(&link.QuorumRequest{})
+	add(&link.ReportRequest{Report: controller.Report{Broker: 1, Damaged: []metadata.PartitionKey{{Topic: standInID}}}})
 	add(tn.Set(kmsg.ConfigResourceTypeBroker, "1", "log.retention.bytes=100"))
 	add(describeConfigs(kmsg.ConfigResourceTypeBroker, "1"))
 }
@@ -127,6 +137,9 @@ func withoutLongWait(frame []byte) []byte {
 func checkReply(t *testing.T, key, version int16, reply []byte) {
 	t.Helper()
 	resp := kmsg.ResponseForKey(key)
+	if resp == nil {
+		resp = new(link.QuorumRequest).ResponseKind()
+	}
 	refusal := binary.BigEndian.AppendUint16(nil, uint16(kerr.UnsupportedVersion.Code))
 	if key != kmsg.ApiVersions.Int16() || !slices.Equal(reply[4:6], refusal) {
 		resp.SetVersion(version)

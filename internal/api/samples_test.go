@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -31,7 +32,7 @@ func furnish(n *tn.Node) (id [16]byte) {
 
 func samples(id [16]byte) map[kmsg.Key]sample {
 	all := map[kmsg.Key]sample{}
-	for _, group := range [][]sample{recordSamples(id), clusterSamples(id), topicSamples(), settingSamples()} {
+	for _, group := range [][]sample{recordSamples(id), clusterSamples(id), topicSamples(), settingSamples(), controllerSamples(), peerSamples()} {
 		for _, s := range group {
 			all[kmsg.Key(s.request.Key())] = s
 		}
@@ -87,7 +88,7 @@ func clusterSamples(id [16]byte) []sample {
 	return []sample{
 		sampleOf(greeting, func(t *testing.T, r *kmsg.ApiVersionsResponse) {
 			tn.Equal(t, "first API", r.ApiKeys[0], kmsg.ApiVersionsResponseApiKey{MaxVersion: 13})
-			tn.Equal(t, "has features", len(r.FinalizedFeatures) == 1 && r.FinalizedFeatures[0].Name == "metadata.version", r.Version >= 3)
+			tn.Equal(t, "has features", len(r.FinalizedFeatures) == 2 && r.FinalizedFeatures[0].Name == "metadata.version", r.Version >= 3)
 		}),
 		sampleOf(metadataOf("t"), func(t *testing.T, r *kmsg.MetadataResponse) {
 			tn.Equal(t, "brokers", r.Brokers, []kmsg.MetadataResponseBroker{{NodeID: 1, Host: tn.NodeIP, Port: 9092}})
@@ -183,4 +184,18 @@ func replaceConfigs(topic, key, value string) *kmsg.AlterConfigsRequest {
 
 func advertised(c *tn.Conn) []kmsg.ApiVersionsResponseApiKey {
 	return tn.Do[*kmsg.ApiVersionsResponse](c, kmsg.NewPtrApiVersionsRequest()).ApiKeys
+}
+
+func advertisedAnywhere(n *tn.Node) []kmsg.ApiVersionsResponseApiKey {
+	apis := advertised(n.Client())
+	for _, api := range advertised(n.DialController()) {
+		if !lists(apis, api.ApiKey) {
+			apis = append(apis, api)
+		}
+	}
+	return apis
+}
+
+func lists(apis []kmsg.ApiVersionsResponseApiKey, key int16) bool {
+	return slices.ContainsFunc(apis, func(api kmsg.ApiVersionsResponseApiKey) bool { return api.ApiKey == key })
 }

@@ -10,26 +10,31 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/klamm-io/klamm/internal/controller/link"
 	tn "github.com/klamm-io/klamm/internal/sim/testnode"
 )
 
 func TestEveryAdvertisedVersionAnswersCorrectly(t *testing.T) {
-	var apis []kmsg.ApiVersionsResponseApiKey
-	tn.Run(t, func(_ *testing.T, n *tn.Node) { apis = advertised(n.Client()) })
+	var apis, forClients []kmsg.ApiVersionsResponseApiKey
+	tn.Run(t, func(_ *testing.T, n *tn.Node) { apis, forClients = advertisedAnywhere(n), advertised(n.Client()) })
 	tn.Equal(t, "APIs with a sample", len(samples([16]byte{})), len(apis))
 	for _, api := range apis {
 		key := kmsg.Key(api.ApiKey)
 		if newest, _ := kversion.Stable().LookupMaxKeyVersion(api.ApiKey); api.MaxVersion != newest {
 			t.Errorf("%s is served up to version %d, and the protocol has %d", key.Name(), api.MaxVersion, newest)
 		}
-		if api.MinVersion != 0 && (key != kmsg.Fetch || api.MinVersion != 4) {
+		if api.MinVersion != map[kmsg.Key]int16{kmsg.Fetch: 4, kmsg.AlterPartition: 2}[key] {
 			t.Errorf("%s is served only from version %d", key.Name(), api.MinVersion)
 		}
 		for version := api.MinVersion; version <= api.MaxVersion; version++ {
 			t.Run(fmt.Sprintf("%s/v%d", key.Name(), version), func(t *testing.T) {
 				tn.Run(t, func(t *testing.T, n *tn.Node) {
 					s := samples(furnish(n))[key]
-					s.check(t, tn.Do[kmsg.Response](n.Client(), tn.At(version, s.request)))
+					c := n.Client()
+					if !lists(forClients, api.ApiKey) {
+						c = n.DialController()
+					}
+					s.check(t, tn.Do[kmsg.Response](c, tn.At(version, s.request)))
 				})
 			})
 		}
@@ -87,7 +92,10 @@ func TestControllerListenersServeOnlyTheirSubset(t *testing.T) {
 		}
 		tn.Equal(t, "APIs", served, []kmsg.Key{
 			kmsg.ApiVersions, kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.DescribeConfigs,
-			kmsg.AlterConfigs, kmsg.CreatePartitions, kmsg.IncrementalAlterConfigs, kmsg.DescribeCluster,
+			kmsg.AlterConfigs, kmsg.CreatePartitions, kmsg.ElectLeaders, kmsg.IncrementalAlterConfigs,
+			kmsg.AlterPartitionAssignments, kmsg.ListPartitionReassignments, kmsg.DescribeQuorum, kmsg.AlterPartition,
+			kmsg.UpdateFeatures, kmsg.Envelope, kmsg.DescribeCluster, kmsg.BrokerRegistration, kmsg.BrokerHeartbeat,
+			kmsg.UnregisterBroker, kmsg.AllocateProducerIDs, kmsg.AddRaftVoter, kmsg.RemoveRaftVoter, kmsg.UnregisterController,
 		})
 		for key, s := range samples([16]byte{}) {
 			c := n.DialController()
@@ -104,5 +112,37 @@ func TestControllerListenersServeOnlyTheirSubset(t *testing.T) {
 		tn.Code(t, "brokers from a controller", describe(n.DialController(), 1).ErrorCode, kerr.MismatchedEndpointType)
 		tn.Code(t, "controllers from a broker", describe(n.Dial(), 2).ErrorCode, kerr.MismatchedEndpointType)
 		tn.Equal(t, "controller id after an error", describe(n.Dial(), 3).ControllerID, -1)
+	})
+}
+
+func TestClientListenersServeNoCallsBetweenNodes(t *testing.T) {
+	tn.Run(t, func(_ *testing.T, n *tn.Node) {
+		requests := []kmsg.Request{&link.QuorumRequest{}, &link.ReportRequest{}}
+		for _, s := range peerSamples() {
+			requests = append(requests, tn.At(s.request.MaxVersion(), s.request))
+		}
+		for _, req := range requests {
+			c := n.Dial()
+			c.Send(req)
+			c.ExpectEnd()
+		}
+	})
+}
+
+func TestAnEnvelopeTakesOnlyAdminRequests(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		whole := envelope(tn.CreateTopic("t", 1)).RequestData
+		for name, test := range map[string]struct {
+			req  *kmsg.EnvelopeRequest
+			want *kerr.Error
+		}{
+			"nothing":         {&kmsg.EnvelopeRequest{}, kerr.InvalidRequest},
+			"a cut-off body":  {&kmsg.EnvelopeRequest{RequestData: whole[:len(whole)-2]}, kerr.InvalidRequest},
+			"a fetch":         {envelope(tn.Fetch("t")), kerr.InvalidRequest},
+			"an envelope":     {envelope(envelope(tn.CreateTopic("t", 1))), kerr.InvalidRequest},
+			"a later version": {envelope(tn.At(99, tn.CreateTopic("t", 1))), kerr.UnsupportedVersion},
+		} {
+			tn.Code(t, name, tn.Do[*kmsg.EnvelopeResponse](n.DialController(), test.req).ErrorCode, test.want)
+		}
 	})
 }
