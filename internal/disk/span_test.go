@@ -53,6 +53,25 @@ func bothWays(t *testing.T, test func(t *testing.T, w io.Writer, sender, receive
 	})
 }
 
+func TestASpanThatReachesPastACutFails(t *testing.T) {
+	bothWays(t, func(t *testing.T, w io.Writer, _, _ *net.TCPConn) {
+		h, data := realFile(t, 1000)
+		kept, cut := h.Span(0, 500), h.Span(400, 200)
+		defer kept.Close()
+		defer cut.Close()
+		must(t, h.Cut(500))
+		// With its size back, the file has the zeros that a read racing with the cut would see.
+		must(t, h.Truncate(1000))
+		if _, err := cut.WriteTo(w); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Fatalf("a span past the cut gave %v", err)
+		}
+		got := make([]byte, 500)
+		if must(t, kept.Fill(got)); !bytes.Equal(got, data[:500]) {
+			t.Fatal("a span before the cut has changed")
+		}
+	})
+}
+
 func TestASendResumesAfterEachDeadline(t *testing.T) {
 	bothWays(t, func(t *testing.T, w io.Writer, sender, receiver *net.TCPConn) {
 		h, data := realFile(t, 4<<20)

@@ -3,22 +3,29 @@
 // # Ownership
 //
 // A Dir owns its directory, which it locks, and the Logs in it. Append stamps
-// the caller's batch and does not retain it. A Span from Read stays readable
-// until closed, even if retention or a topic's deletion removes its file.
+// the caller's batch, AppendReplicated stores batches unchanged, and neither
+// retains them. A Span from Read stays readable until closed, even if its file is
+// removed. One that reaches past a cut within its file fails.
 //
 // # Concurrency
 //
-// Every method is safe for concurrent use. A sync runs beside appends and
-// reads, and holds no lock that they need. An idle Log has no goroutine, timer
-// or open file, and one that was never written has nothing on disk.
+// The cuts are Truncate, Reset and CutDamage. They sync, and the caller keeps
+// them apart from each other, from appends and from BeginEpoch. Otherwise every
+// method is safe for concurrent use. A sync runs beside appends and reads, and
+// holds no lock that they need. An idle Log has no goroutine, timer or open
+// file, and one that was never written has nothing on disk.
 //
 // # Invariants
 //
 //   - Append makes a batch readable. Only a sync makes it durable.
-//   - Offsets are dense, and neither the start nor the synced end ever falls.
+//   - Offsets are dense, and only a cut lowers the start or the synced end.
+//   - A cut is durable when it returns. A crash during one leaves a prefix of
+//     the old log, or what the cut was to leave.
+//   - The saved high watermark never covers a record written after it was saved.
 //   - After each sync, the Log's mark records how far it reached. Recovery cuts
 //     a bad batch at or past the mark as a torn tail. One before the mark is
-//     damage: it stays on disk, its offsets stay taken, and reading them fails.
+//     damage: it stays on disk, its offsets stay taken, and reading them fails,
+//     until CutDamage.
 //   - Recovery syncs whatever it keeps past the mark.
 //   - Bytes that this process did not write are checked before they are served.
 //   - A checkpoint describes only synced bytes, and recovery replays all that

@@ -30,6 +30,8 @@ type mark struct {
 	// unsettled says that a sync failed, so bytes past synced may be in memory
 	// with the kernel believing them written.
 	unsettled bool
+	// cutting says that the removal of what lay past synced may not be durable.
+	cutting bool
 	// highWatermark may be above synced. Recovery lowers it to the end that it finds.
 	highWatermark int64
 }
@@ -53,7 +55,7 @@ func (id PartitionID) markKey() markKey { return markKey{id.TopicID, id.Partitio
 // crosses a sector, cannot be torn:
 //
 //	 0 checksum   uint32  CRC-32C of the rest
-//	 4 flags      uint32  bit 0: unsettled
+//	 4 flags      uint32  bit 0: unsettled; bit 1: cutting
 //	 8 topic id   16 bytes
 //	24 partition  int32
 //	28 epoch      int32
@@ -71,6 +73,9 @@ func encodeSlot(key markKey, m mark) (s slotData) {
 	if m.unsettled {
 		s[7] = 1
 	}
+	if m.cutting {
+		s[7] |= 2
+	}
 	copy(s[8:], key.topic[:])
 	binary.BigEndian.PutUint32(s[24:], uint32(key.partition))
 	binary.BigEndian.PutUint32(s[28:], uint32(m.epoch))
@@ -86,7 +91,7 @@ func decodeSlot(s []byte) (key markKey, m mark, ok bool) {
 	key = markKey{metadata.ID(s[8:24]), int32(binary.BigEndian.Uint32(s[24:]))}
 	m = mark{start: int64(binary.BigEndian.Uint64(s[32:])), synced: int64(binary.BigEndian.Uint64(s[40:])), unsettled: s[7]&1 != 0}
 	m.epoch, m.epochOffset = int32(binary.BigEndian.Uint32(s[28:])), m.synced-int64(binary.BigEndian.Uint64(s[48:]))
-	m.highWatermark = int64(binary.BigEndian.Uint64(s[56:]))
+	m.cutting, m.highWatermark = s[7]&2 != 0, int64(binary.BigEndian.Uint64(s[56:]))
 	return key, m, binary.BigEndian.Uint32(s) == crc32.Checksum(s[4:], castagnoli) && m.start >= 0 && m.synced >= 0
 }
 

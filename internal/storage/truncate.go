@@ -1,22 +1,19 @@
 package storage
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/klamm-io/klamm/internal/disk"
 )
 
-// A cut needs no record of its intent, since a crash after any step leaves a
-// sound log that is a prefix of the old one:
+// A crash after any step of a cut leaves a sound log that is a prefix of the old one:
 //
 //  1. What stays is synced, and the checkpoint is made to describe no more.
 //  2. The mark is durably lowered, so that the rest counts as never synced.
 //  3. The rest is durably removed. Only then can anything be appended.
+//
+// The mark says when step 3 is under way, so that a start after a kill makes
+// as much of it as was done durable.
 
 // cut is what is to remain of a log.
 type cut struct {
@@ -129,41 +126,18 @@ func (l *Log) applyCut(c cut) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c.kept > 0 {
+	if err := l.dir.fault(l.endCut()); err == nil && c.kept > 0 {
 		// Without room for it now, the next append rolls.
 		_ = l.dir.fault(l.roll(c.end, time.Now().UnixMilli()))
 	}
 	return l.dir.Err()
 }
 
-// checkpointCut leaves no checkpoint that describes what is to be cut.
-func (l *Log) checkpointCut(c *cut) error {
-	name := filepath.Join(l.path, checkpointName)
-	if c.kept > 0 {
-		l.mu.Lock()
-		segments := append(slices.Clone(l.segments[:c.kept-1]), &c.last)
-		state := l.describe(segments, l.epochs.before(c.end), c.producers)
-		indexes := unsyncedIndexes(segments)
-		l.mu.Unlock()
-		err := syncIndexes(indexes)
-		if err == nil {
-			err = writeCheckpoint(l.dir.fs, name, state)
-		}
-		if _, failedSync := errors.AsType[*disk.SyncError](err); failedSync || !disk.IsFull(err) {
-			return err
-		}
-	}
-	if err := l.dir.fs.RemoveAll(name); err != nil {
-		return err
-	}
-	return disk.Synced(l.dir.fs.SyncDir(l.path))
-}
-
 // adoptCut lowers the mark and the state in memory together.
 func (l *Log) adoptCut(c *cut) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.setBounds(l.offsets.Start, c.end); err != nil {
+	if err := l.setBounds(l.offsets.Start, c.end, true); err != nil {
 		return err
 	}
 	for _, s := range l.segments[c.kept:] {
@@ -178,14 +152,14 @@ func (l *Log) adoptCut(c *cut) error {
 
 // setBounds makes a log that is synced up to end stop there. It needs l.mu, and
 // the caller then syncs the marks.
-func (l *Log) setBounds(start, end int64) error {
+func (l *Log) setBounds(start, end int64, cutting bool) error {
 	history, committed := l.epochs.before(end), min(l.highWatermark, end)
 	last := history.holding(end - 1)
 	if start == end {
 		history, last = nil, epochStart{offset: end}
 	}
 	err := l.mark.update(func(m *mark) {
-		*m = mark{start: start, synced: end, epoch: last.epoch, epochOffset: last.offset, highWatermark: committed}
+		*m = mark{start: start, synced: end, epoch: last.epoch, epochOffset: last.offset, highWatermark: committed, cutting: cutting}
 	})
 	if err != nil {
 		return err
@@ -196,52 +170,6 @@ func (l *Log) setBounds(start, end int64) error {
 	return nil
 }
 
-// cutFiles durably removes what lies past a cut. It can be repeated.
-func (l *Log) cutFiles(c *cut, oldEnd int64) error {
-	from, discard := int64(0), l.dir.fs.Remove
-	if c.kept > 0 {
-		from = c.last.base + 1
-	}
-	if c.keepAside {
-		discard = func(path string) error { return l.moveAside(path, oldEnd) }
-	}
-	if _, err := l.removeSegments(from, discard); err != nil {
-		return err
-	}
-	if err := disk.Synced(l.dir.fs.SyncDir(l.path)); err != nil || c.kept == 0 {
-		return err
-	}
-	err := c.last.file.Cut(c.last.end.pos)
-	if err == nil {
-		err = c.last.file.Sync()
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // That is damage, for a read or the scrub to report.
-	}
-	return err
-}
-
-// removeSegments removes the segments from a base offset on, last first. It goes
-// by the directory, which may hold files that a trim failed to remove.
-func (l *Log) removeSegments(from int64, discard func(path string) error) (found bool, err error) {
-	entries, err := l.dir.fs.ReadDir(l.path)
-	if err != nil {
-		return false, err
-	}
-	for _, e := range slices.Backward(entries) {
-		path := filepath.Join(l.path, e.Name)
-		if base, ok := parseSegmentName(e.Name, segmentSuffix); ok && base >= from {
-			found, err = true, discard(path)
-		} else if base, ok := parseSegmentName(e.Name, indexSuffix); ok && base >= from {
-			err = l.dir.fs.Remove(path)
-		}
-		if err != nil {
-			return found, err
-		}
-	}
-	return found, nil
-}
-
 // moveEmpty gives a log without segments or a checkpoint another start. It runs inside l.maintaining.
 func (l *Log) moveEmpty(start int64) error {
 	if err := l.settle(0); err != nil {
@@ -250,7 +178,7 @@ func (l *Log) moveEmpty(start int64) error {
 	l.syncing.enter()
 	defer l.syncing.leave()
 	l.mu.Lock()
-	err := l.setBounds(start, start)
+	err := l.setBounds(start, start, false)
 	l.mu.Unlock()
 	if err == nil {
 		err = l.dir.marks.sync()
