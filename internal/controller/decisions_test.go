@@ -108,7 +108,7 @@ func (s *script) run(d *datadriven.TestData) {
 		decide(s, ReportCleaned{Broker: int32(id), Epoch: s.epoch(d, int32(id)), Through: through})
 		fmt.Fprintf(&s.out, "%d tombstones\n", s.Image.TombstoneCount())
 	case "reserve":
-		first := decide(s, reserveProducerIDs{})
+		first := decide(s, ReserveProducerIDs{})
 		fmt.Fprintf(&s.out, "from %d to %d\n", first, s.Image.NextProducerID)
 	case "create":
 		errs = each(decide(s, CreateTopics{each(items, item.newTopic), d.HasArg("validate")}), func(r CreatedTopic) error { return r.Err })

@@ -9,7 +9,6 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/record"
-	"github.com/klamm-io/klamm/internal/storage"
 )
 
 // Write is a batch that is in the log, and perhaps not yet fit to be acknowledged.
