@@ -64,7 +64,7 @@ func TestAFailedSyncShowsInTheProbesAndInClose(t *testing.T) {
 	for _, file := range []string{walFile, dataDir + "/t-0/00000000000000000000.log"} {
 		simulate(t, func(t *testing.T, r *rig) {
 			n := r.start(withHTTP)
-			must(t, n.CreateTopic(t.Context(), "t", 1))
+			must(t, n.CreateTopic(t.Context(), "t", 1, -1))
 			r.disk.SetHook(func(op simdisk.Op) error {
 				if op.Kind == simdisk.OpSync && op.Path == file {
 					return syscall.EIO
@@ -72,7 +72,7 @@ func TestAFailedSyncShowsInTheProbesAndInClose(t *testing.T) {
 				return nil
 			})
 			// One of the two meets the fault.
-			_ = n.CreateTopic(t.Context(), "u", 1)
+			_ = n.CreateTopic(t.Context(), "u", 1, -1)
 			_ = r.client(kgo.DisableIdempotentWrite(), kgo.RecordRetries(1)).ProduceSync(t.Context(), &kgo.Record{Topic: "t"})
 			synctest.Wait()
 			r.get("/healthz", http.StatusServiceUnavailable, file)
@@ -87,7 +87,7 @@ func TestAFailedSyncShowsInTheProbesAndInClose(t *testing.T) {
 func TestMetricsCountWhatClientsDid(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		n := r.start(withHTTP)
-		must(t, n.CreateTopic(t.Context(), "t", 2))
+		must(t, n.CreateTopic(t.Context(), "t", 2, -1))
 		r.produce("t", "a", "b", "c")
 		consumer := r.client(kgo.ConsumeTopics("t"))
 		must(t, consumer.PollFetches(t.Context()).Err())

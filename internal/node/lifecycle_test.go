@@ -20,7 +20,7 @@ func TestKafkasSamplePropertiesStartANode(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.file = "../config/testdata/server.properties"
 		n := r.start()
-		must(t, n.CreateTopic(t.Context(), "t", 1))
+		must(t, n.CreateTopic(t.Context(), "t", 1, -1))
 		want := []node.Address{
 			{Listener: "PLAINTEXT", Bound: nodeIP + ":19092", Advertised: "localhost:19092"},
 			{Listener: "CONTROLLER", Bound: nodeIP + ":19093", Advertised: "localhost:19093", Controller: true},
@@ -37,7 +37,7 @@ func TestKafkasSamplePropertiesStartANode(t *testing.T) {
 func TestCloseLeavesNothingBehind(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		n := r.start(withHTTP)
-		must(t, n.CreateTopic(t.Context(), "t", 1))
+		must(t, n.CreateTopic(t.Context(), "t", 1, -1))
 		r.produce("t", "a")
 		for _, address := range []string{nodeAddr, httpAddr} {
 			_, err := r.network.Host("10.0.0.3").Dial(t.Context(), "tcp", address)
@@ -101,7 +101,7 @@ func TestDeletedTopicsAreForgotten(t *testing.T) {
 func TestAFullDiskAllowsARestartAndADeletion(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		n := r.start()
-		must(t, n.CreateTopic(t.Context(), "t", 1))
+		must(t, n.CreateTopic(t.Context(), "t", 1, -1))
 		r.produce("t", "a")
 		r.disk.SetCapacity(r.disk.Used())
 		var err error

@@ -62,7 +62,7 @@ func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, r *rig) {
 				n := r.start("cluster.id=ours")
-				must(t, n.CreateTopic(t.Context(), "t", 1))
+				must(t, n.CreateTopic(t.Context(), "t", 1, -1))
 				r.produce("t", "precious")
 				must(t, n.Close())
 				if c.prepare != nil {
@@ -85,7 +85,7 @@ func TestAnOldMetadataLogCostsNoPartition(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		n := r.start()
 		backup := r.files()[walFile]
-		must(t, n.CreateTopic(t.Context(), "t", 1))
+		must(t, n.CreateTopic(t.Context(), "t", 1, -1))
 		r.produce("t", "precious")
 		must(t, n.Close())
 		current := r.files()[walFile]
@@ -123,7 +123,7 @@ func TestALostLastSectorOfTheMetadataLogRollsNothingBack(t *testing.T) {
 		log := []byte(r.files()[walFile])
 		clear(log[len(log)-512:])
 		r.write(walFile, string(log))
-		if r.start().CreateTopic(t.Context(), "h", 1) == nil {
+		if r.start().CreateTopic(t.Context(), "h", 1, -1) == nil {
 			t.Error("the last topic was forgotten")
 		}
 		if !strings.Contains(r.logged(), walFile+" is damaged at byte") {
