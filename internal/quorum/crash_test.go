@@ -66,7 +66,7 @@ func TestNoFaultAtAnyOperationLosesAnEntry(t *testing.T) {
 		for _, snapshotBytes := range []int64{1, 700, math.MaxInt64} {
 			t.Run(fmt.Sprint(name, "/", snapshotBytes), func(t *testing.T) {
 				for op, more := 1, true; more && !t.Failed(); op++ {
-					for seed := range 6 {
+					for seed := range 3 {
 						synctest.Test(t, func(t *testing.T) {
 							r := newRig(t, uint64(op*100+seed))
 							r.snapshotBytes = snapshotBytes

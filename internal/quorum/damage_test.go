@@ -80,7 +80,7 @@ func TestTheSameFaultInBothCopiesIsRefused(t *testing.T) {
 		harmed := harms(sound)
 		// These leave what the directory once was, so only its other files can tell.
 		delete(harmed, "removal")
-		for _, start := range frameStarts(sound)[3:] {
+		for _, start := range frameStarts(sound)[4:] {
 			delete(harmed, fmt.Sprint("cut at ", start))
 		}
 		for name, data := range harmed {
@@ -169,7 +169,7 @@ func TestAFileThatMakesNoSenseIsRefused(t *testing.T) {
 		starts := frameStarts(sound)
 		for name, data := range map[string][]byte{
 			"a newer kind of frame":  frame{kind: 99}.appendTo(slices.Clone(sound)),
-			"a commit with no entry": frame{kind: kindHardState, payload: sound[starts[len(starts)-1]+frameHeaderBytes:]}.appendTo(slices.Clone(sound[:starts[3]])),
+			"a commit with no entry": frame{kind: kindHardState, payload: sound[starts[len(starts)-1]+frameHeaderBytes:]}.appendTo(slices.Clone(sound[:starts[4]])),
 		} {
 			r.refuses(name, data, data)
 		}

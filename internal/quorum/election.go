@@ -12,7 +12,7 @@ import (
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
 )
 
-// election has a voter without a leader campaign sooner than raft would. That is
+// election times the campaigns of a voter without a leader. Eager ones are
 // harmless: a pre-vote fails as long as a majority hears from a leader.
 type election struct {
 	timer *time.Timer
@@ -28,8 +28,11 @@ type election struct {
 }
 
 func (d *driver) tick() {
-	d.node.Tick()
-	if e := &d.election; e.lead != raft.None && e.lead != d.id {
+	e := &d.election
+	if e.lead == raft.None {
+		return // Raft's own time-out would cut short an election among slow disks, every time.
+	}
+	if d.node.Tick(); e.lead != d.id {
 		if e.silentTicks++; e.silentTicks > electionTicks {
 			_ = d.node.ForgetLeader() // It cannot fail.
 		}
@@ -58,10 +61,8 @@ func (d *driver) trackElection(status raft.BasicStatus) {
 		e.timer.Stop()
 		e.armed, e.undecided = false, 0
 	case newTerm:
-		// Votes are being written. Each term that decides nothing gives slow disks longer.
-		place, _ := d.turn()
-		e.timer.Reset(d.q.cfg.ElectionTimeout/4<<min(e.undecided, 4) + place)
 		e.armed, e.undecided = true, e.undecided+1
+		e.timer.Reset(d.patience())
 	case !e.armed:
 		place, _ := d.turn()
 		e.timer.Reset(place)
@@ -69,7 +70,17 @@ func (d *driver) trackElection(status raft.BasicStatus) {
 	}
 }
 
+// patience is how long votes may take. Each term that decides nothing gives slow disks longer.
+func (d *driver) patience() time.Duration {
+	place, _ := d.turn()
+	return d.q.cfg.ElectionTimeout/8<<min(d.election.undecided, 6) + place
+}
+
 func (d *driver) campaign() {
+	if e := &d.election; e.undecided > 0 && d.storing > 0 {
+		e.timer.Reset(d.patience()) // This node's own vote may not have left yet.
+		return
+	}
 	_ = d.node.Campaign() // It cannot fail.
 	_, round := d.turn()
 	d.election.timer.Reset(round)

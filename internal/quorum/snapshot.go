@@ -41,9 +41,10 @@ type snapshotWaiter struct {
 
 // packed is a snapshot as it travels.
 type packed struct {
-	index    uint64
-	data     []byte
-	checksum uint32
+	index      uint64
+	data       []byte
+	checksum   uint32
+	generation uint64
 }
 
 type download struct {
@@ -53,7 +54,7 @@ type download struct {
 
 func pack(s *pb.Snapshot) (packed, error) {
 	data, err := proto.Marshal(s)
-	return packed{index: s.GetIndex(), data: data, checksum: crc32.Checksum(data, castagnoli)}, err
+	return packed{index: s.GetIndex(), generation: s.GetRoster().GetGeneration(), data: data, checksum: crc32.Checksum(data, castagnoli)}, err
 }
 
 func raftMetadata(s *pb.Snapshot) *raftpb.SnapshotMetadata {
@@ -124,7 +125,11 @@ func (d *driver) trim(s *pb.Snapshot, p packed) error {
 
 func (d *driver) answerSnapshot(ctx context.Context, req *pb.FetchSnapshot, resp *pb.Response) error {
 	p, err := ask(ctx, d, func(r reply[packed]) {
-		switch s, index := &d.snapshots, req.GetIndex(); {
+		s, index := &d.snapshots, req.GetIndex()
+		if req.GetOffset() == 0 && s.latest.generation != d.roster.GetGeneration() {
+			index = max(index, d.applied) // Whoever began before a forced recovery would be refused the rest.
+		}
+		switch {
 		case index == s.latest.index || req.GetOffset() == 0 && index < s.latest.index:
 			r.send(s.latest)
 		case index == s.previous.index:
@@ -165,6 +170,7 @@ func downloadSnapshot(ctx context.Context, call caller, atLeast uint64, chunkByt
 		s.GetIndex() != p.index || p.index < max(atLeast, 1) || p.index >= maxCount || s.GetTerm() == 0 || s.GetTerm() >= maxCount {
 		return download{}, errors.New("a metadata snapshot arrived damaged")
 	}
+	p.generation = s.GetRoster().GetGeneration()
 	return download{s, p}, checkRoster(s.GetRoster())
 }
 

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -24,7 +25,12 @@ const (
 var errPoison = errors.New("the entry cannot be applied")
 
 // list is a state machine that keeps its entries, but skips "skip" and fails on "poison".
-type list struct{ entries []string }
+type list struct {
+	mu      sync.Mutex
+	entries []string
+	// wentBack is set by a snapshot that does not continue the entries.
+	wentBack bool
+}
 
 func (l *list) Apply(_ uint64, data []byte) (bool, error) {
 	switch string(data) {
@@ -33,12 +39,32 @@ func (l *list) Apply(_ uint64, data []byte) (bool, error) {
 	case "poison":
 		return false, errPoison
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.entries = append(l.entries, string(data))
 	return true, nil
 }
 
-func (l *list) Snapshot() ([]byte, error)     { return json.Marshal(l.entries) }
-func (l *list) Restore(snapshot []byte) error { return json.Unmarshal(snapshot, &l.entries) }
+func (l *list) Snapshot() ([]byte, error) { return json.Marshal(l.entries) }
+
+func (l *list) Restore(snapshot []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var entries []string
+	err := json.Unmarshal(snapshot, &entries)
+	l.wentBack, l.entries = l.wentBack || !hasPrefix(entries, l.entries), entries
+	return err
+}
+
+func (l *list) read() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.entries)
+}
+
+func hasPrefix(all, prefix []string) bool {
+	return len(prefix) <= len(all) && slices.Equal(all[:len(prefix)], prefix)
+}
 
 // rig is a disk and the latest quorum on it.
 type rig struct {
@@ -83,23 +109,18 @@ func (r *rig) close() {
 // open does what a starting node does.
 func (r *rig) open() error {
 	r.close()
-	fsys := r.disk.Mount()
-	exists, err := Exists(fsys, testDir)
-	if err == nil && !exists {
-		err = Found(fsys, testDir, rand.NewChaCha8([32]byte{}), []byte("[]"))
-	}
-	if err != nil {
-		return err
-	}
 	r.state = new(list)
 	r.logged.Reset()
+	var err error
 	r.quorum, err = Open(Config{
-		FS: fsys, Dir: testDir, Machine: r.state, SnapshotBytes: r.snapshotBytes, Logger: slog.New(slog.NewTextHandler(&r.logged, nil)),
+		FS: r.disk.Mount(), Dir: testDir, Machine: r.state, SnapshotBytes: r.snapshotBytes, Logger: slog.New(slog.NewTextHandler(&r.logged, nil)),
+		Random: rand.NewChaCha8([32]byte{}), Controller: true, MayFound: true,
+		Genesis: func() (string, []byte, error) { return "lone", []byte("[]"), nil },
 	})
 	if err != nil {
 		return err
 	}
-	return r.quorum.AwaitLeadership(r.t.Context())
+	return r.quorum.CatchUp(r.t.Context())
 }
 
 func (r *rig) propose(entry string) error {

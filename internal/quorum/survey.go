@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
 )
 
@@ -149,55 +147,4 @@ func (c *complaint) note(q *Quorum, reason error) {
 		c.logged, c.reason = time.Now(), reason.Error()
 		q.cfg.Logger.Warn("waiting for the metadata quorum", "reason", reason)
 	}
-}
-
-func (q *Quorum) join(leader Leadership) (*pb.Response, error) {
-	join := &pb.Join{Member: q.self, AutoJoin: q.cfg.AutoJoin, HasLog: q.driver.Load() != nil}
-	return q.callLeader(q.ctx, leader, &pb.Request{Kind: &pb.Request_Join{Join: join}})
-}
-
-// registered reports whether the roster says of this node what it would say itself.
-func (q *Quorum) registered(v view) bool {
-	m := byRaftID(v.roster, q.self.GetRaftId())
-	return proto.Equal(m, withRole(q.self, m.GetRole())) && (!q.cfg.AutoJoin || m.GetRole() != pb.Role_LEARNER)
-}
-
-// stayRegistered keeps this controller's place in the roster up to date, and
-// finds out what is wrong whenever it is without a leader.
-func (q *Quorum) stayRegistered() error {
-	var waiting complaint
-	for confirmed := false; q.ctx.Err() == nil; {
-		v, err := q.board.read(), error(nil)
-		if v.leader.NodeID >= 0 && !q.registered(v) {
-			if _, err = q.join(v.leader); err == nil || errors.Is(err, ErrNotLeader) {
-				pause(q.ctx, q.cfg.RetryBackoff)
-				continue
-			}
-		}
-		if v.leader.NodeID < 0 || !confirmed {
-			seen := q.survey()
-			var lost error
-			if confirmed, lost = q.checkBelonging(seen); lost != nil {
-				return lost
-			}
-			if v = q.board.read(); v.leader.NodeID < 0 {
-				// A leader may not know this node's address, or the node at all.
-				if leader := q.leaderAmong(seen, v.roster.GetClusterId(), v.roster.GetGeneration()); leader.NodeID >= 0 {
-					_, err = q.join(leader)
-				} else {
-					err = q.whyLeaderless(v.roster, seen)
-				}
-			}
-		}
-		waiting.note(q, err)
-		q.park(q.ctx, millis(q.cfg.ElectionTimeout), func(now view) bool { return v.leader.NodeID < 0 && now.leader.NodeID >= 0 })
-		_, _ = q.board.await(q.ctx, func(v view) bool {
-			settled := confirmed && v.leader.NodeID >= 0 && q.registered(v)
-			if settled {
-				waiting = complaint{}
-			}
-			return !settled
-		})
-	}
-	return nil
 }
