@@ -28,8 +28,27 @@ func ExampleStart() {
 	}
 }
 
-// An example without output is only compiled, so this runs it.
-func TestTheExampleWorks(test *testing.T) {
+func ExampleWithNodes() {
+	cluster := klammtest.Start(t, klammtest.WithNodes(3), klammtest.WithTopic("orders", 1))
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addrs()...), kgo.DefaultProduceTopic("orders"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+
+	// The client must find the leader's successor by itself.
+	leader := cluster.Leader("orders", 0)
+	cluster.Kill(leader)
+	if err := client.ProduceSync(t.Context(), kgo.StringRecord("two teas")).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+	cluster.Restart(leader)
+}
+
+// An example without output is only compiled, so this runs them.
+func TestTheExamplesWork(test *testing.T) {
+	test.Parallel()
 	t = test
 	ExampleStart()
+	ExampleWithNodes()
 }

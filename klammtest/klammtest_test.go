@@ -89,6 +89,7 @@ func TestABadOptionFailsTheTestByName(t *testing.T) {
 		"num.partitions=many":      klammtest.WithConfig("num.partitions", "many"),
 		`creating topic "a b"`:     klammtest.WithTopic("a b", 1),
 		"the partition count must": klammtest.WithTopic("t", 0),
+		"WithNodes takes 1 to 9":   klammtest.WithNodes(0),
 	} {
 		d := doomed{t, make(chan string)}
 		go func() {
