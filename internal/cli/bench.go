@@ -124,8 +124,8 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	progress := newBenchProgress(cmd.ErrOrStderr())
-	f.config.NewClient, f.config.Progress = c.newClient, progress.show
+	progress := newProgress(cmd.ErrOrStderr())
+	f.config.NewClient, f.config.Progress = c.newClient, func(at bench.Progress) { showBenchProgress(progress, at) }
 	result, err := bench.Run(ctx, f.config)
 	progress.clear()
 	if err != nil {

@@ -5,8 +5,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
-
 	"github.com/klamm-io/klamm/internal/bench"
 )
 
@@ -66,47 +64,7 @@ func (r benchReport) write(w io.Writer, asJSON bool) error {
 	return writeTables(w, settings, throughput, latency)
 }
 
-const (
-	progressBarSteps     = 1000
-	progressLineInterval = 2 * time.Second
-)
-
-// benchProgress draws a bar on a terminal. Elsewhere, as in a log, it prints a
-// plain line now and then. Failing to draw is no reason to stop a run.
-type benchProgress struct {
-	out      io.Writer
-	bar      *progressbar.ProgressBar // Nil unless out is a terminal.
-	lastLine time.Time
-}
-
-func newBenchProgress(out io.Writer) *benchProgress {
-	p := &benchProgress{out: out, lastLine: time.Now()}
-	if isTerminal(out) {
-		// One step more than is ever reached: a full bar refuses to draw again.
-		p.bar = progressbar.NewOptions(progressBarSteps+1,
-			progressbar.OptionSetWriter(out),
-			progressbar.OptionSetWidth(24),
-			progressbar.OptionSetPredictTime(false),
-			progressbar.OptionSetElapsedTime(false),
-			progressbar.OptionShowDescriptionAtLineEnd())
-	}
-	return p
-}
-
-func (p *benchProgress) show(progress bench.Progress) {
-	perSecond := float64(progress.Records) / max(progress.Elapsed, time.Millisecond).Seconds()
-	text := fmt.Sprintf("%s: %d records, %.0f/s", progress.Phase, progress.Records, perSecond)
-	if p.bar != nil {
-		p.bar.Describe(text)
-		_ = p.bar.Set(int(progress.Fraction * progressBarSteps))
-	} else if time.Since(p.lastLine) >= progressLineInterval {
-		notef(p.out, "%3.0f%% %s", progress.Fraction*100, text)
-		p.lastLine = time.Now()
-	}
-}
-
-func (p *benchProgress) clear() {
-	if p.bar != nil {
-		_ = p.bar.Clear()
-	}
+func showBenchProgress(p *progress, at bench.Progress) {
+	perSecond := float64(at.Records) / max(at.Elapsed, time.Millisecond).Seconds()
+	p.show(at.Fraction, fmt.Sprintf("%s: %d records, %.0f/s", at.Phase, at.Records, perSecond))
 }

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -15,7 +17,9 @@ import (
 
 // table aligns rows for people. It escapes every cell, so callers pass raw text.
 type table struct {
-	rows [][]string
+	// title, if set, is a line above the rows.
+	title string
+	rows  [][]string
 }
 
 // newTable starts a table. With no headers it has no header row.
@@ -39,6 +43,18 @@ func (t *table) row(cells ...string) {
 	t.rows = append(t.rows, escaped)
 }
 
+// dropIfEmpty removes those of the columns with these headers in which no row has anything.
+func (t *table) dropIfEmpty(headers ...string) {
+	for _, header := range headers {
+		column := slices.Index(t.rows[0], header)
+		if !slices.ContainsFunc(t.rows[1:], func(row []string) bool { return row[column] != "-" }) {
+			for i, row := range t.rows {
+				t.rows[i] = slices.Delete(row, column, column+1)
+			}
+		}
+	}
+}
+
 // write prints the table with two spaces between columns.
 func (t *table) write(w io.Writer) error {
 	var widths []int
@@ -51,6 +67,9 @@ func (t *table) write(w io.Writer) error {
 		}
 	}
 	out := bufio.NewWriter(w) // Keeps its first error for Flush.
+	if t.title != "" {
+		_, _ = out.WriteString(escape(t.title) + "\n")
+	}
 	for _, row := range t.rows {
 		for i, cell := range row {
 			if i < len(row)-1 {
@@ -84,6 +103,41 @@ func writeJSON[T any](w io.Writer, v T) error {
 	enc.SetEscapeHTML(false)
 	enc.SetIndent("", "  ")
 	return enc.Encode(v)
+}
+
+// writeJSONLine prints v on one line.
+func writeJSONLine[T any](w io.Writer, v T) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(v)
+}
+
+// lockedWriter lets several loggers share a stream.
+type lockedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(p)
+}
+
+// orEmpty gives scripts an empty list where JSON would have null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+// counted writes a number with its noun, as in "1 broker" and "2 brokers".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }
 
 // notef prints one line of progress or notice. Failing to print it is no reason

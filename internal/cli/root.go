@@ -34,9 +34,14 @@ func newRootCommand() *cobra.Command {
 	root.SetVersionTemplate("klamm {{.Version}}\n")
 	root.AddCommand(
 		newServeCommand(),
+		newDevCommand(),
 		newConfigCommand(),
 		newLogCommand(),
+		newMetadataCommand(),
+		newClusterCommand(),
+		newQuorumCommand(),
 		newTopicCommand(),
+		newPartitionCommand(),
 		newProduceCommand(),
 		newConsumeCommand(),
 		newBenchCommand(),

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -26,7 +27,8 @@ const (
 // Main runs the process's command line and returns its exit code. The first
 // SIGINT or SIGTERM asks the command to stop; a second ends the process.
 func Main() int {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, hurry := withHurry(context.Background())
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	// A reader that goes away becomes a write error, so commands still clean up.
@@ -37,6 +39,9 @@ func Main() int {
 		<-signals
 		cancel()
 		number, _ := (<-signals).(syscall.Signal)
+		if hurry.ask() {
+			time.Sleep(hurryGrace)
+		}
 		os.Exit(exitSignalBase + int(number))
 	}()
 

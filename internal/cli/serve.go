@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -22,6 +23,11 @@ import (
 // bareHTTP gives a node without a file its HTTP side. As the first variable, it yields to every other source.
 const bareHTTP = "KAFKA_KLAMM_HTTP_LISTENER=127.0.0.1:9080"
 
+const (
+	roleBroker     = "broker"
+	roleController = "controller"
+)
+
 func newServeCommand() *cobra.Command {
 	var pairs []string
 	cmd := &cobra.Command{
@@ -30,7 +36,10 @@ func newServeCommand() *cobra.Command {
 		Long: `Run a node until SIGTERM, SIGHUP or Ctrl-C, which stop it cleanly. FILE is a
 Kafka server.properties file. KAFKA_ variables override it, and flags override
 both. --listen and --advertise change only the listener for clients.
-There is no format step: an empty data directory starts a new cluster.`,
+There is no format step: a new cluster forms when all of its controllers have
+started with empty data directories.
+
+A stopping broker first hands its leaderships over. A second signal skips that.`,
 		Example: `  klamm serve
   klamm serve --listen :9092 --advertise kafka.example.com:9092 --data-dir /var/lib/klamm
   klamm serve server.properties --override num.partitions=6`,
@@ -111,18 +120,22 @@ func serveSources(cmd *cobra.Command, args, pairs []string) (sources config.Sour
 	return sources, err
 }
 
-func serve(ctx context.Context, settings *config.Static, out, logTo io.Writer) error {
-	level, asJSON := new(slog.LevelVar), settings.Resolve(config.Dynamic{}).Broker().LogJSON
-	var handler slog.Handler = slog.NewTextHandler(logTo, &slog.HandlerOptions{Level: level})
-	if asJSON {
-		handler = slog.NewJSONHandler(logTo, &slog.HandlerOptions{Level: level})
+func newNodeLogger(w io.Writer, settings *config.Static, level slog.Leveler) *slog.Logger {
+	if settings.Resolve(config.Dynamic{}).Broker().LogJSON {
+		return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level}))
 	}
-	logger := slog.New(handler)
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
+}
+
+func serve(ctx context.Context, settings *config.Static, out, logTo io.Writer) error {
+	level, broker := new(slog.LevelVar), settings.Resolve(config.Dynamic{}).Broker()
+	logger := newNodeLogger(logTo, settings, level)
 	n, err := node.Start(ctx, node.Config{Settings: settings, Logger: logger, LogLevel: level})
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return fmt.Errorf("%w; stop what is using it, or choose another with --listen or --http", err)
 	case errors.Is(err, context.Canceled):
+		logger.Info("stopped before the node was ready")
 		return nil
 	case err != nil:
 		return err
@@ -130,14 +143,20 @@ func serve(ctx context.Context, settings *config.Static, out, logTo io.Writer) e
 	a := newAnnouncement(n)
 	warnOfUnreachable(logger, a.Listeners)
 	// Nothing depends on the announcement: a node whose output is closed still serves.
-	if asJSON {
+	if broker.LogJSON {
 		_ = json.NewEncoder(out).Encode(a)
 	} else {
 		_, _ = io.WriteString(out, a.String())
 	}
-	<-ctx.Done()
+	select {
+	case <-n.Done():
+		cause := n.Err()
+		_ = n.Close() // What ended the node is the error that matters.
+		return fmt.Errorf("node %d has stopped: %w", a.NodeID, cause)
+	case <-ctx.Done():
+	}
 	logger.Info("stopping")
-	if err := n.Close(); err != nil {
+	if err := closeNodes(ctx, n); err != nil {
 		return err
 	}
 	logger.Info("stopped; every log is synced")
@@ -149,10 +168,13 @@ type announcement struct {
 	Version    string            `json:"version"`
 	NodeID     int32             `json:"node_id"`
 	ClusterID  string            `json:"cluster_id"`
+	Roles      []string          `json:"roles"`
 	Listeners  []announcedSocket `json:"listeners"`
 	HTTP       string            `json:"http"`
 	DataDir    string            `json:"data_dir"`
 	Durability config.Durability `json:"durability"`
+	// alone is set if the settings name no other node.
+	alone bool
 }
 
 type announcedSocket struct {
@@ -168,6 +190,13 @@ func newAnnouncement(n *node.Node) announcement {
 		Version: version.String(), NodeID: broker.NodeID, ClusterID: n.ClusterID(),
 		HTTP: n.HTTPAddress(), DataDir: broker.DataDir, Durability: n.Settings().Topic(nil).Durability,
 	}
+	if broker.IsBroker {
+		a.Roles = append(a.Roles, roleBroker)
+	}
+	if broker.IsController {
+		a.Roles = append(a.Roles, roleController)
+	}
+	a.alone = isAlone(broker)
 	for _, address := range n.Addresses() {
 		a.Listeners = append(a.Listeners, announcedSocket(address))
 	}
@@ -178,6 +207,9 @@ func (a announcement) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Klamm %s is ready: node %d of cluster %s\n", a.Version, a.NodeID, escape(a.ClusterID))
 	line := func(label, value string) { fmt.Fprintf(&text, "  %-11s %s\n", label, escape(value)) }
+	if !a.alone {
+		line("roles", strings.Join(a.Roles, ", "))
+	}
 	for _, l := range a.Listeners {
 		label, where := "clients", l.Bound+" ("+l.Listener
 		if l.Controller {
@@ -192,9 +224,13 @@ func (a announcement) String() string {
 		line("http", "http://"+a.HTTP+" (/metrics, /healthz, /readyz)")
 	}
 	line("data", a.DataDir)
-	if a.Durability == config.DurabilityReplicated {
+	switch {
+	case !slices.Contains(a.Roles, roleBroker):
+	case a.Durability == config.DurabilityReplicated:
 		line("durability", "replicated (writes are acknowledged before they are synced: a power cut can lose them)")
-	} else {
+	case a.Durability == config.DurabilityAuto && !a.alone:
+		line("durability", "auto (acks=all writes reach every in-sync replica, and are synced first if there is only one)")
+	default:
 		line("durability", string(a.Durability)+" (acks=all writes are synced to disk before they are acknowledged)")
 	}
 	return text.String()

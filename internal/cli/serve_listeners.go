@@ -111,7 +111,10 @@ func clientListener(all []config.Listener) (config.Listener, error) {
 			client, names = l, append(names, l.Name)
 		}
 	}
-	if len(names) != 1 {
+	if len(names) == 0 {
+		return client, usagef("--listen and --advertise change the listener for clients, and a node that is only a controller has none; give the whole list, as NAME://host:port,...")
+	}
+	if len(names) > 1 {
 		return client, usagef("--listen and --advertise cannot choose among the listeners %s; give the whole list, as NAME://host:port,...",
 			strings.Join(names, ", "))
 	}

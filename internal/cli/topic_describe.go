@@ -31,6 +31,11 @@ type partitionDescription struct {
 	Leader      *int32  `json:"leader"`
 	Replicas    []int32 `json:"replicas"`
 	ISR         []int32 `json:"isr"`
+	Eligible    []int32 `json:"eligible"`
+	LastKnown   []int32 `json:"last_known"`
+	Offline     []int32 `json:"offline"`
+	Adding      []int32 `json:"adding"`
+	Removing    []int32 `json:"removing"`
 	StartOffset *int64  `json:"start_offset"`
 	EndOffset   *int64  `json:"end_offset"`
 }
@@ -41,7 +46,13 @@ func newTopicDescribeCommand(flags *topicFlags) *cobra.Command {
 		Use:   "describe TOPIC...",
 		Short: "Show the partitions, offsets and settings of topics",
 		Long: `Show each partition's leader, replicas, in-sync replicas (ISR), first offset
-(START) and next offset (END), and the settings that the topic overrides.`,
+(START) and next offset (END), and the settings that the topic overrides.
+
+More columns appear when a partition has something to put in them:
+  ELIGIBLE          out of sync, but known to hold every committed record
+  LAST-KNOWN        were in sync or eligible, but may have lost records since
+  OFFLINE           on brokers that are down
+  ADDING, REMOVING  what a reassignment has yet to finish`,
 		Example: `  klamm topic describe orders
   klamm topic describe orders payments --all-configs --json`,
 		Args: topicArgs,
@@ -71,34 +82,27 @@ func describeTopics(ctx context.Context, c *cluster, names []string, allConfigs 
 	if err != nil {
 		return nil, c.explain(firstShardError(err))
 	}
-	// A partition without a leader has no offsets to give, and that is just
-	// when someone needs the rest of the description.
-	starts, startErr := c.admin.ListStartOffsets(ctx, names...)
-	ends, endErr := c.admin.ListEndOffsets(ctx, names...)
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return nil, ctx.Err()
-	}
-	if err := cmp.Or(startErr, endErr, starts.Error(), ends.Error()); err != nil {
-		notef(notices, "klamm: some offsets are unknown: %s", escape(c.explain(firstShardError(err)).Error()))
-	}
-
 	descriptions := make([]topicDescription, len(names))
 	for i, name := range names {
 		resource, err := configs.On(name, nil)
 		if err := topicError("describe", name, cmp.Or(err, resource.Err), resource.ErrMessage); err != nil {
 			return nil, err
 		}
-		descriptions[i] = describeTopic(details[name], starts, ends)
+		descriptions[i] = describeTopic(details[name])
 		for _, config := range resource.Configs {
 			if allConfigs || config.Source == kmsg.ConfigSourceDynamicTopicConfig {
 				descriptions[i].Configs[config.Key] = config.Value
 			}
 		}
 	}
+	addPartitionState(ctx, c, descriptions, notices)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, ctx.Err()
+	}
 	return descriptions, nil
 }
 
-func describeTopic(topic kadm.TopicDetail, starts, ends kadm.ListedOffsets) topicDescription {
+func describeTopic(topic kadm.TopicDetail) topicDescription {
 	description := topicDescription{
 		Topic:      topic.Topic,
 		ID:         base64.RawURLEncoding.EncodeToString(topic.ID[:]), // As Kafka's tools spell it.
@@ -108,11 +112,7 @@ func describeTopic(topic kadm.TopicDetail, starts, ends kadm.ListedOffsets) topi
 	}
 	for _, p := range topic.Partitions.Sorted() {
 		partition := partitionDescription{
-			Partition:   p.Partition,
-			Replicas:    append([]int32{}, p.Replicas...), // Never null in JSON.
-			ISR:         append([]int32{}, p.ISR...),
-			StartOffset: knownOffset(starts, topic.Topic, p.Partition),
-			EndOffset:   knownOffset(ends, topic.Topic, p.Partition),
+			Partition: p.Partition, Replicas: orEmpty(p.Replicas), ISR: orEmpty(p.ISR), Offline: orEmpty(p.OfflineReplicas),
 		}
 		if p.Leader >= 0 {
 			partition.Leader = &p.Leader
@@ -122,13 +122,6 @@ func describeTopic(topic kadm.TopicDetail, starts, ends kadm.ListedOffsets) topi
 	return description
 }
 
-func knownOffset(listed kadm.ListedOffsets, topic string, partition int32) *int64 {
-	if offset, ok := listed.Lookup(topic, partition); ok && offset.Err == nil {
-		return &offset.Offset
-	}
-	return nil
-}
-
 func writeTopicDescriptions(w io.Writer, descriptions []topicDescription) error {
 	var tables []*table
 	for _, d := range descriptions {
@@ -136,11 +129,13 @@ func writeTopicDescriptions(w io.Writer, descriptions []topicDescription) error 
 		heading.row("Topic:", d.Topic)
 		heading.row("ID:", d.ID)
 
-		partitions := newTable("PARTITION", "LEADER", "REPLICAS", "ISR", "START", "END")
+		partitions := newTable("PARTITION", "LEADER", "REPLICAS", "ISR", "ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING", "START", "END")
 		for _, p := range d.Partitions {
 			partitions.row(optionalCell(&p.Partition), optionalCell(p.Leader), brokersCell(p.Replicas), brokersCell(p.ISR),
+				brokersCell(p.Eligible), brokersCell(p.LastKnown), brokersCell(p.Offline), brokersCell(p.Adding), brokersCell(p.Removing),
 				optionalCell(p.StartOffset), optionalCell(p.EndOffset))
 		}
+		partitions.dropIfEmpty("ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING")
 		tables = append(tables, heading, partitions)
 
 		if len(d.Configs) > 0 {

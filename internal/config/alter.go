@@ -207,3 +207,10 @@ func alterList(scope Scope, current map[string]string, op Op) (string, error) {
 	}
 	return strings.Join(kept, ","), nil
 }
+
+// Sensitive reports whether the value of a key must never be shown. That is so
+// of a key that this release does not know, since it may hold anything.
+func (s Scope) Sensitive(name string) bool {
+	k := s.find(name)
+	return k == nil || k.sensitive()
+}

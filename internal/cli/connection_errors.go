@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -99,6 +100,9 @@ func networkCause(err error) error {
 // dialWatcher remembers which advertised addresses are failing. The client
 // retries those without telling, so a time-out would otherwise have no cause.
 type dialWatcher struct {
+	// lastSeed is the client's id for the one of --brokers that it last reached.
+	lastSeed atomic.Int32
+
 	mu     sync.Mutex
 	failed map[int32]error // By broker id, until the next success.
 }
@@ -106,6 +110,9 @@ type dialWatcher struct {
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (w *dialWatcher) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	isSeed := broker.NodeID < 0
+	if isSeed && err == nil {
+		w.lastSeed.Store(broker.NodeID)
+	}
 	if isSeed || errors.Is(err, context.Canceled) {
 		return
 	}
@@ -130,4 +137,41 @@ func (w *dialWatcher) failure() error {
 		return nil
 	}
 	return w.failed[slices.Min(slices.Collect(maps.Keys(w.failed)))]
+}
+
+// refused returns a response's error code with its message, or nil if there is none.
+func refused(code int16, message *string) error {
+	return withMessage(kerr.ErrorForCode(code), textOf(message))
+}
+
+func textOf(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
+// briefCause words the failure of a request that had a short time limit of its own.
+func briefCause(err error) string {
+	if _, worded := errors.AsType[refusal](err); worded {
+		return err.Error()
+	}
+	return withMessage(networkCause(err), "").Error()
+}
+
+// isCanceled tells a signal from a time-out.
+func isCanceled(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }
+
+// explainControl is explain for a request that needs the active controller.
+func (c *cluster) explainControl(err error) error {
+	const advice = "the cluster may have no active controller, which 'klamm cluster status' would show"
+	switch _, worded := errors.AsType[refusal](err); {
+	case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.NotController):
+		return fmt.Errorf("%s; %s", briefCause(err), advice)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no answer within %s (--timeout); %s", c.timeout, advice)
+	case worded:
+		return err
+	}
+	return c.explain(err)
 }

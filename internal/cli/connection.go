@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	defaultTimeout = 30 * time.Second
+	dialTimeout    = 3 * time.Second
+	// reachTimeout bounds a first exchange with one broker, whatever --timeout
+	// says: a wrong address is the commonest mistake, and should show at once.
+	reachTimeout = 4 * time.Second
+	// retryPause replaces the client library's pauses of up to five seconds,
+	// which suit a service better than someone waiting at a prompt.
+	retryPause = 200 * time.Millisecond
+)
+
+// clusterFlags are the flags of every command that talks to brokers.
+type clusterFlags struct {
+	brokers []string
+	timeout time.Duration
+}
+
+func (f *clusterFlags) register(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.StringSliceVarP(&f.brokers, "brokers", "b", []string{"localhost:9092"}, "brokers to contact first, as `host:port,...`")
+	flags.DurationVar(&f.timeout, "timeout", defaultTimeout, "give up when the cluster keeps the command waiting this long")
+}
+
+// cluster is a connection to brokers that answered at least once.
+type cluster struct {
+	client *kgo.Client
+	admin  *kadm.Client
+	// contact is the one of --brokers that answered. It is known to work, which
+	// the brokers that the cluster lists are not.
+	contact kmsg.Requestor
+	timeout time.Duration
+	options []kgo.Opt
+	dials   *dialWatcher
+}
+
+// connect fails within seconds unless one of the brokers answers. The caller
+// closes the result.
+func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
+	seeds, err := f.seeds()
+	if err != nil {
+		return nil, err
+	}
+	if f.timeout <= 0 {
+		return nil, usagef("--timeout must be more than zero, not %s", f.timeout)
+	}
+	c := &cluster{timeout: f.timeout, dials: &dialWatcher{}}
+	c.options = []kgo.Opt{
+		kgo.SeedBrokers(seeds...),
+		kgo.ClientID("klamm"),
+		kgo.DisableClientMetrics(),
+		kgo.DialTimeout(dialTimeout),
+		kgo.RetryTimeout(reachTimeout),
+		kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
+		kgo.MetadataMinAge(retryPause),
+		kgo.WithHooks(c.dials),
+	}
+	if c.client, err = c.newClient(); err != nil {
+		return nil, usagef("--brokers: %w", err)
+	}
+	c.admin = kadm.NewClient(c.client)
+
+	pingCtx, cancel := context.WithTimeout(ctx, min(f.timeout, reachTimeout*time.Duration(len(seeds))))
+	defer cancel()
+	if err := c.client.Ping(pingCtx); err != nil {
+		c.close()
+		advice := "check that --brokers names a Kafka listener without TLS or SASL"
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			advice = "start one with 'klamm serve' or name another with --brokers"
+		}
+		return nil, fmt.Errorf("cannot reach a broker at %s: %w; %s", strings.Join(seeds, ", "), networkCause(err), advice)
+	}
+	c.contact = c.client.Broker(int(c.dials.lastSeed.Load()))
+	return c, nil
+}
+
+func (f *clusterFlags) seeds() ([]string, error) {
+	var seeds []string
+	for _, seed := range f.brokers {
+		if _, address, ok := strings.Cut(seed, "://"); ok {
+			return nil, usagef("--brokers takes host:port, such as %q, not %q", address, seed)
+		}
+		if seed = strings.TrimSpace(seed); seed != "" {
+			seeds = append(seeds, seed)
+		}
+	}
+	if len(seeds) == 0 {
+		return nil, usagef("--brokers needs at least one host:port")
+	}
+	return seeds, nil
+}
+
+// use connects, and runs one short job under the time limit.
+func (f *clusterFlags) use(ctx context.Context, job func(context.Context, *cluster) error) error {
+	c, err := f.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return job(ctx, c)
+}
+
+func (c *cluster) close() { c.client.Close() }
+
+// newClient opens another client of the same cluster, to produce or consume.
+func (c *cluster) newClient(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat(c.options, options)...)
+}
+
+// checkAdvertised fails unless some broker answers at the address that the
+// cluster gives out for it. A producer would retry that mistake in silence.
+func (c *cluster) checkAdvertised(ctx context.Context) error {
+	var err error
+	for _, broker := range c.client.DiscoveredBrokers() {
+		attempt, cancel := context.WithTimeout(ctx, reachTimeout)
+		if _, err = broker.Request(attempt, kmsg.NewPtrApiVersionsRequest()); err != nil {
+			// That may have been an old connection. Only a new one shows the cause.
+			_, err = broker.Request(attempt, kmsg.NewPtrApiVersionsRequest())
+		}
+		cancel()
+		if err == nil {
+			return nil
+		}
+	}
+	return c.explain(err)
+}
+
+// retry repeats attempt while it fails with a code that passes by itself, as
+// during an election. When ctx runs out of time, it returns the last such error.
+func retry(ctx context.Context, attempt func() error) error {
+	var last error
+	for {
+		err := attempt()
+		if last != nil && errors.Is(err, context.DeadlineExceeded) {
+			return last
+		}
+		if !kerr.IsRetriable(err) {
+			return err
+		}
+		last = err
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.Canceled) {
+				return ctx.Err()
+			}
+			return last
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func newPartitionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:        "partition",
+		SuggestFor: []string{"partitions", "reassign", "elect"},
+		Short:      "Move replicas between brokers, and elect leaders",
+		Example: `  klamm partition reassign orders -p 0 --replicas 2,3,4 --wait
+  klamm partition reassign --drain 1 --throttle 50MB
+  klamm partition elect --all`,
+	}
+	flags := &adminFlags{}
+	flags.register(cmd)
+	cmd.AddCommand(newReassignCommand(flags), newElectCommand(flags))
+	return cmd
+}
+
+func optionalTopicArg(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("name at most one topic; %q is a second, and partitions go in -p", args[1])
+	}
+	if len(args) == 0 {
+		return nil
+	}
+	return topicArgs(cmd, args)
+}
+
+// placements says where partitions are.
+type placements = map[topicPartition]kmsg.MetadataResponseTopicPartition
+
+// describePlacements asks one broker, past any cache, about some topics or, given nil, all.
+func describePlacements(ctx context.Context, broker kmsg.Requestor, topics []string) (placements, error) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.AllowAutoTopicCreation = false
+	for _, name := range topics {
+		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	resp, err := req.RequestWith(ctx, broker)
+	if err != nil {
+		return nil, err
+	}
+	found := placements{}
+	var errs []error
+	for _, topic := range resp.Topics {
+		errs = append(errs, topicError("look up", textOf(topic.Topic), kerr.ErrorForCode(topic.ErrorCode), ""))
+		for _, p := range topic.Partitions {
+			found[topicPartition{textOf(topic.Topic), p.Partition}] = p
+		}
+	}
+	return found, errors.Join(errs...)
+}
+
+// placementsOf looks up partitions, all of which must exist.
+func (c *cluster) placementsOf(ctx context.Context, wanted []topicPartition) (placements, error) {
+	all, err := c.placements(ctx, topicsOf(wanted))
+	if err != nil {
+		return nil, err
+	}
+	found := make(placements, len(wanted))
+	for _, tp := range wanted {
+		p, ok := all[tp]
+		if !ok {
+			maps.DeleteFunc(all, func(other topicPartition, _ kmsg.MetadataResponseTopicPartition) bool { return other.topic != tp.topic })
+			return nil, cmp.Or(checkPartition(tp, len(all)), fmt.Errorf("the broker does not describe %s", tp))
+		}
+		found[tp] = p
+	}
+	return found, nil
+}
+
+// placements is describePlacements with errors in words.
+func (c *cluster) placements(ctx context.Context, topics []string) (placements, error) {
+	found, err := describePlacements(ctx, c.client, topics)
+	if found == nil {
+		return nil, c.explain(err)
+	}
+	return found, err
+}
+
+// selected looks up what [TOPIC] and -p name: without them, every partition.
+func (c *cluster) selected(ctx context.Context, args []string, partitions []int32) (placements, error) {
+	if len(partitions) == 0 {
+		return c.placements(ctx, args)
+	}
+	wanted := make([]topicPartition, len(partitions))
+	for i, partition := range partitions {
+		wanted[i] = topicPartition{args[0], partition}
+	}
+	return c.placementsOf(ctx, wanted)
+}
+
+func sortedPartitions[V any](m map[topicPartition]V) []topicPartition {
+	return slices.SortedFunc(maps.Keys(m), func(a, b topicPartition) int {
+		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition))
+	})
+}
+
+func topicsOf(partitions []topicPartition) []string {
+	topics := make([]string, len(partitions))
+	for i, tp := range partitions {
+		topics[i] = tp.topic
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
+// describeTopicKeys returns some settings of topics, by topic and key. A topic
+// that has been deleted meanwhile has none.
+func describeTopicKeys(ctx context.Context, broker kmsg.Requestor, topics []string, keys ...string) (map[string]map[string]string, error) {
+	configs := map[string]map[string]string{}
+	if len(topics) == 0 {
+		return configs, nil
+	}
+	req := kmsg.NewPtrDescribeConfigsRequest()
+	for _, topic := range topics {
+		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: keys})
+	}
+	resp, err := req.RequestWith(ctx, broker)
+	if err != nil {
+		return nil, err
+	}
+	for _, resource := range resp.Resources {
+		if err := refused(resource.ErrorCode, resource.ErrorMessage); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return nil, fmt.Errorf("cannot describe topic %q: %w", resource.ResourceName, err)
+		}
+		configs[resource.ResourceName] = map[string]string{}
+		for _, config := range resource.Configs {
+			configs[resource.ResourceName][config.Name] = textOf(config.Value)
+		}
+	}
+	return configs, nil
+}
+
+// maxListedFaults keeps one cause that fails a thousand partitions from filling the screen.
+const maxListedFaults = 10
+
+func joinFaults(errs []error) error {
+	if more := len(errs) - maxListedFaults; more > 0 {
+		errs = append(errs[:maxListedFaults:maxListedFaults], fmt.Errorf("and %d more", more))
+	}
+	return errors.Join(errs...)
+}

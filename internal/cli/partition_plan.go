@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// plan returns the moves that the flags ask for, less those with nothing to do.
+func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[topicPartition]move) ([]move, error) {
+	brokers, err := describeRoster(ctx, c.client)
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	var current placements
+	if r.fromFile == nil {
+		current, err = c.selected(ctx, r.topic, r.partitions)
+	} else if len(r.fromFile) > 0 {
+		current, err = c.placementsOf(ctx, sortedPartitions(r.fromFile))
+	}
+	if err != nil {
+		return nil, err
+	}
+	targets, err := r.targets(brokers, current, moving)
+	if err != nil {
+		return nil, err
+	}
+	var moves []move
+	gaining := map[int32]bool{}
+	for _, tp := range sortedPartitions(targets) {
+		from := current[tp].Replicas
+		if m, ok := moving[tp]; ok {
+			from = m.From
+		} else if slices.Equal(from, targets[tp]) {
+			continue
+		}
+		m := newMove(tp, from, targets[tp])
+		for _, id := range m.To {
+			if _, ok := brokers.find(id); !ok {
+				return nil, fmt.Errorf("cannot put %s on broker %d, which is not registered; the brokers that run are %s", tp, id, brokersCell(brokers.live()))
+			}
+		}
+		for _, id := range m.Adding {
+			gaining[id] = true
+		}
+		moves = append(moves, m)
+	}
+	for _, id := range without(slices.Sorted(maps.Keys(gaining)), brokers.live()) {
+		notef(r.notices, "Warning: broker %d is fenced, so the moves to it cannot finish until it is back.", id)
+	}
+	return moves, nil
+}
+
+func (r *reassignment) targets(brokers roster, current placements, moving map[topicPartition]move) (map[topicPartition][]int32, error) {
+	if r.fromFile != nil {
+		return r.fromFile, nil
+	}
+	targets := make(map[topicPartition][]int32, len(current))
+	if !r.draining {
+		for tp := range current {
+			targets[tp] = r.replicas
+		}
+		return targets, nil
+	}
+	for tp, p := range current {
+		targets[tp] = p.Replicas
+		if m, ok := moving[tp]; ok {
+			targets[tp] = m.To
+		}
+	}
+	drained, err := planDrain(r.drain, brokers, targets)
+	if err != nil {
+		return nil, err
+	}
+	// The broker is not empty until the moves that are under way have finished too.
+	for tp, m := range moving {
+		if drained[tp] == nil && slices.Contains(m.Removing, r.drain) {
+			drained[tp] = m.To
+		}
+	}
+	return drained, nil
+}

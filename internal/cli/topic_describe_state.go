@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// addPartitionState fills in what takes more than a Metadata request. Offsets
+// need a leader and reassignments a controller. When either is missing is just
+// when someone needs the rest, so each part may fail by itself, and soon.
+func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDescription, notices io.Writer) {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	names := make([]string, len(descriptions))
+	for i, d := range descriptions {
+		names[i] = d.Topic
+	}
+	var (
+		asking                                  sync.WaitGroup
+		starts, ends                            kadm.ListedOffsets
+		moves                                   map[topicPartition]move
+		eligible                                map[topicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition
+		startErr, endErr, movesErr, eligibleErr error
+	)
+	asking.Go(func() { starts, startErr = c.admin.ListStartOffsets(ctx, names...) })
+	asking.Go(func() { ends, endErr = c.admin.ListEndOffsets(ctx, names...) })
+	asking.Go(func() { moves, movesErr = listMoves(ctx, c.client) })
+	asking.Go(func() { eligible, eligibleErr = describePartitions(ctx, c.client, names) })
+	asking.Wait()
+
+	for _, part := range []struct {
+		unknown string
+		err     error
+	}{
+		{"some offsets", cmp.Or(startErr, endErr, starts.Error(), ends.Error())},
+		{"reassignments", movesErr},
+		{"eligible replicas", eligibleErr},
+	} {
+		if part.err != nil && !isCanceled(ctx) {
+			notef(notices, "klamm: %s are unknown: %s", part.unknown, escape(briefCause(firstShardError(part.err))))
+		}
+	}
+	for _, d := range descriptions {
+		for i := range d.Partitions {
+			p := &d.Partitions[i]
+			tp := topicPartition{d.Topic, p.Partition}
+			p.StartOffset, p.EndOffset = knownOffset(starts, tp), knownOffset(ends, tp)
+			if movesErr == nil {
+				p.Adding, p.Removing = orEmpty(moves[tp].Adding), orEmpty(moves[tp].Removing)
+			}
+			if state, ok := eligible[tp]; ok {
+				p.Eligible, p.LastKnown = orEmpty(state.EligibleLeaderReplicas), orEmpty(state.LastKnownELR)
+			}
+		}
+	}
+}
+
+func knownOffset(listed kadm.ListedOffsets, tp topicPartition) *int64 {
+	if offset, ok := listed.Lookup(tp.topic, tp.partition); ok && offset.Err == nil {
+		return &offset.Offset
+	}
+	return nil
+}
+
+// describePartitions gathers the pages of DescribeTopicPartitions.
+func describePartitions(ctx context.Context, broker kmsg.Requestor, names []string) (map[topicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition, error) {
+	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
+	for _, name := range names {
+		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
+	}
+	partitions := map[topicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition{}
+	for {
+		resp, err := req.RequestWith(ctx, broker)
+		if err != nil {
+			return nil, err
+		}
+		for _, topic := range resp.Topics {
+			for _, p := range topic.Partitions {
+				partitions[topicPartition{textOf(topic.Topic), p.Partition}] = p
+			}
+		}
+		if resp.NextCursor == nil {
+			return partitions, nil
+		}
+		req.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: resp.NextCursor.Topic, Partition: resp.NextCursor.Partition}
+	}
+}
