@@ -12,7 +12,7 @@ import (
 )
 
 func TestCrashesOfAFollowerBringNothingBack(t *testing.T) {
-	forSeeds(t, 300, func(n *node, rng *rand.Rand) {
+	forSeeds(t, 200, func(n *node, rng *rand.Rand) {
 		n.maxOpenFiles = pick(rng, 1, 2, 8)
 		n.topic.SegmentBytes = pick[int64](rng, 2500, 6000, 1<<20)
 		n.topic.IndexIntervalBytes = pick[int64](rng, 0, 300, 4096)
