@@ -62,7 +62,7 @@ func (a *admin) audit(t *topic) []sim.Audited {
 	audits := make([]sim.Audited, t.partitions)
 	for index := range t.partitions {
 		if a.insist("auditing "+t.name, func() (err error) {
-			audits[index], err = a.readWhole(t, index)
+			audits[index], err = a.readWhole(a.client.SeedBrokers()[0], t, index)
 			return err
 		}) {
 			a.history.Add(audits[index])
@@ -71,9 +71,9 @@ func (a *admin) audit(t *topic) []sim.Audited {
 	return audits
 }
 
-func (a *admin) readWhole(t *topic, index int32) (audit sim.Audited, err error) {
+func (a *admin) readWhole(leader *kgo.Broker, t *topic, index int32) (audit sim.Audited, err error) {
 	audit.Partition = sim.Partition{Topic: t.alias, Index: index}
-	if audit.Start, err = a.startOffset(t, index); err != nil {
+	if audit.Start, err = a.startOffset(leader, t, index); err != nil {
 		return audit, err
 	}
 	for next := audit.Start; ; {
@@ -81,7 +81,7 @@ func (a *admin) readWhole(t *topic, index int32) (audit sim.Audited, err error) 
 		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = index, next, 1<<20
 		request := kmsg.NewPtrFetchRequest()
 		request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: t.id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-		reply, err := request.RequestWith(a.ctx, a.client.SeedBrokers()[0])
+		reply, err := request.RequestWith(a.ctx, leader)
 		if err != nil {
 			return audit, err
 		}
@@ -98,13 +98,13 @@ func (a *admin) readWhole(t *topic, index int32) (audit sim.Audited, err error) 
 	}
 }
 
-func (a *admin) startOffset(t *topic, index int32) (int64, error) {
+func (a *admin) startOffset(leader *kgo.Broker, t *topic, index int32) (int64, error) {
 	const earliest = -2
 	partition := kmsg.NewListOffsetsRequestTopicPartition()
 	partition.Partition, partition.Timestamp = index, earliest
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: t.name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
-	reply, err := request.RequestWith(a.ctx, a.client.SeedBrokers()[0])
+	reply, err := request.RequestWith(a.ctx, leader)
 	if err != nil {
 		return 0, err
 	}

@@ -66,6 +66,8 @@ func checkCluster(v *verdict, events []Event) {
 				v.broke(UniqueProducerIDs, "%d was issued again", e.ProducerID)
 			}
 			issued[e.ProducerID] = true
+		case Garbled:
+			v.broke(NothingInvented, "node %d served damaged bytes at offset %d of %s: %s", e.Node, e.Offset, e.Partition, e.Why)
 		case Stuck:
 			v.broke(Progress, "%s", e.Why)
 		}

@@ -26,8 +26,14 @@ func checkLeaders(v *verdict, events []Event) {
 		}
 		leaders[r], latest[from] = leader, epoch
 	}
+	controllers := map[uint64]int32{}
 	for _, e := range events {
 		switch e := e.(type) {
+		case Presided:
+			if other, ok := controllers[e.Term]; ok && other != e.Node {
+				v.broke(OneLeader, "nodes %d and %d led the quorum in term %d", other, e.Node, e.Term)
+			}
+			controllers[e.Term] = e.Node
 		case Assigned:
 			see(viewpoint{"metadata", e.Node, e.Partition}, e.Epoch, e.Leader)
 		case Claimed:

@@ -70,6 +70,8 @@ func TestCheckNamesEachBrokenPromise(t *testing.T) {
 		"a claim of an empty seat": {events{assigned(1, 2, -1), claimed(2, 2)}, sim.OneLeader},
 		"a node's epoch falls":     {events{assigned(1, 2, 1), assigned(1, 1, 1)}, sim.EpochsRise},
 		"a claim's epoch falls":    {events{claimed(1, 2), claimed(1, 1)}, sim.EpochsRise},
+		"garbled":                  {events{sim.Garbled{Partition: p}}, sim.NothingInvented},
+		"two controllers":          {events{sim.Presided{Node: 1, Term: 3}, sim.Presided{Node: 2, Term: 3}}, sim.OneLeader},
 		"stuck":                    {events{sim.Stuck{Why: "no start"}}, sim.Progress},
 	} {
 		got := sim.Check(append(events{sim.Sent{Partition: p, Value: a}, sim.Sent{Partition: p, Value: b}}, c.events...))

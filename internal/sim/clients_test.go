@@ -173,6 +173,10 @@ func (p *producer) run() {
 			p.send(steadyTopic, sim.Partition{Topic: steadyTopic, Index: p.rng.Int32N(steadyPartitions)})
 		}
 	}
+	// Every partition must take a write once the faults are over.
+	for index := range int32(steadyPartitions) {
+		p.send(steadyTopic, sim.Partition{Topic: steadyTopic, Index: index})
+	}
 }
 
 // tail reads steadyTopic until it has all that was acknowledged before written was closed.

@@ -73,6 +73,13 @@ type (
 		Partition Partition
 		Records   []Placed
 	}
+	// Garbled is bytes below a replica's high watermark that it served and that do not parse.
+	Garbled struct {
+		Node      int32
+		Partition Partition
+		Offset    int64
+		Why       string
+	}
 	// Assigned is the leader in a serving node's metadata, or -1 for none.
 	Assigned struct {
 		Node          int32
@@ -84,6 +91,11 @@ type (
 		Node      int32
 		Partition Partition
 		Epoch     int32
+	}
+	// Presided is a node that acted as the quorum's leader.
+	Presided struct {
+		Node int32
+		Term uint64
 	}
 	// Changed is an acknowledged change to a fact, such as a setting or a topic's
 	// id. Every fact starts empty, and one client at a time changes and observes it.
@@ -110,8 +122,10 @@ func (Audited) event()  {}
 func (Trimmed) event()  {}
 func (Released) event() {}
 func (Held) event()     {}
+func (Garbled) event()  {}
 func (Assigned) event() {}
 func (Claimed) event()  {}
+func (Presided) event() {}
 func (Changed) event()  {}
 func (Observed) event() {}
 func (Led) event()      {}

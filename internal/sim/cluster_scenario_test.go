@@ -1,0 +1,170 @@
+package sim_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/disk/simdisk"
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sim"
+	"github.com/klamm-io/klamm/internal/sim/simnet"
+)
+
+// rounds is how many times a cluster is struck and repaired.
+const rounds = 3
+
+// cluster is one seed's machines and clients. One goroutine plays the faults, and it owns rng and lost.
+type cluster struct {
+	layout
+	history *sim.History
+	tally   *tally
+	rng     *rand.Rand
+	network *simnet.Network
+	members []*member
+	lost    losses
+
+	clients      *clients
+	admin        *admin
+	decompressor kgo.Decompressor
+	// running has the processes' goroutines, and asking the admin's requests.
+	running, asking sync.WaitGroup
+
+	mu         sync.Mutex
+	partitions [steadyPartitions]*metadata.Partition
+}
+
+func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally) *cluster {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	c := &cluster{
+		layout: drawLayout(rng), history: history, tally: total, rng: rng,
+		network: simnet.NewSeeded(seed), decompressor: kgo.DefaultDecompressor(),
+	}
+	c.note("%+v", c.layout)
+	var brokers []string
+	for id := int32(1); int(id) <= c.nodes; id++ {
+		settings, err := c.settings(id)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.members = append(c.members, &member{
+			cluster: c, id: id, data: c.network.Host(dataIP(id)), control: c.network.Host(controlIP(id)), settings: settings,
+			dice: c.fork(), disk: simdisk.New(rng.Uint64()), slowestSync: pick(rng, 0, time.Millisecond, 10*time.Millisecond),
+		})
+		if c.isBroker(id) {
+			brokers = append(brokers, dataIP(id)+":9092")
+		}
+	}
+	const backoff = 200 * time.Millisecond
+	host := c.network.Host("10.0.0.100")
+	c.clients = &clients{history: history, host: host, winding: make(chan struct{}), acks: make(chan int32), slowdown: 16, options: []kgo.Opt{
+		kgo.SeedBrokers(brokers...), kgo.Rack(rack(c.anyBroker().id)),
+		kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			return host.Dial(ctx, network, address)
+		}),
+		kgo.RetryBackoffFn(func(int) time.Duration { return backoff }), kgo.MetadataMinAge(backoff),
+		kgo.ProduceRequestTimeout(time.Second), kgo.RequestTimeoutOverhead(time.Second),
+	}}
+	return c
+}
+
+// fork returns dice for another goroutine.
+func (c *cluster) fork() *rand.Rand { return rand.New(rand.NewPCG(c.rng.Uint64(), 0)) }
+
+func (c *cluster) member(id int32) *member { return c.members[id-1] }
+
+// broker reaches a broker whatever the client's metadata says of it.
+func (c *cluster) broker(id int32) *kgo.Broker {
+	return c.admin.client.SeedBrokers()[int(id)-1-(c.nodes-c.brokers)]
+}
+
+func (c *cluster) note(format string, args ...any) {
+	c.history.Add(sim.Note{Text: fmt.Sprintf(format, args...)})
+}
+
+// inflict writes down a fault.
+func (c *cluster) inflict(kind faultKind, format string, args ...any) {
+	c.tally.add("faults: "+string(kind), 1)
+	c.note("FAULT %s: %s", kind, fmt.Sprintf(format, args...))
+}
+
+func (c *cluster) run() {
+	start := time.Now()
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	c.clients.ctx = ctx
+	c.admin = c.clients.newAdmin(nil)
+	// A crash in the middle of the founding.
+	if c.rng.IntN(4) == 0 {
+		pick(c.rng, c.members...).setTrap(pick(c.rng, kill, cutPower, failSync), 1+c.rng.IntN(40))
+		c.calmNetwork()
+		for _, m := range c.shuffled() {
+			m.start()
+		}
+		c.sleepUpTo(2 * time.Second)
+	}
+	giveUp := time.AfterFunc(2*repairLimit, cancel)
+	if c.repair() && c.createTopic() && c.repair() {
+		c.work(giveUp)
+	}
+	giveUp.Stop()
+	c.admin.client.Close()
+	for _, m := range c.members {
+		m.mu.Lock()
+		m.endProcess(kill)
+		m.mu.Unlock()
+	}
+	c.running.Wait()
+	c.tally.add("seconds of virtual time", int(time.Since(start).Seconds()))
+	c.tally.add("acknowledged writes", outcome{history: c.history}.acked())
+	// Some of a closed client's goroutines end only after a backoff.
+	time.Sleep(finishLimit)
+}
+
+// work runs the clients through the rounds. giveUp ends their patience.
+func (c *cluster) work(giveUp *time.Timer) {
+	var writing, reading sync.WaitGroup
+	written := make(chan struct{})
+	for i := range 2 {
+		p := c.clients.newProducer(fmt.Sprint("p", i), c.fork())
+		// franz-go holds a mutex while it asks for the id, and a second sink's wait for that would stop the clock.
+		c.admin.insist("taking a producer id", func() error {
+			id, _, err := p.client.ProducerID(c.clients.ctx)
+			if err == nil {
+				c.history.Add(sim.Issued{ProducerID: id})
+			}
+			return err
+		})
+		writing.Go(p.run)
+	}
+	reading.Go(func() { c.clients.tail(written) })
+	giveUp.Stop()
+	whole := true
+	for round := 0; round < rounds && whole; round++ {
+		c.sleepUpTo(time.Second)
+		if c.rng.IntN(3) == 0 {
+			c.administer()
+		}
+		for range pick(c.rng, 1, 1, 2) {
+			pick(c.rng, plots...)(c)
+		}
+		whole = c.repair()
+	}
+	giveUp.Reset(repairLimit)
+	close(c.clients.winding)
+	c.asking.Wait()
+	writing.Wait()
+	close(written)
+	reading.Wait()
+	if whole && c.repair() {
+		c.audit()
+	}
+}
