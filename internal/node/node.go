@@ -16,7 +16,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -79,7 +78,8 @@ type Node struct {
 	end  context.CancelCauseFunc
 	// stops is run last to first.
 	stops    []func() error
-	stopOnce sync.Once
+	stopping atomic.Bool
+	stopped  chan struct{}
 	stopErr  error
 }
 
@@ -92,7 +92,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if cfg.Dial == nil {
 		cfg.Dial = dialTCP
 	}
-	n := &Node{cfg: cfg, metrics: prometheus.NewRegistry(), feed: metadata.NewFeed()}
+	n := &Node{cfg: cfg, metrics: prometheus.NewRegistry(), feed: metadata.NewFeed(), stopped: make(chan struct{})}
 	n.life, n.end = context.WithCancelCause(context.Background())
 	n.resolveSettings(config.Dynamic{})
 	for _, notice := range cfg.Settings.Notices() {

@@ -15,15 +15,19 @@ var (
 // Close hands the node's leaderships over and stops it, leaving every log synced
 // unless it returns an error.
 func (n *Node) Close() error {
-	n.stopOnce.Do(func() {
-		if n.ready.Swap(false) && n.life.Err() == nil {
-			n.handOver()
-		}
-		n.end(errStopped)
-		for _, stop := range slices.Backward(n.stops) {
-			n.stopErr = errors.Join(n.stopErr, stop())
-		}
-	})
+	// A sync.Once would have the other callers wait on a mutex, which stops a simulation's clock.
+	if n.stopping.Swap(true) {
+		<-n.stopped
+		return n.stopErr
+	}
+	defer close(n.stopped)
+	if n.ready.Swap(false) && n.life.Err() == nil {
+		n.handOver()
+	}
+	n.end(errStopped)
+	for _, stop := range slices.Backward(n.stops) {
+		n.stopErr = errors.Join(n.stopErr, stop())
+	}
 	return n.stopErr
 }
 
