@@ -35,7 +35,7 @@ func TestANewLeaderStandsInTime(t *testing.T) {
 		"all":       {200 * time.Millisecond, func(c *cluster, _ int32) { c.kill(1, 2, 3); c.start(3, 2, 1) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withThree(t, func(t *testing.T, c *cluster) {
+			withThree(t, func(_ *testing.T, c *cluster) {
 				c.start(100)
 				for round := range 10 {
 					time.Sleep(3*timeout + time.Duration(round)*13*time.Millisecond)
