@@ -29,6 +29,8 @@ type call struct {
 	messageBytes int
 	// refusal is why the active controller is not the one answering.
 	refusal error
+	// forwarded is set if the request came in an envelope.
+	forwarded bool
 }
 
 // nested returns a call for a request that is answered on the way to this one's reply.

@@ -25,6 +25,7 @@ func (c *call) answerEnclosed(ctx context.Context, enclosed link.Enclosed) (link
 		return link.Answer{}, kafkaerr.New(kerr.UnsupportedVersion, "the controller does not serve version %d of %s", enclosed.Version, e.name)
 	}
 	inner := c.nested(e)
+	inner.forwarded = true
 	defer inner.releaseBudget()
 	req, err := inner.decode(ctx, enclosed.Version, enclosed.Body)
 	switch {

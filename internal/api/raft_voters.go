@@ -18,7 +18,7 @@ var (
 
 // The request's listeners go unused: a controller states its own when it joins as an observer.
 func handleAddRaftVoter(ctx context.Context, c *call, req *kmsg.AddRaftVoterRequest, resp *kmsg.AddRaftVoterResponse) {
-	resp.ErrorCode, resp.ErrorMessage = c.explain(c.changeVoter(req.ClusterID, req.VoterID, req.VoterDirectoryID, func() error {
+	resp.ErrorCode, resp.ErrorMessage = c.explain(c.changeVoter(req.ClusterID, req.VoterID, func() error {
 		return c.Quorum.AddVoter(ctx, req.VoterID, req.VoterDirectoryID)
 	}))
 	if resp.ErrorCode == 0 {
@@ -27,7 +27,13 @@ func handleAddRaftVoter(ctx context.Context, c *call, req *kmsg.AddRaftVoterRequ
 }
 
 func handleRemoveRaftVoter(ctx context.Context, c *call, req *kmsg.RemoveRaftVoterRequest, resp *kmsg.RemoveRaftVoterResponse) {
-	resp.ErrorCode, resp.ErrorMessage = c.explain(c.changeVoter(req.ClusterID, req.VoterID, req.VoterDirectoryID, func() error {
+	resp.ErrorCode, resp.ErrorMessage = c.explain(c.changeVoter(req.ClusterID, req.VoterID, func() error {
+		if c.forwarded && c.removesItself(req) {
+			// The broker turns to the successor as soon as there is one. If this
+			// node asked it too, the broker could find the voter gone already.
+			c.Quorum.Resign(ctx)
+			return c.notController()
+		}
 		return c.Quorum.RemoveVoter(ctx, req.VoterID, req.VoterDirectoryID)
 	}))
 	if resp.ErrorCode == 0 {
@@ -35,13 +41,28 @@ func handleRemoveRaftVoter(ctx context.Context, c *call, req *kmsg.RemoveRaftVot
 	}
 }
 
-func (c *call) changeVoter(clusterID *string, id int32, directory [16]byte, change func() error) error {
+// removesItself reports whether the request names this node, and another voter could lead.
+func (c *call) removesItself(req *kmsg.RemoveRaftVoterRequest) bool {
+	var named, others bool
+	for _, m := range c.Quorum.Members() {
+		switch {
+		case !m.Voter:
+		case m.NodeID != c.nodeID:
+			others = true
+		case req.VoterID == m.NodeID && (req.VoterDirectoryID == m.DirectoryID || req.VoterDirectoryID == [16]byte{}):
+			named = true
+		}
+	}
+	return named && others
+}
+
+func (c *call) changeVoter(clusterID *string, id int32, change func() error) error {
 	return c.actOnQuorum(func() error {
 		switch ours := c.Feed.Image().ClusterID; {
 		case clusterID != nil && *clusterID != ours:
 			return kafkaerr.New(kerr.InconsistentClusterID, "this is cluster %s, not %q", ours, *clusterID)
-		case id < 0 || directory == [16]byte{}:
-			return kafkaerr.New(kerr.InvalidRequest, "a voter needs a node id and a directory id")
+		case id < 0:
+			return kafkaerr.New(kerr.InvalidRequest, "a voter cannot have the node id %d", id)
 		}
 		return change()
 	})
@@ -60,7 +81,7 @@ func (c *call) actOnQuorum(work func() error) error {
 
 func quorumCode(err error) *kerr.Error {
 	switch is := func(target error) bool { return errors.Is(err, target) }; {
-	case is(quorum.ErrNotLeader), is(quorum.ErrLeadershipLost):
+	case is(quorum.ErrNotLeader), is(quorum.ErrLeadershipLost), is(quorum.ErrClosed):
 		return kerr.NotController
 	case is(quorum.ErrDuplicateVoter):
 		return kerr.DuplicateVoter
