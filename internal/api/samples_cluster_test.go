@@ -71,7 +71,7 @@ func peerSamples() []sample {
 			tn.Code(t, "registering", r.ErrorCode, want)
 		}),
 		sampleOf(&kmsg.BrokerHeartbeatRequest{BrokerID: 7}, func(t *testing.T, r *kmsg.BrokerHeartbeatResponse) {
-			tn.Code(t, "heartbeat", r.ErrorCode, kerr.StaleBrokerEpoch)
+			tn.Code(t, "heartbeat", r.ErrorCode, kerr.BrokerIDNotRegistered)
 		}),
 		sampleOf(alter, func(t *testing.T, r *kmsg.AlterPartitionResponse) {
 			tn.Code(t, "altering", r.Topics[0].Partitions[0].ErrorCode, kerr.StaleBrokerEpoch)
