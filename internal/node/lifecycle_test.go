@@ -106,7 +106,7 @@ func TestAFullDiskAllowsARestartAndADeletion(t *testing.T) {
 		r.disk.SetCapacity(r.disk.Used())
 		var err error
 		for i, partitions := 0, int32(4096); partitions > 0; i++ {
-			if err = n.CreateTopic(t.Context(), fmt.Sprint("filler", i), partitions); err != nil {
+			if err = n.CreateTopic(t.Context(), fmt.Sprint("filler", i), partitions, -1); err != nil {
 				partitions /= 2
 			} else {
 				_, err = kadm.NewClient(r.client()).DeleteTopic(t.Context(), fmt.Sprint("filler", i))
@@ -120,6 +120,6 @@ func TestAFullDiskAllowsARestartAndADeletion(t *testing.T) {
 		_, err = kadm.NewClient(r.client()).DeleteTopic(t.Context(), "t")
 		must(t, err)
 		r.disk.SetCapacity(simdisk.DefaultCapacity)
-		must(t, n.CreateTopic(t.Context(), "large", 10_000))
+		must(t, n.CreateTopic(t.Context(), "large", 10_000, -1))
 	})
 }

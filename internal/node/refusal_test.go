@@ -117,7 +117,7 @@ func TestALostLastSectorOfTheMetadataLogRollsNothingBack(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		n := r.start()
 		for _, topic := range strings.Fields("a b c d e f g h") {
-			must(t, n.CreateTopic(t.Context(), topic, 1))
+			must(t, n.CreateTopic(t.Context(), topic, 1, -1))
 		}
 		must(t, n.Close())
 		log := []byte(r.files()[walFile])

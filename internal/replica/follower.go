@@ -71,8 +71,12 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 	}
 	log := p.log.Offsets()
 	if len(answer.RecordBatches) > 0 {
-		if log, err = p.log.AppendReplicated(answer.RecordBatches, asked.leaderEpoch, now); disk.IsFull(err) {
+		switch log, err = p.log.AppendReplicated(answer.RecordBatches, asked.leaderEpoch, now); {
+		case disk.IsFull(err):
 			p.manager.needSpace()
+		case errors.Is(err, storage.ErrMisplaced) && log.Start == log.End:
+			// The log holds nothing, and what it remembers of its past is not the leader's.
+			err = errors.Join(err, p.cut(func() error { return p.log.Reset(log.End) }))
 		}
 		if err != nil {
 			return false, err

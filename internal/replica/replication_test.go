@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/disk/simdisk"
 	tn "github.com/klamm-io/klamm/internal/sim/testnode"
 )
 
@@ -114,17 +115,26 @@ func TestNothingCommitsBelowTheMinimum(t *testing.T) {
 
 func TestAProposalInDoubtStillBoundsTheHighWatermark(t *testing.T) {
 	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
-		leader, controller := c.Node(1), c.Node(4)
+		leader, resume := c.Node(1), make(chan struct{})
+		defer close(resume)
+		c.Create("u", []int32{1})
+		leader.Write("u", 0, "x")
 		sever(c, 1, 3)
 		leader.Write("t", 0, "a")
+		// A slow deletion keeps the leader from hearing that broker 3 is taken in.
+		leader.Disk.SetHook(func(op simdisk.Op) error {
+			if op.Kind == simdisk.OpRename {
+				<-resume
+			}
+			return nil
+		})
+		c.Node(2).Delete("u")
 		c.Network.HealAll()
-		// The controller takes broker 3 in, and the leader does not hear of it.
-		c.Network.Cut(controller.Host(), leader.Host())
 		c.AwaitISR("t", 1, 2, 3)
-		tn.Equal(t, "the leader's view", len(leader.Image().Topic("t").Partition(0).ISR), 2)
+		tn.Equal(t, "the leader's view", len(leader.Replicas().Image().Topic("t").Partition(0).ISR), 2)
 		sever(c, 1, 3)
-		write(leader, -1, tn.Batch("b")).ExpectSilence(time.Second)
-	}, "broker.session.timeout.ms=600000")
+		write(leader, -1, tn.Batch("b")).ExpectSilence(20 * time.Second)
+	})
 }
 
 func TestUnderFsyncAFollowerCountsOnlyWhatItHasSynced(t *testing.T) {
