@@ -160,7 +160,8 @@ func TestChangesThatCannotBeCommittedGetRetriableErrors(t *testing.T) {
 		})
 		c := n.Client()
 		tn.Code(t, "creating", tn.Do[*kmsg.CreateTopicsResponse](c, tn.CreateTopic("new", 1)).Topics[0].ErrorCode, kerr.KafkaStorageError)
-		tn.Code(t, "deleting", tn.Do[*kmsg.DeleteTopicsResponse](c, tn.DeleteTopic("t")).Topics[0].ErrorCode, kerr.KafkaStorageError)
+		// That was the end of this controller, and there is no other.
+		tn.Code(t, "deleting", tn.Do[*kmsg.DeleteTopicsResponse](c, tn.DeleteTopic("t")).Topics[0].ErrorCode, kerr.RequestTimedOut)
 		tn.Code(t, "creating on demand", topicsIn(n, tn.At(3, metadataOf("new")))[0].ErrorCode, kerr.UnknownTopicOrPartition)
 		producer := tn.Do[*kmsg.InitProducerIDResponse](c, kmsg.NewPtrInitProducerIDRequest())
 		tn.Code(t, "asking for an id", producer.ErrorCode, kerr.CoordinatorLoadInProgress)
