@@ -38,11 +38,16 @@ func (o *observer) run() error {
 		if err != nil {
 			return err
 		}
-		if waiting.note(q, obstacle); obstacle == nil {
-			failures = 0
+		if obstacle == nil {
+			// The first answer of a source without a leader is no progress: a round of them must end in a pause.
+			if o.told.NodeID >= 0 {
+				failures = 0
+				waiting.note(q, nil)
+			}
 			o.preferLeader()
 			continue
 		}
+		waiting.note(q, obstacle)
 		if errors.Is(obstacle, errStranger) {
 			if _, err := q.checkBelonging(q.survey()); err != nil {
 				return err
