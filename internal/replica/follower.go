@@ -74,8 +74,8 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 		switch log, err = p.log.AppendReplicated(answer.RecordBatches, asked.leaderEpoch, now); {
 		case disk.IsFull(err):
 			p.manager.needSpace()
-		case errors.Is(err, storage.ErrMisplaced) && log.Start == log.End:
-			// The log holds nothing, and what it remembers of its past is not the leader's.
+		case errors.Is(err, storage.ErrMisplaced) && log.End <= max(log.Start, answer.LogStartOffset):
+			// The log holds nothing that the leader still has, and what it remembers of its past is not the leader's.
 			err = errors.Join(err, p.cut(func() error { return p.log.Reset(log.End) }))
 		}
 		if err != nil {
