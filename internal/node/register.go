@@ -66,6 +66,9 @@ func (n *Node) register(ctx context.Context, cleanedThrough uint64) (int64, erro
 				n.cfg.Logger.Warn("another process holds this node.id; waiting for it to end", "address", image.Broker(n.self.NodeID).PeerAddress())
 			}
 			refusal = fmt.Errorf("another process, at %s, has this node.id: %w", image.Broker(n.self.NodeID).PeerAddress(), err)
+		case errors.Is(err, kerr.KafkaStorageError) && !n.isAlone():
+			// The active controller's disk has failed it, and another controller may take over.
+			refusal = err
 		case !errors.Is(err, kerr.StaleBrokerEpoch) && !errors.Is(err, kerr.RequestTimedOut):
 			return -1, err
 		}
