@@ -83,9 +83,9 @@ func (c *cluster) electPreferred() {
 	send(c, c.anyBroker(), "preferred election", kmsg.NewPtrElectLeadersRequest(), func(r *kmsg.ElectLeadersResponse) int16 { return r.ErrorCode })
 }
 
-// release deletes the older half of what the consumer has read, so that lagging followers fall behind the log's start.
+// release deletes most of what the consumer has read, so that lagging followers fall behind the log's start.
 func (c *cluster) release(index int32) {
-	before := c.clients.consumed[index].Load() / 2
+	before := max(c.clients.consumed[index].Load()-c.rng.Int64N(8), 0)
 	request := kmsg.NewPtrDeleteRecordsRequest()
 	request.TimeoutMillis = int32(adminTimeout.Milliseconds() / 2)
 	request.Topics = []kmsg.DeleteRecordsRequestTopic{{

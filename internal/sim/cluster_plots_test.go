@@ -14,7 +14,7 @@ var plots = []plot{
 	(*cluster).cutOffLeader, (*cluster).cutOffLeader,
 	(*cluster).restartWithoutReplication, (*cluster).restartWithoutReplication,
 	(*cluster).loseLastInSync, (*cluster).loseLastInSync,
-	(*cluster).crashAll, (*cluster).loseDisk,
+	(*cluster).crashAll, (*cluster).loseDisk, (*cluster).reassignSlowly,
 	(*cluster).strikeAtRandom, (*cluster).strikeAtRandom, (*cluster).strikeAtRandom, (*cluster).strikeAtRandom,
 }
 
@@ -52,6 +52,11 @@ func (c *cluster) cutOffLeader() {
 	c.cut([]*member{leader}, bothPlanes, pick(c.rng, bothWays, bothWays, outward, inward))
 	await(c.session+2*time.Second, func() bool { return c.replicasOf(index)[0] != leader })
 	c.sleepUpTo(time.Second)
+	// The old leader's log may then part from the new one's below its start.
+	if c.rng.IntN(4) == 0 {
+		c.release(index)
+		c.sleepUpTo(100 * time.Millisecond)
+	}
 }
 
 // restartWithoutReplication stops replication at an acknowledgement, so that
@@ -114,6 +119,25 @@ func (c *cluster) crashAll() {
 	for _, m := range c.shuffled() {
 		c.sleepUpTo(time.Second)
 		m.start()
+	}
+}
+
+// reassignSlowly holds a reassignment up, so that a cancelling or another fault finds it under way.
+func (c *cluster) reassignSlowly() {
+	index := c.rng.Int32N(steadyPartitions)
+	if len(c.replicasOf(index)) == c.brokers {
+		c.reassign(index, c.drawReplicas())
+		c.sleepUpTo(500 * time.Millisecond)
+	}
+	c.cut([]*member{c.replicasOf(index)[0]}, dataPlane, bothWays)
+	c.reassign(index, c.drawReplicas())
+	c.sleepUpTo(time.Second)
+	if c.rng.IntN(2) == 0 {
+		c.strike(c.victim())
+	}
+	if c.rng.IntN(3) > 0 {
+		c.reassign(index, nil)
+		c.sleepUpTo(100 * time.Millisecond)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // rounds is how many times a cluster is struck and repaired.
-const rounds = 3
+const rounds = 4
 
 // cluster is one seed's machines and clients. One goroutine plays the faults, and it owns rng and lost.
 type cluster struct {
