@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -160,7 +161,7 @@ func TestChangesThatCannotBeCommittedGetRetriableErrors(t *testing.T) {
 		})
 		c := n.Client()
 		tn.Code(t, "creating", tn.Do[*kmsg.CreateTopicsResponse](c, tn.CreateTopic("new", 1)).Topics[0].ErrorCode, kerr.KafkaStorageError)
-		// That was the end of this controller, and there is no other.
+		synctest.Wait() // That was the end of this controller, and there is no other.
 		tn.Code(t, "deleting", tn.Do[*kmsg.DeleteTopicsResponse](c, tn.DeleteTopic("t")).Topics[0].ErrorCode, kerr.RequestTimedOut)
 		tn.Code(t, "creating on demand", topicsIn(n, tn.At(3, metadataOf("new")))[0].ErrorCode, kerr.UnknownTopicOrPartition)
 		producer := tn.Do[*kmsg.InitProducerIDResponse](c, kmsg.NewPtrInitProducerIDRequest())

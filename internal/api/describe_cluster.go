@@ -47,7 +47,7 @@ func (c *call) controllers() (found []kmsg.DescribeClusterResponseBroker) {
 	for _, m := range c.Quorum.Members() {
 		for _, at := range m.Endpoints {
 			if at.Listener == c.listener.Name {
-				found = append(found, kmsg.DescribeClusterResponseBroker{NodeID: m.NodeID, Host: at.Host, Port: int32(at.Port)})
+				found = append(found, kmsg.DescribeClusterResponseBroker{NodeID: m.NodeID, Host: at.Host, Port: at.Port})
 			}
 		}
 	}

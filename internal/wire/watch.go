@@ -31,10 +31,13 @@ func (r *Request) Watch(ctx context.Context) (watched context.Context, stop func
 }
 
 // readAhead keeps the start of later requests until the own buffer is full.
-func (r *reader) readAhead() (err error) {
+func (r *reader) readAhead() error {
 	r.end, r.start = copy(r.own[:], r.own[r.start:r.end]), 0
-	for n := 0; err == nil && r.end < len(r.own); r.end += n {
-		n, err = r.socket.Read(r.own[r.end:])
+	for r.end < len(r.own) {
+		n, err := r.socket.Read(r.own[r.end:])
+		if r.end += n; err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
