@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/metadata"
@@ -28,8 +29,8 @@ type probe struct {
 }
 
 // probeBrokers asks each live broker directly, since the cluster's own list is
-// only as good as its controller.
-func probeBrokers(ctx context.Context, c *cluster, r roster, withQuorum bool) []*probe {
+// only as good as its controller. Given a control client, it asks each for the quorum too.
+func probeBrokers(ctx context.Context, c *cluster, r roster, control *kgo.Client) []*probe {
 	ctx, cancel := context.WithTimeout(ctx, min(probeTimeout, c.timeout/2))
 	defer cancel()
 	var probes []*probe
@@ -41,11 +42,11 @@ func probeBrokers(ctx context.Context, c *cluster, r roster, withQuorum bool) []
 		p := &probe{registration: b, broker: c.client.Broker(int(b.ID))}
 		probes = append(probes, p)
 		probing.Go(func() {
-			if p.features, p.err = apiVersions(ctx, p.broker); p.err != nil || !withQuorum {
+			if p.features, p.err = apiVersions(ctx, p.broker); p.err != nil || control == nil {
 				return
 			}
 			p.quorumErr = retry(ctx, func() (err error) {
-				p.quorum, err = describeQuorum(ctx, p.broker)
+				p.quorum, err = describeQuorum(ctx, control.Broker(int(b.ID)))
 				return err
 			})
 		})
@@ -76,7 +77,13 @@ func surveyCluster(ctx context.Context, c *cluster) (*clusterStatus, error) {
 	if err != nil {
 		return nil, c.explain(err)
 	}
-	probes := probeBrokers(ctx, c, r, true)
+	// A request that waits for a controller holds up all that follow it on its connection.
+	control, err := c.newClient()
+	if err != nil {
+		return nil, err
+	}
+	defer control.Close()
+	probes := probeBrokers(ctx, c, r, control)
 	s := &clusterStatus{Problems: []string{}, Troubled: []troubled{}, Feature: levelOf(probes)}
 	source := c.contact
 	best := witness(probes)
@@ -92,11 +99,14 @@ func surveyCluster(ctx context.Context, c *cluster) (*clusterStatus, error) {
 	}
 	s.judgeBrokers(r, probes)
 	if s.Quorum != nil {
+		s.askController(ctx, c, control.Broker(int(best.ID)))
 		s.judgeVoters()
-		s.listMoves(ctx, c, source)
 	}
 	if err := s.judgePartitions(ctx, source); err != nil {
 		return nil, c.explain(err)
+	}
+	if isCanceled(ctx) {
+		return nil, ctx.Err()
 	}
 	s.Healthy = len(s.Problems) == 0
 	return s, nil
@@ -112,7 +122,7 @@ func (s *clusterStatus) judgeBrokers(r roster, probes []*probe) {
 		switch i := slices.IndexFunc(probes, func(p *probe) bool { return p.ID == b.ID }); {
 		case b.fenced:
 			status.State = brokerFenced
-			s.problemf("broker %[1]d is fenced: it is down or cut off from the controller; if it is gone for good, see 'klamm cluster unregister %[1]d'", b.ID)
+			s.problemf("broker %d is fenced: it is down or cut off from the controller", b.ID)
 		case i < 0:
 		case probes[i].err != nil:
 			status.State = brokerUnreachable
@@ -134,9 +144,13 @@ func (s *clusterStatus) judgeVoters() {
 	}
 }
 
-func (s *clusterStatus) listMoves(ctx context.Context, c *cluster, source kmsg.Requestor) {
+// askController takes the quorum anew, since the probes may have waited for a broker.
+func (s *clusterStatus) askController(ctx context.Context, c *cluster, source kmsg.Requestor) {
 	ctx, cancel := context.WithTimeout(ctx, min(probeTimeout, c.timeout/4))
 	defer cancel()
+	if fresh, err := describeQuorum(ctx, source); err == nil {
+		s.Quorum = fresh
+	}
 	moves, err := listMoves(ctx, source)
 	if err != nil {
 		s.problemf("the controller does not list the reassignments: %s", briefCause(err))
@@ -174,6 +188,9 @@ func (s *clusterStatus) judgePartitions(ctx context.Context, source kmsg.Request
 	s.Partitions.Topics, s.Partitions.Total = len(topics), len(placements)
 	for i, b := range s.Brokers {
 		s.Brokers[i].Leaders, s.Brokers[i].Replicas = leaders[b.ID], replicas[b.ID]
+		if b.State == brokerUnreachable && leaders[b.ID] > 0 {
+			s.problemf("%s led by broker %d, which does not answer", counted(leaders[b.ID], "partition"), b.ID)
+		}
 	}
 	return s.rankTroubled(ctx, source)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -41,7 +42,7 @@ func newClusterUnregisterCommand(flags *adminFlags) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "unregister a broker that still runs or still has replicas")
+	cmd.Flags().BoolVar(&force, "force", false, "unregister a node that still runs or still has replicas")
 	return cmd
 }
 
@@ -66,6 +67,9 @@ func unregister(ctx context.Context, c *cluster, id int32, force bool) (roles []
 	// A node may give up its broker role and stay a controller.
 	if votes && (!isBroker || len(faults) > 0) {
 		faults = append(faults, fmt.Errorf("node %[1]d is a voter; 'klamm quorum remove %[1]d' takes its vote away", id))
+	}
+	if !isBroker && !votes && !force && stillFollows(ctx, c, q, id) {
+		faults = append(faults, fmt.Errorf("node %d is running, and would register again at once; stop it first", id))
 	}
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)
@@ -96,6 +100,22 @@ func unregister(ctx context.Context, c *cluster, id int32, force bool) (roles []
 		return nil, fmt.Errorf("no broker or controller has the id %d; 'klamm cluster status' lists them", id)
 	}
 	return nil, fmt.Errorf("cannot unregister controller %d: %w", id, c.explainControl(err))
+}
+
+// stillFollows reports whether an observer goes on fetching the metadata log.
+func stillFollows(ctx context.Context, c *cluster, q *quorumView, id int32) bool {
+	const window = time.Second // A node that runs fetches more often.
+	heard := func(q *quorumView) bool {
+		return slices.ContainsFunc(membersWithID(q.Observers, id), func(m quorumMember) bool {
+			return m.SilentMillis != nil && *m.SilentMillis < window.Milliseconds()
+		})
+	}
+	// It may have stopped a moment ago.
+	if !heard(q) || !pause(ctx, window) {
+		return false
+	}
+	q, err := c.quorum(ctx)
+	return err == nil && heard(q)
 }
 
 func reasonsToKeep(ctx context.Context, c *cluster, broker registration) (reasons []error, err error) {

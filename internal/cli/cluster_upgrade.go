@@ -95,7 +95,7 @@ func (u *upgradeResult) carryOut(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return c.explain(err)
 	}
-	probes := probeBrokers(ctx, c, r, false)
+	probes := probeBrokers(ctx, c, r, nil)
 	level := levelOf(probes)
 	if witness(probes) == nil {
 		return cmp.Or(c.checkAdvertised(ctx), errors.New("no broker answered in time"))
@@ -122,7 +122,7 @@ func (u *upgradeResult) carryOut(ctx context.Context, c *cluster) error {
 	}
 	if !u.DryRun {
 		settle(ctx, func() bool {
-			level := levelOf(probeBrokers(ctx, c, r, false))
+			level := levelOf(probeBrokers(ctx, c, r, nil))
 			return level == nil || level.Level >= u.To
 		})
 	}

@@ -164,7 +164,7 @@ func isCanceled(ctx context.Context) bool { return errors.Is(ctx.Err(), context.
 
 // explainControl is explain for a request that needs the active controller.
 func (c *cluster) explainControl(err error) error {
-	const advice = "the cluster may have no active controller, which 'klamm cluster status' would show"
+	const advice = "'klamm cluster status' shows whether there is an active controller"
 	switch _, worded := errors.AsType[refusal](err); {
 	case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.NotController):
 		return fmt.Errorf("%s; %s", briefCause(err), advice)

@@ -82,8 +82,10 @@ type job struct {
 	stdout *bufio.Reader
 	// interrupt does what Ctrl-C does.
 	interrupt context.CancelFunc
-	done      chan struct{}
-	exit      exit
+	// hurry takes the second Ctrl-C of a server.
+	hurry *hurry
+	done  chan struct{}
+	exit  exit
 }
 
 func (s shell) start(args ...string) *job {

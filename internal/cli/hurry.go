@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -12,6 +13,7 @@ const hurryGrace = time.Second
 // hurry carries the second signal to a command that has a quicker way to stop.
 type hurry struct {
 	asked  chan struct{}
+	once   sync.Once
 	heeded atomic.Bool
 }
 
@@ -24,7 +26,7 @@ func withHurry(ctx context.Context) (context.Context, *hurry) {
 
 // ask passes the signal on, and reports whether the command heeds it.
 func (h *hurry) ask() bool {
-	close(h.asked)
+	h.once.Do(func() { close(h.asked) })
 	return h.heeded.Load()
 }
 

@@ -28,6 +28,12 @@ func newPartitionCommand() *cobra.Command {
 	return cmd
 }
 
+// numbersFlag adds a flag for a list of ids, whose help does not call the empty list a default.
+func numbersFlag(cmd *cobra.Command, list *[]int32, name, shorthand, usage string) {
+	cmd.Flags().Int32SliceVarP(list, name, shorthand, nil, usage)
+	cmd.Flags().Lookup(name).DefValue = ""
+}
+
 func optionalTopicArg(cmd *cobra.Command, args []string) error {
 	if len(args) > 1 {
 		return fmt.Errorf("name at most one topic; %q is a second, and partitions go in -p", args[1])

@@ -70,7 +70,7 @@ or not. Bringing a replica back that has them all is the safe way.`,
 			})
 		},
 	}
-	cmd.Flags().Int32SliceVarP(&partitions, "partition", "p", nil, "only these partitions of the topic, as `0,1,...`")
+	numbersFlag(cmd, &partitions, "partition", "p", "only these partitions of the topic, as `0,1,...`")
 	cmd.Flags().BoolVar(&all, "all", false, "every partition of every topic")
 	cmd.Flags().BoolVar(&unclean, "unclean", false, "elect a replica that may be behind where there is no leader, which can lose records")
 	return cmd

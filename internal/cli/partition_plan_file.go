@@ -98,7 +98,7 @@ func (e planEntry) parse() (tp topicPartition, replicas []int32, err error) {
 	case len(e.Replicas) == 0 || slices.Contains(e.Replicas, nil):
 		return tp, nil, errors.New(`"replicas" must list the ids of one or more brokers`)
 	case slices.ContainsFunc(e.LogDirs, func(dir string) bool { return dir != anyLogDir }):
-		return tp, nil, fmt.Errorf(`"log_dirs" may only hold %q: this command does not choose a broker's directory`, anyLogDir)
+		return tp, nil, fmt.Errorf(`"log_dirs" may only hold %q, not %q: this command does not choose a broker's directory`, anyLogDir, e.LogDirs)
 	}
 	for _, id := range e.Replicas {
 		replicas = append(replicas, *id)
@@ -128,7 +128,7 @@ func checkUniqueKeys(text []byte) error {
 	for {
 		token, err := decoder.Token()
 		if err != nil {
-			return nil //nolint:nilerr // The text is valid, so this is its end.
+			return nil // The text is valid, so this is its end.
 		}
 		key, isText := token.(string)
 		switch {

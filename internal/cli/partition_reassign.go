@@ -63,8 +63,8 @@ that finished ones have left.`,
 		},
 	}
 	f := cmd.Flags()
-	f.Int32SliceVarP(&r.partitions, "partition", "p", nil, "only these partitions of the topic, as `0,1,...`")
-	f.Int32SliceVar(&r.replicas, "replicas", nil, "brokers that are to hold the partitions, preferred leader first, as `1,2,3`")
+	numbersFlag(cmd, &r.partitions, "partition", "p", "only these partitions of the topic, as `0,1,...`")
+	numbersFlag(cmd, &r.replicas, "replicas", "", "brokers that are to hold the partitions, preferred leader first, as `1,2,3`")
 	f.StringVarP(&r.file, "file", "f", "", "read the plan from this `file`, or - for standard input")
 	f.Int32Var(&r.drain, "drain", 0, "move every replica off the broker with this `id`")
 	f.StringVar(&r.rateText, "throttle", "", "limit each broker's copying to this `rate` a second, such as 50MB, and wait")
@@ -135,9 +135,13 @@ func (r *reassignment) run(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
-	if len(moves) == 0 && (r.cancel || !r.planned()) {
-		notef(r.notices, "No such partition is moving.")
-	} else if len(moves) == 0 {
+	switch {
+	case len(moves) > 0:
+	case len(moving) == 0 && (r.cancel || !r.planned()):
+		notef(r.notices, "No partition is moving.")
+	case r.cancel || !r.planned():
+		notef(r.notices, "None of those partitions is moving.")
+	default:
 		notef(r.notices, "Nothing needs to move.")
 	}
 	switch {
@@ -180,6 +184,7 @@ func (r *reassignment) choose(ctx context.Context, c *cluster, moving map[topicP
 	case r.fromFile == nil:
 		return sortedMoves(moving), nil
 	}
+	moving = maps.Clone(moving)
 	maps.DeleteFunc(moving, func(tp topicPartition, _ move) bool {
 		_, ok := chosen[tp]
 		return !ok
@@ -209,7 +214,7 @@ func (r *reassignment) cancelMoves(ctx context.Context, c *cluster, moves []move
 	if len(canceled) == 0 {
 		return cmp.Or(err, printErr)
 	}
-	notef(r.notices, "Canceled the moves of %s, whose replicas stay as under FROM.", counted(len(canceled), "partition"))
+	notef(r.notices, "Canceled %s. The replicas stay where FROM says.", counted(len(canceled), "move"))
 	settle(ctx, func() bool {
 		moving, err := listMoves(ctx, c.client)
 		return err != nil || !slices.ContainsFunc(canceled, func(m move) bool { return moving[m.key()].To != nil })

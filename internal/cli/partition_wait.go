@@ -56,7 +56,7 @@ func awaitMoves(ctx context.Context, c *cluster, moves []move, rate int64, notic
 			advanced = time.Now()
 		case time.Since(advanced) > patience:
 			m := now.left[0]
-			return nil, fmt.Errorf("no progress in %s (--timeout), with %s left: %s is not yet in sync on %s; 'klamm cluster status' may show why\n%s",
+			return nil, fmt.Errorf("no progress in %s (--timeout), with %s left: %s still lacks in-sync replicas among %s; 'klamm cluster status' may show why\n%s",
 				patience, counted(len(now.left), "partition"), m.key(), brokersCell(m.To), resumeAdvice)
 		}
 		last = now

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -95,8 +96,10 @@ func addVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]int32
 	if err == nil {
 		err = refused(resp.ErrorCode, resp.ErrorMessage)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot make node %d a voter: %w", id, c.explainVoterChange(err))
+	if errors.Is(err, kerr.RequestTimedOut) {
+		return nil, fmt.Errorf("cannot make node %d a voter: %w; it must have controller in process.roles, and have caught up", id, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot make node %d a voter: %w", id, c.explainControl(err))
 	}
 	return slices.Sorted(slices.Values(append(voters, id))), nil
 }
@@ -124,16 +127,7 @@ func removeVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]in
 		err = refused(resp.ErrorCode, resp.ErrorMessage)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot remove voter %d: %w", id, c.explainVoterChange(err))
+		return nil, fmt.Errorf("cannot remove voter %d: %w", id, c.explainControl(err))
 	}
 	return memberIDs(rest), nil
-}
-
-// explainVoterChange trusts the controller's words: it has just answered, and
-// REQUEST_TIMED_OUT is also its code for a node that is not ready to vote.
-func (c *cluster) explainVoterChange(err error) error {
-	if r, ok := errors.AsType[refusal](err); ok && r.message != "" {
-		return err
-	}
-	return c.explainControl(err)
 }

@@ -18,20 +18,26 @@ import (
 
 const anyLoopbackPort = "127.0.0.1:0"
 
-// startServe runs serve until the job is interrupted or the test ends.
 func startServe(t *testing.T, args ...string) *job {
-	ctx, cancel := context.WithCancel(t.Context())
+	return startServer(t, append([]string{"serve"}, args...)...)
+}
+
+// startServer runs serve or dev until the job is interrupted or the test ends.
+func startServer(t *testing.T, args ...string) *job {
+	ctx, hurry := withHurry(t.Context())
+	ctx, cancel := context.WithCancel(ctx)
 	outReader, outWriter := io.Pipe()
-	j := &job{t: t, stdout: bufio.NewReader(outReader), interrupt: cancel, done: make(chan struct{})}
+	j := &job{t: t, stdout: bufio.NewReader(outReader), interrupt: cancel, hurry: hurry, done: make(chan struct{})}
 	go func() {
 		defer close(j.done)
 		var stderr bytes.Buffer
-		code := run(ctx, append([]string{"serve"}, args...), strings.NewReader(""), outWriter, &stderr)
+		code := run(ctx, args, strings.NewReader(""), outWriter, &stderr)
 		j.exit = exit{t: t, args: args, code: code, stderr: stderr.String()}
 		_ = outWriter.Close()
 	}()
 	t.Cleanup(func() {
 		_ = outReader.Close()
+		hurry.ask()
 		<-j.done
 	})
 	return j

@@ -3,10 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -33,16 +35,22 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 	asking.Go(func() { eligible, eligibleErr = describePartitions(ctx, c.client, names) })
 	asking.Wait()
 
+	offsetsErr := firstShardError(cmp.Or(startErr, endErr, starts.Error(), ends.Error()))
+	if errors.Is(offsetsErr, kerr.LeaderNotAvailable) {
+		offsetsErr = refusal{kerr.LeaderNotAvailable, "their partitions have no leader"}
+	} else if unreachable := c.dials.failure(); offsetsErr != nil && unreachable != nil {
+		offsetsErr = errors.New(unreachable.Error()) // In these words, not those of its cause.
+	}
 	for _, part := range []struct {
 		unknown string
 		err     error
 	}{
-		{"some offsets", cmp.Or(startErr, endErr, starts.Error(), ends.Error())},
+		{"some offsets", offsetsErr},
 		{"reassignments", movesErr},
 		{"eligible replicas", eligibleErr},
 	} {
 		if part.err != nil && !isCanceled(ctx) {
-			notef(notices, "klamm: %s are unknown: %s", part.unknown, escape(briefCause(firstShardError(part.err))))
+			notef(notices, "klamm: %s are unknown: %s", part.unknown, escape(briefCause(part.err)))
 		}
 	}
 	for _, d := range descriptions {

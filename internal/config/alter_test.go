@@ -137,3 +137,16 @@ func TestAcceptedValuesTakeEffect(t *testing.T) {
 		after.DescribeCluster()
 	})
 }
+
+func TestPasswordsAndUnknownKeysAreSensitive(t *testing.T) {
+	for name, want := range map[string]bool{
+		"ssl.key.password": true, "listener.name.a.ssl.key.password": true, "some.plugin.token": true, "retention.ms": true, "log.retention.ms": false,
+	} {
+		if got := ScopeNode.Sensitive(name); got != want {
+			t.Errorf("%s is sensitive: %t", name, got)
+		}
+	}
+	if ScopeTopic.Sensitive("retention.ms") {
+		t.Error("a topic's retention.ms is sensitive")
+	}
+}
