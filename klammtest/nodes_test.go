@@ -114,7 +114,7 @@ func TestAnIsolatedLeaderHearsClientsAndAcknowledgesNothing(t *testing.T) {
 	c.Isolate(old)
 
 	acknowledged := make(chan error, 1)
-	client.Produce(t.Context(), kgo.StringRecord("during"), func(r *kgo.Record, err error) { acknowledged <- err })
+	client.Produce(t.Context(), kgo.StringRecord("during"), func(_ *kgo.Record, err error) { acknowledged <- err })
 	direct, err := kgo.NewClient(kgo.SeedBrokers(c.Addrs()[old-1]))
 	if err != nil {
 		t.Fatal(err)

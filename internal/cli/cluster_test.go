@@ -112,3 +112,15 @@ func unpack(t *testing.T, archive string) string {
 		}
 	}
 }
+
+func TestEveryBrokerKnowsAChangeWhenItsCommandEnds(t *testing.T) {
+	t.Parallel()
+	c, sh := startNodes(t, 3)
+	for i := range 5 {
+		topic := fmt.Sprint("t", i)
+		sh.run("topic", "create", topic).ok()
+		for _, addr := range c.Addrs() {
+			shell{t, addr}.run("topic", "list").shows(topic).ok()
+		}
+	}
+}

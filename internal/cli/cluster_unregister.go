@@ -33,7 +33,7 @@ func newClusterUnregisterCommand(flags *adminFlags) *cobra.Command {
 		Args:    nodeIDArg,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id, _ := parseNodeID(args[0]) // Checked already.
-			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+			return flags.change(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				roles, err := unregister(ctx, c, id, force)
 				if err != nil {
 					return err

@@ -72,7 +72,7 @@ The level never falls, so afterwards the old release cannot be started again.`,
 			if err := positive(cmd, "level", result.To); err != nil {
 				return err
 			}
-			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+			return flags.change(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				switch err := result.carryOut(ctx, c); {
 				case err != nil:
 					return err
@@ -119,12 +119,6 @@ func (u *upgradeResult) carryOut(ctx context.Context, c *cluster) error {
 	}
 	if err != nil {
 		return fmt.Errorf("cannot go from %s %d to %d: %w", u.Feature, u.From, u.To, c.explainControl(err))
-	}
-	if !u.DryRun {
-		settle(ctx, func() bool {
-			level := levelOf(probeBrokers(ctx, c, r, nil))
-			return level == nil || level.Level >= u.To
-		})
 	}
 	return nil
 }

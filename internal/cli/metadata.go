@@ -43,7 +43,7 @@ The values of sensitive settings are hidden.`,
 	flags.StringVarP(&f.file, "file", "f", "", "one `file` from a data directory's "+metadata.LogName)
 	flags.StringVar(&f.controller, "controller", "", "`host:port` of a running controller's listener")
 	flags.DurationVar(&f.timeout, "timeout", defaultTimeout, "give up when the download from --controller takes this long")
-	flags.Uint64Var(&f.until, "until", 0, "read up to the entry with this `index` (default: the last that is committed; for dump, the last)")
+	flags.Uint64Var(&f.until, "until", 0, "read up to the entry with this `index` (default: the last)")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	cmd.AddCommand(
 		newMetadataDumpCommand(f),
@@ -80,16 +80,19 @@ func (f *metadataFlags) browse(cmd *cobra.Command) (*browser, error) {
 	if err != nil {
 		return nil, err
 	}
-	last, beyond := cmp.Or(f.until, log.Commit), 0
+	// A copy on disk learns of a commit only with the next entry, so stopping at
+	// the last that it knows of would nearly always hide the latest change.
+	last := cmp.Or(f.until, lastIndex(log))
 	for _, e := range log.Entries {
 		if e.Index > last {
-			beyond++
-		} else if image, err = applyEntry(image, e); err != nil {
+			break
+		}
+		if image, err = applyEntry(image, e); err != nil {
 			return nil, fmt.Errorf("%w; --until %d stops before it", err, e.Index-1)
 		}
 	}
-	if beyond > 0 && f.until == 0 {
-		notef(cmd.ErrOrStderr(), "This copy does not know whether the entries after %d are committed; --until %d takes them in.", last, last+uint64(beyond))
+	if f.until == 0 && last > log.Commit && len(log.Members) > 1 {
+		notef(cmd.ErrOrStderr(), "This copy does not know whether the entries after %[1]d were committed; --until %[1]d leaves them out.", log.Commit)
 	}
 	return &browser{root: metadataTree(image, log), dir: "/", out: cmd.OutOrStdout(), json: f.json}, nil
 }
@@ -109,7 +112,7 @@ func (f *metadataFlags) read(cmd *cobra.Command) (log quorum.Log, err error) {
 			err = fmt.Errorf("%w; name the log with --data-dir, --file or --controller", err)
 		}
 	}
-	if last := log.SnapshotIndex + uint64(len(log.Entries)); err == nil && given("until") && (f.until < max(log.SnapshotIndex, 1) || f.until > last) {
+	if last := lastIndex(log); err == nil && given("until") && (f.until < max(log.SnapshotIndex, 1) || f.until > last) {
 		err = fmt.Errorf("--until %d is outside this log, which reaches from its snapshot at %d to %d", f.until, log.SnapshotIndex, last)
 	}
 	return log, err
@@ -161,6 +164,8 @@ func pathExists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
+
+func lastIndex(log quorum.Log) uint64 { return log.SnapshotIndex + uint64(len(log.Entries)) }
 
 func snapshotImage(log quorum.Log) (*metadata.Image, error) {
 	if len(log.Snapshot) == 0 {

@@ -53,8 +53,8 @@ func TestMetadataIsReadLiveAndOffline(t *testing.T) {
 	}
 	check("--controller", f.controller(1))
 	execute(t, nil, "metadata", "ls", "--controller", f.shell(1).brokers).fails(exitFailure, "takes a controller's listener")
-	server.stop().ok()
 	check("--data-dir", f.dataDir(1))
+	server.stop().ok()
 	check("--file", filepath.Join(f.dataDir(1), metadata.LogName, "raft.wal.copy"))
 
 	script := func(text string) exit {

@@ -71,7 +71,7 @@ func metadataTree(image *metadata.Image, log quorum.Log) treeNode {
 		treeDir("controllers", controllers...),
 		treeFile("log", fields{
 			{"snapshot_index", log.SnapshotIndex}, {"snapshot_term", log.SnapshotTerm},
-			{"commit", log.Commit}, {"last_index", log.SnapshotIndex + uint64(len(log.Entries))},
+			{"commit", log.Commit}, {"last_index", lastIndex(log)},
 		}),
 		treeNode{name: "topic-ids", children: topics(func(t *metadata.Topic) treeNode { return treeFile(t.ID.String(), fields{{"name", t.Name}}) })},
 		treeNode{name: "topics", children: topics(topicTree)},

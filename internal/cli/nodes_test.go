@@ -3,11 +3,11 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,6 +60,9 @@ func (s shell) statusOnce(met func(clusterStatus) bool) clusterStatus {
 
 func isHealthy(s clusterStatus) bool { return s.Healthy }
 
+// portSlots keeps this process's tests from choosing the same ports.
+var portSlots atomic.Int32
+
 // freePorts returns a port from which dev's layout fits. It is below those that
 // the system hands out, so other tests do not take it meanwhile.
 func freePorts(t *testing.T) int {
@@ -69,7 +72,8 @@ func freePorts(t *testing.T) int {
 		return err == nil && listener.Close() == nil
 	}
 	for range 100 {
-		first, free := 20000+200*rand.IntN(60)+10*rand.IntN(10), true
+		slot := (os.Getpid()*37 + int(portSlots.Add(1))) % 600
+		first, free := 20000+200*(slot/10)+10*(slot%10), true
 		for i := range devMaxNodes {
 			free = free && isFree(first+i) && isFree(first+devControllerOffset+i)
 		}

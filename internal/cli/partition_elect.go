@@ -55,7 +55,7 @@ or not. Bringing a replica back that has them all is the safe way.`,
 			if err := exclusive(cmd, "all", "partition"); err != nil {
 				return err
 			}
-			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+			return flags.change(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				before, err := c.selected(ctx, args, partitions)
 				if err != nil {
 					return err

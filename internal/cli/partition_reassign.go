@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 )
@@ -144,6 +143,9 @@ func (r *reassignment) run(ctx context.Context, c *cluster) error {
 	default:
 		notef(r.notices, "Nothing needs to move.")
 	}
+	if !r.list && !r.dryRun {
+		defer c.spread(ctx)
+	}
 	switch {
 	case r.list:
 		return writeMoves(r.out, moves, r.json)
@@ -154,6 +156,7 @@ func (r *reassignment) run(ctx context.Context, c *cluster) error {
 		return r.cancelMoves(short, c, moves)
 	}
 	started, refusals := r.start(short, c, moves)
+	c.spread(short)
 	if refusals != nil && len(started) == 0 {
 		return errors.Join(refusals, r.releaseIfThrottled(ctx, c, moves))
 	}
@@ -215,10 +218,7 @@ func (r *reassignment) cancelMoves(ctx context.Context, c *cluster, moves []move
 		return cmp.Or(err, printErr)
 	}
 	notef(r.notices, "Canceled %s. The replicas stay where FROM says.", counted(len(canceled), "move"))
-	settle(ctx, func() bool {
-		moving, err := listMoves(ctx, c.client)
-		return err != nil || !slices.ContainsFunc(canceled, func(m move) bool { return moving[m.key()].To != nil })
-	})
+	c.spread(ctx)
 	return cmp.Or(errors.Join(err, r.release(ctx, c, canceled)), printErr)
 }
 

@@ -15,18 +15,14 @@ func (s shell) reassign(args ...string) exit {
 	return s.run(append([]string{"partition", "reassign"}, args...)...)
 }
 
-// replicasAre waits, since the broker that is asked may not be the one that saw a move end.
-func (s shell) replicasAre(topic string, want ...string) {
+func (s shell) replicasAre(want ...string) {
 	s.t.Helper()
 	var got []string
-	if !settle(s.t.Context(), func() bool {
-		got = nil
-		for _, p := range s.describe(topic).Partitions {
-			got = append(got, brokersCell(p.Replicas))
-		}
-		return slices.Equal(got, want)
-	}) {
-		s.t.Errorf("the replicas of %s are %q, want %q", topic, got, want)
+	for _, p := range s.describe("t").Partitions {
+		got = append(got, brokersCell(p.Replicas))
+	}
+	if !slices.Equal(got, want) {
+		s.t.Errorf("the replicas are %q, want %q", got, want)
 	}
 }
 
@@ -70,14 +66,14 @@ t      0          1,2   3,2  3       1
 t      1          1,2   3,2  3       1
 `)
 	plan := sh.reassign("--drain", "1", "--dry-run", "--json").ok()
-	sh.replicasAre("t", "1,2", "1,2")
+	sh.replicasAre("1,2", "1,2")
 	sh.pipe(plan, "partition", "reassign", "-f", "-", "--throttle", "10MB").notes("Throttled to 10 MB", "Moved 2", "Removed the throttle.")
-	sh.replicasAre("t", "3,2", "3,2")
+	sh.replicasAre("3,2", "3,2")
 	sh.throttleIs("")
 	sh.reassign("--drain", "2", "--wait").ok()
 	sh.reassign("t", "-p", "1", "--replicas", "2").notes("Started moving 1 partition")
 	sh.reassign("--wait").ok()
-	sh.replicasAre("t", "3,1", "2")
+	sh.replicasAre("3,1", "2")
 	sh.run("consume", "t").prints("a\n")
 
 	sh.reassign("nope", "--replicas", "1").fails(exitFailure, `topic "nope" does not exist`)
@@ -107,7 +103,7 @@ func TestASlowMoveIsListedCanceledAndResumed(t *testing.T) {
 	sh.throttleIs("follower.rate=1000 follower.replicas=1:3 leader.rate=1000 leader.replicas=1:1,1:2")
 	sh.reassign("--throttle", "1GB").notes("Moved 1 partition.", "Removed the throttle.")
 	sh.throttleIs("")
-	sh.replicasAre("t", "2,1", "3,2")
+	sh.replicasAre("2,1", "3,2")
 }
 
 func TestPartitionCommandsRefuseMixedFlags(t *testing.T) {

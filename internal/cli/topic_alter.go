@@ -39,7 +39,7 @@ as they are. Adding partitions changes where keys go, and cannot be undone.`,
 			if change.partitions == 0 && len(change.configs) == 0 {
 				return usagef("nothing to change: give --partitions, --config or --delete-config")
 			}
-			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+			return flags.change(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				var outcomes topicOutcomes
 				for _, name := range names {
 					outcomes.addChange(name, topicAltered, change.apply(ctx, c, name), ifExists)

@@ -68,7 +68,7 @@ func newTopicCreateCommand(flags *topicFlags) *cobra.Command {
 			if err := shape.parse(cmd); err != nil {
 				return err
 			}
-			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+			return flags.change(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				verdicts, err := shape.create(ctx, c, names...)
 				if err != nil {
 					return err

@@ -17,7 +17,7 @@ func newTopicDeleteCommand(flags *topicFlags) *cobra.Command {
   klamm topic delete orders payments --if-exists`,
 		Args: topicArgs,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+			return flags.change(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				verdicts, err := deleteTopics(ctx, c, names...)
 				if err != nil {
 					return err

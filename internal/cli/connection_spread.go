@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// spreadTimeout is all that a broker that is behind or silent may cost a command.
+	spreadTimeout = time.Second
+	spreadPause   = 10 * time.Millisecond
+)
+
+// change is use for a job that changes the cluster's metadata.
+func (f *clusterFlags) change(ctx context.Context, job func(context.Context, *cluster) error) error {
+	return f.use(ctx, func(ctx context.Context, c *cluster) error {
+		defer c.spread(ctx)
+		return job(ctx, c)
+	})
+}
+
+// spread waits until every broker knows what any of them knows now, so that the
+// next command sees this one's work whichever it asks. The features' epoch is a
+// broker's position in the metadata log.
+func (c *cluster) spread(ctx context.Context) {
+	brokers := c.client.DiscoveredBrokers()
+	if len(brokers) < 2 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	defer cancel()
+	positions, reached := make([]int64, len(brokers)), make([]bool, len(brokers))
+	for first, goal := true, int64(0); ; first = false {
+		var asking sync.WaitGroup
+		for i, broker := range brokers {
+			if reached[i] {
+				continue
+			}
+			asking.Go(func() {
+				resp, err := apiVersions(ctx, broker)
+				if reached[i] = err != nil; err == nil {
+					positions[i] = resp.FinalizedFeaturesEpoch
+				}
+			})
+		}
+		asking.Wait()
+		if first {
+			goal = slices.Max(positions)
+		}
+		for i, position := range positions {
+			reached[i] = reached[i] || position >= goal
+		}
+		if !slices.Contains(reached, false) || !pause(ctx, spreadPause) {
+			return
+		}
+	}
+}
