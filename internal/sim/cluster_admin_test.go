@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/sim"
 )
 
@@ -17,7 +18,7 @@ const adminTimeout = 2 * time.Second
 // administer asks a broker for a change, which faults may well defeat, and does not wait for it.
 func (c *cluster) administer() {
 	index := c.rng.Int32N(steadyPartitions)
-	switch c.rng.IntN(8) {
+	switch c.rng.IntN(10) {
 	case 0, 1, 2:
 		c.reassign(index, c.drawReplicas())
 	case 3:
@@ -28,6 +29,8 @@ func (c *cluster) administer() {
 		c.electPreferred()
 	case 6:
 		c.release(index)
+	case 7, 8:
+		c.createSideTopic()
 	default:
 		c.takeProducerID()
 	}
@@ -102,6 +105,37 @@ func (c *cluster) takeProducerID() {
 		}
 		return r.ErrorCode
 	})
+}
+
+// createSideTopic makes a topic that nobody uses, and that must exist at the end if it is acknowledged.
+func (c *cluster) createSideTopic() {
+	name := fmt.Sprint("side", c.rng.Uint32())
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.TimeoutMillis = int32(adminTimeout.Milliseconds() / 2)
+	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: 1, ReplicationFactor: int16(c.minInSync)}}
+	send(c, c.anyBroker(), "new topic", request, func(r *kmsg.CreateTopicsResponse) int16 {
+		if r.Topics[0].ErrorCode == 0 {
+			c.history.Add(sim.Changed{Fact: name, Value: metadata.ID(r.Topics[0].TopicID).String()})
+		}
+		return r.Topics[0].ErrorCode
+	})
+}
+
+// observeSideTopics writes down what each node shows of the topics that were acknowledged.
+func (c *cluster) observeSideTopics() {
+	for _, e := range c.history.Events() {
+		created, ok := e.(sim.Changed)
+		if !ok {
+			continue
+		}
+		for _, m := range c.members {
+			seen := sim.Observed{Fact: created.Fact}
+			if t := m.serving().Image().Topic(created.Fact); t != nil {
+				seen.Value = t.ID.String()
+			}
+			c.history.Add(seen)
+		}
+	}
 }
 
 func (c *cluster) createTopic() bool {

@@ -99,7 +99,7 @@ func (c *cluster) loseLastInSync() {
 		c.harmDisk(leader)
 	}
 	leader.start()
-	for _, m := range followers[1:] {
+	for _, m := range followers[min(1, len(followers)):] {
 		m.start()
 	}
 	await(c.session+time.Second, func() bool { return leader.serving() != nil })

@@ -165,6 +165,7 @@ func (c *cluster) work(giveUp *time.Timer) {
 	close(written)
 	reading.Wait()
 	if whole && c.repair() {
+		c.observeSideTopics()
 		c.audit()
 	}
 }

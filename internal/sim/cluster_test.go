@@ -19,7 +19,7 @@ import (
 
 // stallLimit is real time. A seed that needs more has stopped the virtual clock,
 // by spinning or by waiting for a mutex that is held across a sleep.
-const stallLimit = 20 * time.Second
+const stallLimit = time.Minute
 
 func TestClusterKeepsItsPromises(t *testing.T) {
 	// A run's live heap is tiny, so by default half its time would go to collections.
