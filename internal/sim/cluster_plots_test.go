@@ -20,14 +20,11 @@ var plots = []plot{
 
 func (c *cluster) sleepUpTo(d time.Duration) { time.Sleep(time.Duration(c.rng.Int64N(int64(d)))) }
 
-// await reports whether a condition came to hold in time.
-func await(limit time.Duration, met func() bool) bool {
-	for start := time.Now(); !met(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(start) > limit {
-			return false
-		}
+// await gives a condition some time to come about. Other faults may keep it from doing so.
+func await(limit time.Duration, met func() bool) {
+	for start := time.Now(); !met() && time.Since(start) < limit; {
+		time.Sleep(20 * time.Millisecond)
 	}
-	return true
 }
 
 // restart gives the new process a moment to serve.

@@ -83,7 +83,7 @@ func (s *server) start(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer log.Close()
+	defer func() { _ = log.Close() }() // Only the process writes to it.
 	s.process = command(t, append(s.prefix(), *binary, "serve", filepath.Join(s.dir, "server.properties"))...)
 	s.process.Stdout, s.process.Stderr = log, log
 	if err := s.process.Start(); err != nil {
@@ -111,7 +111,7 @@ func (s *server) ready(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer reply.Body.Close()
+	_ = reply.Body.Close() // The status is the answer.
 	if reply.StatusCode != http.StatusOK {
 		return fmt.Errorf("node %d says %s", s.id, reply.Status)
 	}
