@@ -17,7 +17,10 @@ func (n *Node) join(ctx context.Context) error {
 	if n.replicas == nil {
 		return nil
 	}
-	image := n.Image()
+	image, err := n.awaitLevel(ctx)
+	if err != nil {
+		return err
+	}
 	n.resolveSettings(image.Dynamic(n.self.NodeID))
 	if err := n.replicas.Recover(ctx, image, n.Settings()); err != nil {
 		return err
@@ -29,11 +32,25 @@ func (n *Node) join(ctx context.Context) error {
 	}
 	n.member = newMember(n, epoch)
 	n.background(n.member.beat)
-	_, err = n.feed.Await(ctx, func(image *metadata.Image) bool {
-		b := image.Broker(n.self.NodeID)
-		return b != nil && b.Epoch >= epoch
-	})
+	// The registration is in the first version that reaches its epoch, though a later one may have dropped it.
+	_, err = n.feed.Await(ctx, func(image *metadata.Image) bool { return int64(image.Version) >= epoch })
 	return err
+}
+
+// awaitLevel holds a second broker back until the cluster can have one. To exit
+// instead might take a voter away, without which the level could never be raised.
+func (n *Node) awaitLevel(ctx context.Context) (*metadata.Image, error) {
+	admits := func(image *metadata.Image) bool {
+		return image.Level >= metadata.LevelReplicated || !image.HasOtherBroker(n.self.NodeID)
+	}
+	if !admits(n.Image()) {
+		n.cfg.Logger.Warn("the cluster's feature level allows only one broker; waiting for `klamm cluster upgrade`")
+	}
+	image, err := n.feed.Await(ctx, admits)
+	if err != nil {
+		return nil, fmt.Errorf("waiting for `klamm cluster upgrade` to allow a second broker: %w", err)
+	}
+	return image, nil
 }
 
 // register goes on while another process holds the id, since its session may be about to end.
