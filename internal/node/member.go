@@ -123,6 +123,8 @@ func (m *member) leave(ctx context.Context) {
 		return
 	}
 	close(m.leaving)
+	ctx, cancel := n.quorum.WhileViable(ctx)
+	defer cancel()
 	if _, err := n.Await(ctx, settled); err != nil && n.life.Err() == nil {
 		n.cfg.Logger.Warn("stopping without handing leadership over, since no controller answers")
 	}

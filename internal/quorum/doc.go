@@ -23,7 +23,8 @@
 //
 // Calls from another cluster, or from before a forced recovery, are refused. No
 // call ends a quorum. A node ends itself when it finds that most controllers it
-// knows of are of another cluster, or that its own was recovered without it.
+// knows of are of another cluster, that its own was recovered without it, or that
+// a running controller has taken its place.
 //
 // # Goroutines
 //
@@ -54,4 +55,5 @@
 // proposals once the space reserved for the log is used up, but for a part that
 // is kept for the next start. If a full disk has no room to rebuild a lost copy,
 // the quorum warns, runs on the other, and tries again after each entry.
+// A leader whose disk is full or hangs hands over, if the others are a majority.
 package quorum

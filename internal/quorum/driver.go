@@ -42,6 +42,7 @@ type driver struct {
 	peers     peers
 	election  election
 	snapshots snapshots
+	disk      diskHealth
 	// reign is nil unless raft has made this node the leader.
 	reign *reign
 }

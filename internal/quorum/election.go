@@ -28,6 +28,7 @@ type election struct {
 }
 
 func (d *driver) tick() {
+	d.watchDisk()
 	e := &d.election
 	if e.lead == raft.None {
 		return // Raft's own time-out would cut short an election among slow disks, every time.
@@ -77,7 +78,7 @@ func (d *driver) patience() time.Duration {
 }
 
 func (d *driver) campaign() {
-	if e := &d.election; e.undecided > 0 && d.storing > 0 {
+	if e := &d.election; e.undecided > 0 && d.storing > 0 || d.disk.hung() {
 		e.timer.Reset(d.patience()) // This node's own vote may not have left yet.
 		return
 	}
@@ -120,42 +121,4 @@ func (q *Quorum) outlives(ctx context.Context, leader Leadership) bool {
 			return false
 		}
 	}
-}
-
-// Resign hands the lead to the voter that is furthest ahead, and waits at most
-// ElectionTimeout for it to take over. It does nothing on any other node than
-// the leader, or if no other voter is in touch.
-func (q *Quorum) Resign(ctx context.Context) {
-	d := q.driver.Load()
-	if d == nil {
-		return
-	}
-	ctx, unbind := q.bind(ctx)
-	defer unbind()
-	ctx, cancel := context.WithTimeout(ctx, q.cfg.ElectionTimeout)
-	defer cancel()
-	if begun, _ := ask(ctx, d, func(r reply[bool]) { r.send(d.handOver()) }); begun {
-		_, _ = q.board.await(ctx, func(v view) bool { return v.leader.NodeID >= 0 && v.leader.NodeID != q.cfg.Self.NodeID })
-	}
-}
-
-func (d *driver) handOver() bool {
-	if d.reign == nil {
-		return false
-	}
-	var best *follower
-	var heir uint64
-	for _, id := range confState(d.roster).GetVoters() {
-		f := d.reign.followers[id]
-		if id == d.id || !d.inTouch(id) {
-			continue
-		}
-		if best == nil || f.match > best.match || f.match == best.match && f.contact.After(best.contact) {
-			best, heir = f, id
-		}
-	}
-	if best != nil {
-		d.node.TransferLeader(heir)
-	}
-	return best != nil
 }

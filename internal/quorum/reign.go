@@ -110,9 +110,11 @@ func (d *driver) propose(ctx context.Context, data []byte) (applied bool, err er
 	d.writer.jobs.push(write{done: func() {
 		if err := d.writer.log.makeRoom(max(int(d.promised.Load())-slackBytes, 0)); err != nil {
 			r.fail(err)
+			d.post(func() error { d.yieldToFullDisk(); return nil })
 			return
 		}
 		d.post(func() error {
+			d.disk.fullHandovers = 0
 			// Raft drops proposals while it hands the lead over.
 			if ctx.Err() == nil && d.leads() && d.node.Propose(data) == nil {
 				d.reign.proposals[d.last+1] = r

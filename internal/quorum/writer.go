@@ -3,6 +3,7 @@ package quorum
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -18,6 +19,8 @@ type writer struct {
 	q    *Quorum
 	log  *mirror
 	jobs *queue[write]
+	// step rises when a round of jobs begins and when it ends, so it is odd during one.
+	step atomic.Uint64
 	// state is what the log holds once unwritten has been flushed.
 	state     walState
 	unwritten []*raftpb.Entry
@@ -54,6 +57,8 @@ func (w *writer) run() error {
 }
 
 func (w *writer) perform(jobs []write) error {
+	w.step.Add(1)
+	defer w.step.Add(1)
 	for _, job := range jobs {
 		if err := w.take(job); err != nil {
 			return err
