@@ -30,7 +30,9 @@ func (c *Controller) Register(ctx context.Context, r RegisterBroker) (int64, err
 
 // isGone reports whether the process that a newcomer would replace is known to have ended.
 func (c *Controller) isGone(ctx context.Context, old, newcomer *metadata.Broker) bool {
-	if old.PeerAddress() == newcomer.PeerAddress() || c.isOwnPredecessor(old) {
+	// An address alone may come from a copied file. But at the first level no fencing would ever end the wait.
+	samePlace := old.DirectoryID == newcomer.DirectoryID || c.Image().Level < metadata.LevelReplicated
+	if samePlace && old.PeerAddress() == newcomer.PeerAddress() || c.isOwnPredecessor(old) {
 		return true
 	}
 	if c.pulses.last(old).outlivesRefusal {

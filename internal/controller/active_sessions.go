@@ -81,9 +81,10 @@ func (c *Controller) watchBrokers(ctx context.Context, term uint64) {
 	defer running.Wait()
 	for {
 		image, changed := c.cfg.Feed.Watch()
-		// Fencing the only broker would help nobody.
+		// Fencing the only broker would help nobody if it is this node, and the first level cannot record it.
 		watched := func(b *metadata.Broker) bool {
-			return b != nil && !b.Fenced && (b.ID != c.cfg.Self.NodeID || image.HasOtherBroker(b.ID))
+			return b != nil && !b.Fenced && image.Level >= metadata.LevelReplicated &&
+				(b.ID != c.cfg.Self.NodeID || b.DirectoryID != c.cfg.Self.DirectoryID || image.HasOtherBroker(b.ID))
 		}
 		for id, s := range sessions {
 			if b := image.Broker(id); !watched(b) || b.Epoch != s.epoch {
