@@ -48,10 +48,13 @@ type follower struct {
 	// joining holds the high watermark for a follower that keeps up but is not yet in
 	// sync. Under load it would otherwise never be level with it.
 	joining bool
+	// served is the offset from which it was last sent records, and servedTo the fetch that got them.
+	served   int64
+	servedTo *Follower
 }
 
 func newFollower(id int32) *follower {
-	return &follower{id: id, brokerEpoch: -1, start: storage.NoOffset, end: storage.NoOffset}
+	return &follower{id: id, brokerEpoch: -1, start: storage.NoOffset, end: storage.NoOffset, served: storage.NoOffset}
 }
 
 func (f *follower) keepsUp(leaderEnd int64, now time.Time, maxLag time.Duration) bool {

@@ -50,11 +50,18 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 	batches, err := p.log.Read(storage.ReadRequest{
 		Offset: e.want.Offset, Limit: may.limit, MaxBytes: min(e.want.MaxBytes, f.room-f.bytes), AtLeastOne: f.bytes == 0,
 	})
+	if from != nil && errors.Is(err, kerr.KafkaStorageError) {
+		p.log.Recheck(e.want.Offset) // Or the follower would wait for the scrub.
+	}
 	if from != nil && err == nil && batches.Span.Len() > 0 {
-		// Uncommitted bytes are this leader's only if it did not step down and truncate meanwhile.
-		if _, err = p.asLeader(e.want.LeaderEpoch); err != nil {
+		again, err := p.noteServed(from, e.want)
+		if err != nil {
 			batches.Span.Close()
 			return err
+		}
+		// A follower that finds a batch corrupt can only ask for it again.
+		if again {
+			p.log.Recheck(e.want.Offset)
 		}
 	}
 	if may.throttled {
@@ -85,6 +92,23 @@ func (p *Partition) admitFollower(from *Follower, want FetchPartition, r *Fetche
 	}
 	throttled := p.log.Settings().LeaderThrottled.Has(p.id.Partition, p.manager.nodeID) && !p.inSync(f.id)
 	return admission{limit: log.End, throttled: throttled}, nil
+}
+
+// noteServed reports whether an earlier fetch of the follower got the records just read.
+func (p *Partition) noteServed(from *Follower, want FetchPartition) (again bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Uncommitted bytes are this leader's only if it did not step down and truncate meanwhile.
+	if err := p.checkLeader(want.LeaderEpoch); err != nil {
+		return false, err
+	}
+	f, err := p.caller(from)
+	if err != nil {
+		return false, err
+	}
+	again = f.served == want.Offset && f.servedTo != from
+	f.served, f.servedTo = want.Offset, from
+	return again, nil
 }
 
 func (p *Partition) admitConsumer(req *FetchRequest, want FetchPartition, r *Fetched) (_ admission, err error) {

@@ -71,6 +71,10 @@ func (l *Log) scrubRange(ctx context.Context, left Offsets) bool {
 	return true
 }
 
+// Recheck verifies the batch at an offset and some after it, even if this
+// process wrote them. What it finds shows in Damage.
+func (l *Log) Recheck(offset int64) { l.scrubStep(Offsets{Start: offset}) }
+
 // scrubStep checks some batches from left.Start on, whether or not they were
 // checked before, and returns where to go on. It holds no file between steps,
 // so a slow scrub does not keep deleted data on disk.
