@@ -93,7 +93,8 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 	if start := min(answer.LogStartOffset, committed); start > log.Start {
 		return true, p.log.MoveStart(start)
 	}
-	return log.End != asked.end, nil
+	// The replica's own retention may have moved its start, which a DeleteRecords waits to hear.
+	return log.End != asked.end || log.Start != asked.start, nil
 }
 
 // learn takes on the leader's high watermark, as far as this log reaches, and returns its own.

@@ -28,6 +28,17 @@ func spoil(t *testing.T, n *tn.Node, offset int) {
 	}
 }
 
+func TestDeleteRecordsHearsOfAFollowersOwnRetention(t *testing.T) {
+	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
+		leader := c.Node(1)
+		leader.Write("t", 0, "a")
+		time.Sleep(time.Minute)
+		leader.Set(kmsg.ConfigResourceTypeTopic, "t", "retention.ms=1000")
+		tn.Eventually(t, "the follower's retention", func() bool { return c.Node(2).Replica("t").Status().Start == 1 })
+		deleteRecords(t, leader, 1)
+	}, "2:log.retention.check.interval.ms=1000")
+}
+
 func TestALeaderFindsTheDamageThatStopsAFollower(t *testing.T) {
 	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
 		c.Node(3).Stop()
