@@ -42,6 +42,7 @@ func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, e
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.checkLeader(AnyEpoch); err != nil {
+		p.Postpone(b, now) // This replica may lead by the time that the next batch is read.
 		return Write{}, err
 	}
 	if commit && len(p.state.ISR) < p.minISR {

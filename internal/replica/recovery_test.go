@@ -53,6 +53,21 @@ func TestALeaderFindsTheDamageThatStopsAFollower(t *testing.T) {
 	})
 }
 
+func TestABatchCannotOvertakeOneThatCameBeforeTheLeadership(t *testing.T) {
+	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
+		send := func(sequence int32, value string) int16 {
+			return write(c.Node(2), -1, tn.Sequenced(7, 0, sequence, value)).Produced().ErrorCode
+		}
+		c.Node(1).Write("t", 0, "a")
+		tn.Code(t, "the early batch", send(0, "b"), kerr.NotLeaderForPartition)
+		c.Node(1).Kill()
+		c.AwaitISR("t", 2, 3)
+		tn.Code(t, "the batch behind it", send(1, "c"), kerr.OutOfOrderSequenceNumber)
+		tn.Code(t, "the first retry", send(0, "b"), nil)
+		tn.Code(t, "the second retry", send(1, "c"), nil)
+	})
+}
+
 func TestALeaderThatCannotReadForAFollowerGivesWay(t *testing.T) {
 	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
 		c.Node(3).Stop()
