@@ -58,6 +58,7 @@ func (m *Manager) Apply(change metadata.Change, settings *config.Settings) {
 
 func (m *Manager) apply(change metadata.Change, settings *config.Settings, allTopics bool) {
 	image, ids := change.Image, change.Topics
+	m.arriving.Store(image)
 	m.dir.NoteMetadata(image.Version)
 	if allTopics {
 		ids = slices.DeleteFunc(slices.Clone(ids), func(id metadata.ID) bool { return image.TopicByID(id) != nil })

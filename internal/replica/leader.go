@@ -165,12 +165,20 @@ func (p *Partition) noteFetch(f *follower, want FetchPartition, log storage.Offs
 // review proposes the in-sync set that the followers' progress calls for, if it is not the present one.
 func (p *Partition) review(end int64, now time.Time) {
 	l, m := p.leader, p.manager
-	image, maxLag := m.Image(), m.replication().MaxLag
-	mayJoin := func(f *follower) bool { return f.joining && f.end >= max(p.bounds.HighWatermark, l.epochStart) }
+	// By an image older than the state, a follower that has just been fenced would seem fit to rejoin.
+	image, maxLag := m.arriving.Load(), m.replication().MaxLag
+	isActive := func(f *follower) bool {
+		b := image.Broker(f.id)
+		return b.Active() && b.Epoch == f.brokerEpoch
+	}
+	mayJoin := func(f *follower) bool {
+		// Nobody can keep up with a damaged log, and it is not repaired until another replica is complete.
+		wanted := f.joining || p.damaged && !p.inSync(f.id) && isActive(f)
+		return wanted && f.end >= max(p.bounds.HighWatermark, l.epochStart) && f.start >= p.bounds.Start
+	}
 	lags := func(f *follower) bool { return p.inSync(f.id) && !f.keepsUp(end, now, maxLag) }
 	for _, f := range l.followers {
-		b := image.Broker(f.id)
-		f.joining = !p.inSync(f.id) && f.end >= 0 && f.keepsUp(end, now, maxLag) && b.Active() && b.Epoch == f.brokerEpoch
+		f.joining = !p.inSync(f.id) && f.end >= 0 && f.keepsUp(end, now, maxLag) && isActive(f)
 	}
 	if l.proposal != nil || !slices.ContainsFunc(l.followers, func(f *follower) bool { return mayJoin(f) || lags(f) }) {
 		return

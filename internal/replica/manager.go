@@ -45,6 +45,8 @@ type Manager struct {
 
 	current  atomic.Pointer[world]
 	progress atomic.Pointer[progress]
+	// arriving is the image that the partitions are taking on. It runs ahead of current.
+	arriving atomic.Pointer[metadata.Image]
 	sessions sessionCache
 	counters counters
 	// fetchers belongs to the goroutine that applies changes.

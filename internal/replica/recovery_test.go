@@ -28,6 +28,19 @@ func spoil(t *testing.T, n *tn.Node, offset int) {
 	}
 }
 
+func TestAFencedFollowerIsNotProposedAgain(t *testing.T) {
+	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
+		c.Node(1).Write("t", 0, "a")
+		c.Node(3).Kill()
+		leader := c.AwaitISR("t", 1, 2)
+		began := time.Now()
+		leader.Write("t", 0, "b")
+		tn.Equal(t, "the wait of the next write", time.Since(began), 0)
+		time.Sleep(time.Second)
+		tn.Equal(t, "the partition epoch", c.Partition("t").PartitionEpoch, 1)
+	})
+}
+
 func TestDeleteRecordsHearsOfAFollowersOwnRetention(t *testing.T) {
 	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
 		leader := c.Node(1)
@@ -51,6 +64,23 @@ func TestALeaderFindsTheDamageThatStopsAFollower(t *testing.T) {
 		c.AwaitISR("t", 1, 2, 3)
 		awaitEverywhere(t, c, "a", "b", "c")
 	})
+}
+
+func TestDamageThatNeverCommittedDoesNotStopWritesForGood(t *testing.T) {
+	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
+		old := c.Node(1)
+		old.Write("t", 0, "a")
+		c.Node(2).Kill()
+		c.Node(3).Kill()
+		c.AwaitISR("t", 1)
+		tn.Code(t, "a write with acks=1", write(old, 1, tn.Batch("x")).Produced().ErrorCode, nil)
+		time.Sleep(time.Minute)
+		spoil(t, old, 1)
+		c.Start(c.Node(2), c.Node(3))
+		tn.Eventually(t, "the repair", func() bool { return old.Metric("klamm_replica_repairs_total") == 1 })
+		c.AwaitISR("t", 1, 2, 3).Write("t", 0, "b")
+		awaitEverywhere(t, c, "a", "b")
+	}, "klamm.durability=fsync")
 }
 
 func TestABatchCannotOvertakeOneThatCameBeforeTheLeadership(t *testing.T) {
@@ -81,5 +111,18 @@ func TestALeaderThatCannotReadForAFollowerGivesWay(t *testing.T) {
 		})
 		c.Start(c.Node(3))
 		tn.Eventually(t, "the copy", func() bool { return c.Node(3).Replica("t").Status().End == 1 })
+	})
+}
+
+func TestAFollowerJoinsOnlyWithoutTheDeletedRecords(t *testing.T) {
+	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
+		leader, late := c.Node(1), c.Node(3)
+		leader.Write("t", 0, "a")
+		late.Stop()
+		deleteRecords(t, leader, 1)
+		c.Network.SetDelay(leader.Host(), late.Host(), time.Second, time.Second)
+		c.Start(late)
+		c.AwaitISR("t", 1, 2, 3)
+		tn.Equal(t, "the start of a replica that may now lead", late.Replica("t").Status().Start, 1)
 	})
 }
