@@ -313,3 +313,35 @@ func TestAConsumerReadsFromItsOwnRack(t *testing.T) {
 		tn.Code(t, "an old consumer", near.Client().Fetch(tn.At(10, tn.Fetch("t", tn.From(0, 0)))).ErrorCode, kerr.NotLeaderForPartition)
 	}, "1:broker.rack=a", "2:broker.rack=b", "3:broker.rack=c", "replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector")
 }
+
+func TestAFollowerTruncatesAnEpochThatItsLeaderNeverHad(t *testing.T) {
+	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
+		c.Node(1).Write("t", 0, "a")
+		sever(c, 2, 1, 3)
+		write(c.Node(1), 1, tn.Batch("kept")).Produced()
+		c.Node(1).Kill()
+		write(c.AwaitISR("t", 2, 3), 1, tn.Batch("lost")).Produced()
+		c.Node(2).Kill()
+		c.AwaitISR("t", 3)
+		c.Network.HealAll()
+		c.Start(c.Node(1), c.Node(2))
+		awaitEverywhere(t, c, "a", "kept")
+		tn.Equal(t, "the truncations", c.Node(2).Metric("klamm_replica_truncations_total"), 1)
+	})
+}
+
+func TestAFollowerDoesNotJoinAtANewLeadersStaleHighWatermark(t *testing.T) {
+	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
+		late := c.Node(3)
+		c.Node(1).Write("t", 0, "a")
+		late.Stop()
+		c.Node(1).Write("t", 0, "b")
+		c.Node(1).Kill()
+		leader := c.AwaitISR("t", 2)
+		tn.Equal(t, "the new leader's high watermark", leader.Replica("t").Status().HighWatermark, 1)
+		c.Network.SetDelay(leader.Host(), late.Host(), time.Second, time.Second)
+		c.Start(late)
+		c.AwaitISR("t", 2, 3)
+		tn.Equal(t, "the end of the replica that joined", late.Replica("t").Status().End, 2)
+	})
+}
