@@ -63,7 +63,6 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 	}
 	c := &cluster{timeout: f.timeout, dials: &dialWatcher{}}
 	c.options = []kgo.Opt{
-		kgo.SeedBrokers(seeds...),
 		kgo.ClientID("klamm"),
 		kgo.DisableClientMetrics(),
 		kgo.DialTimeout(dialTimeout),
@@ -72,23 +71,52 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 		kgo.MetadataMinAge(retryPause),
 		kgo.WithHooks(c.dials),
 	}
-	if c.client, err = c.newClient(); err != nil {
-		return nil, usagef("--brokers: %w", err)
+	clients := make([]*kgo.Client, 0, len(seeds))
+	defer func() {
+		for _, client := range clients {
+			if client != c.client {
+				client.Close()
+			}
+		}
+	}()
+	for _, seed := range seeds {
+		client, err := c.newClient(kgo.SeedBrokers(seed))
+		if err != nil {
+			return nil, usagef("--brokers: %w", err)
+		}
+		clients = append(clients, client)
 	}
-	c.admin = kadm.NewClient(c.client)
-
-	pingCtx, cancel := context.WithTimeout(ctx, min(f.timeout, reachTimeout*time.Duration(len(seeds))))
-	defer cancel()
-	if err := c.client.Ping(pingCtx); err != nil {
-		c.close()
+	first, err := firstToAnswer(ctx, clients, min(f.timeout, reachTimeout))
+	if err != nil {
 		advice := "check that --brokers names a Kafka listener without TLS or SASL"
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			advice = "start one with 'klamm serve' or name another with --brokers"
 		}
 		return nil, fmt.Errorf("cannot reach a broker at %s: %w; %s", strings.Join(seeds, ", "), networkCause(err), advice)
 	}
-	c.contact = c.client.Broker(int(c.dials.lastSeed.Load()))
+	c.client, c.options = clients[first], append(c.options, kgo.SeedBrokers(seeds[first]))
+	c.admin, c.contact = kadm.NewClient(c.client), c.client.SeedBrokers()[0]
 	return c, nil
+}
+
+// firstToAnswer asks all at once, so that a broker that hangs hides none of the
+// others. If none answers, the error is that of the first in the list.
+func firstToAnswer(ctx context.Context, clients []*kgo.Client, limit time.Duration) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	errs, ended := make([]error, len(clients)), make(chan int, len(clients))
+	for i, client := range clients {
+		go func() {
+			errs[i] = client.Ping(ctx)
+			ended <- i
+		}()
+	}
+	for range clients {
+		if i := <-ended; errs[i] == nil {
+			return i, nil
+		}
+	}
+	return 0, errs[0]
 }
 
 func (f *clusterFlags) seeds() ([]string, error) {

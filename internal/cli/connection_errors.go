@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -100,9 +99,6 @@ func networkCause(err error) error {
 // dialWatcher remembers which advertised addresses are failing. The client
 // retries those without telling, so a time-out would otherwise have no cause.
 type dialWatcher struct {
-	// lastSeed is the client's id for the one of --brokers that it last reached.
-	lastSeed atomic.Int32
-
 	mu     sync.Mutex
 	failed map[int32]error // By broker id, until the next success.
 }
@@ -110,9 +106,6 @@ type dialWatcher struct {
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (w *dialWatcher) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	isSeed := broker.NodeID < 0
-	if isSeed && err == nil {
-		w.lastSeed.Store(broker.NodeID)
-	}
 	if isSeed || errors.Is(err, context.Canceled) {
 		return
 	}

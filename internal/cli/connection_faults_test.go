@@ -21,6 +21,14 @@ func TestUnreachableBrokerIsNamed(t *testing.T) {
 	}
 }
 
+func TestABrokerThatHangsHidesNoOther(t *testing.T) {
+	t.Parallel()
+	silent, _ := serveLoopback(t, func(conn net.Conn, _ int) { _, _ = io.Copy(io.Discard, conn) })
+	sh := shell{t, silent + "," + startShell(t).brokers}
+	sh.pipe("a\n", "produce", "t").ok()
+	sh.run("cluster", "status").shows("Health: healthy").ok()
+}
+
 func TestUnreachableAdvertisedAddressIsNamed(t *testing.T) {
 	t.Parallel()
 	address, port := serveLoopback(t, func(net.Conn, int) {})
