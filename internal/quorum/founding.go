@@ -85,7 +85,7 @@ func (q *Quorum) genesis(voters []*pb.Member) (*pb.Snapshot, error) {
 	if q.cfg.ClusterID != "" && clusterID != q.cfg.ClusterID {
 		return nil, fmt.Errorf("a node of cluster %s cannot found cluster %s", q.cfg.ClusterID, clusterID)
 	}
-	roster := &pb.Roster{ClusterId: clusterID, Generation: 1}
+	roster := &pb.Roster{ClusterId: clusterID, Generation: q.self.GetRaftId()>>recoveryBits<<recoveryBits + 1}
 	for _, m := range voters {
 		roster = with(roster, withRole(m, pb.Role_VOTER))
 	}
@@ -144,28 +144,28 @@ func (q *Quorum) enter() error {
 // clusterAmong returns the controllers of the cluster to join: the one that this
 // node is of or is listed in, or else the one that more are of than any other.
 func (q *Quorum) clusterAmong(seen []sighting) []sighting {
-	clusterID, best := q.cfg.ClusterID, 0
-	counts := map[string]int{}
+	var chosen lineage
+	best, counts := 0, map[lineage]int{}
 	for _, s := range seen {
-		if q.cfg.ClusterID != "" || s.GetGeneration() == 0 {
+		if s.GetGeneration() == 0 || q.cfg.ClusterID != "" && s.GetClusterId() != q.cfg.ClusterID {
 			continue
 		}
-		if counts[s.GetClusterId()]++; byRaftID(s.GetRoster(), q.self.GetRaftId()) != nil {
-			counts[s.GetClusterId()] += len(seen)
+		if counts[s.lineage()]++; byRaftID(s.GetRoster(), q.self.GetRaftId()) != nil {
+			counts[s.lineage()] += len(seen)
 		}
-		if n := counts[s.GetClusterId()]; n > best {
-			clusterID, best = s.GetClusterId(), n
+		if n := counts[s.lineage()]; n > best {
+			chosen, best = s.lineage(), n
 		} else if n == best {
-			clusterID = ""
+			chosen = lineage{}
 		}
 	}
 	generation := uint64(1)
 	for _, s := range seen {
-		if s.GetClusterId() == clusterID {
+		if s.lineage() == chosen {
 			generation = max(generation, s.GetGeneration())
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(seen), func(s sighting) bool { return s.GetClusterId() != clusterID || s.GetGeneration() != generation })
+	return slices.DeleteFunc(slices.Clone(seen), func(s sighting) bool { return s.lineage() != chosen || s.GetGeneration() != generation })
 }
 
 // copyState registers this node unless it is listed already, and fetches a state that lists it.

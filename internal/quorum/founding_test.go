@@ -235,3 +235,30 @@ func TestALogWithoutARosterOpensAndGrows(t *testing.T) {
 		}
 	})
 }
+
+func TestAClusterFoundedAgainUnderItsIDIsAStranger(t *testing.T) {
+	withSeeds(t, 3, 1, func(_ *testing.T, c *cluster) {
+		named := func(cfg *Config) {
+			cfg.ClusterID, cfg.Genesis = "fixed", func() (string, []byte, error) { return "fixed", []byte("[]"), nil }
+		}
+		c.tweak = named
+		c.start(1, 2, 3, 100)
+		c.commit("old")
+		c.agree("old")
+
+		// One that founds alone neither ends the others nor draws a newcomer away.
+		c.wipe(1)
+		c.tweak = func(cfg *Config) { named(cfg); cfg.Seeds = nil }
+		c.start(1)
+		c.tweak = named
+		c.start(4)
+		time.Sleep(5 * timeout)
+		c.kill(1)
+		c.agree("old")
+
+		c.wipe(1, 2, 3, 4)
+		c.start(1, 2, 3)
+		c.commit(numbered(20)...)
+		c.awaitEnd(100, "founded again")
+	})
+}

@@ -41,13 +41,12 @@ func (q *Quorum) stayRegistered() error {
 			if v = q.board.read(); v.leader.NodeID < 0 {
 				// A leader may not know this node's address, or the node at all.
 				if leader := q.leaderAmong(seen, v.roster.GetClusterId(), v.roster.GetGeneration()); leader.NodeID >= 0 {
-					if _, err = q.join(leader); err != nil {
-						if lost := q.checkPlace(seen, leader); lost != nil {
-							return lost
-						}
-					}
+					err, lost = q.rejoin(seen, leader)
 				} else {
 					err = q.whyLeaderless(v.roster, seen)
+				}
+				if lost != nil {
+					return lost
 				}
 			}
 		}
@@ -64,9 +63,12 @@ func (q *Quorum) stayRegistered() error {
 	return nil
 }
 
-// checkPlace fails if the leader lists another controller under this node's id, and that one
+// rejoin ends the quorum if the leader lists another controller under this node's id, and that one
 // runs. No metadata reaches this node any more, so its broker would never learn that it is superseded.
-func (q *Quorum) checkPlace(seen []sighting, leader Leadership) error {
+func (q *Quorum) rejoin(seen []sighting, leader Leadership) (obstacle, err error) {
+	if _, obstacle = q.join(leader); obstacle == nil {
+		return nil, nil
+	}
 	for _, s := range seen {
 		m := byNodeID(s.GetRoster(), q.cfg.Self.NodeID)
 		if s.Address != leader.Address || s.GetApplied() <= q.board.read().applied || m == nil || m.GetRaftId() == q.self.GetRaftId() {
@@ -74,8 +76,8 @@ func (q *Quorum) checkPlace(seen []sighting, leader Leadership) error {
 		}
 		resp, err := q.at(storedAddress(m), q.cfg.ElectionTimeout)(q.ctx, &pb.Request{Kind: &pb.Request_Probe{Probe: new(pb.Probe)}})
 		if err == nil && resp.GetSelf().GetRaftId() == m.GetRaftId() {
-			return fmt.Errorf("another process with node id %d, at %s, has taken this controller's place", m.GetNodeId(), storedAddress(m))
+			return nil, fmt.Errorf("another process with node id %d, at %s, has taken this controller's place", m.GetNodeId(), storedAddress(m))
 		}
 	}
-	return nil
+	return obstacle, nil
 }

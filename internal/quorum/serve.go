@@ -66,7 +66,7 @@ func (q *Quorum) admit(req *pb.Request) error {
 	case req.GetClusterId() != clusterID && (!unsure || req.GetClusterId() != ""):
 		return fmt.Errorf("%w: the caller is of cluster %.64q and controller %d of %q", errStranger, req.GetClusterId(), q.cfg.Self.NodeID, clusterID)
 	case req.GetGeneration() != generation && !unsure:
-		return fmt.Errorf("%w: a forced recovery lies between them", errStranger)
+		return fmt.Errorf("%w: a forced recovery or a new founding lies between them", errStranger)
 	}
 	return nil
 }

@@ -20,6 +20,19 @@ type sighting struct {
 	err error
 }
 
+// recoveryBits are the low bits of a generation, which count forced recoveries. The rest are random for each founding.
+const recoveryBits = 16
+
+// lineage is one founding of a cluster. Its id is not enough, since a setting can give a new cluster an old one.
+type lineage struct {
+	clusterID string
+	founding  uint64
+}
+
+func (s sighting) lineage() lineage {
+	return lineage{s.GetClusterId(), s.GetGeneration() >> recoveryBits}
+}
+
 func (q *Quorum) isSelf(p Peer) bool {
 	return q.cfg.Controller && (p.NodeID == q.cfg.Self.NodeID || p.NodeID < 0 && p.Address == storedAddress(q.self))
 }
@@ -61,17 +74,18 @@ func (q *Quorum) sawSelf(s sighting) bool {
 func (q *Quorum) checkBelonging(seen []sighting) (confirmed bool, err error) {
 	clusterID, generation := q.identity()
 	seen = slices.DeleteFunc(slices.Clone(seen), q.sawSelf)
-	all, counts, counted := len(seen), map[string]int{}, map[uint64]bool{}
+	own := lineage{clusterID, generation >> recoveryBits}
+	all, counts, counted := len(seen), map[lineage]int{}, map[uint64]bool{}
 	if q.driver.Load() != nil {
-		all, counts[clusterID] = all+1, 1
+		all, counts[own] = all+1, 1
 	}
 	for _, s := range seen {
 		if s.GetGeneration() == 0 || counted[s.GetSelf().GetRaftId()] {
 			continue
 		}
 		counted[s.GetSelf().GetRaftId()] = true
-		counts[s.GetClusterId()]++
-		if s.GetClusterId() == clusterID && generation != 0 && s.GetGeneration() > generation {
+		counts[s.lineage()]++
+		if s.lineage() == own && generation != 0 && s.GetGeneration() > generation {
 			advice := "restart it"
 			if q.cfg.Controller {
 				advice = "empty its metadata log directory and start it again"
@@ -80,11 +94,15 @@ func (q *Quorum) checkBelonging(seen []sighting) (confirmed bool, err error) {
 		}
 	}
 	for _, s := range seen {
-		if other := s.GetClusterId(); clusterID != "" && other != clusterID && 2*counts[other] > all {
-			return false, fmt.Errorf("this node is of cluster %s, but the controllers, such as %s, are of cluster %s; check its data directories and the controllers' addresses", clusterID, s.Address, other)
+		switch other := s.lineage(); {
+		case clusterID == "" || other == own || 2*counts[other] <= all:
+		case other.clusterID != clusterID:
+			return false, fmt.Errorf("this node is of cluster %s, but the controllers, such as %s, are of cluster %s; check its data directories and the controllers' addresses", clusterID, s.Address, other.clusterID)
+		case generation != 0:
+			return false, fmt.Errorf("cluster %s was founded again under the same id, and the metadata at %s is not what this node has followed", clusterID, s.Address)
 		}
 	}
-	return 2*counts[clusterID] > all, nil
+	return 2*counts[own] > all, nil
 }
 
 // leaderAmong returns the newest leader of a cluster that anyone knows.

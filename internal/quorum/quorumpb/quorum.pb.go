@@ -149,7 +149,7 @@ func (Refusal) EnumDescriptor() ([]byte, []int) {
 type Roster struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	// Starts at 1 and rises with each forced recovery, which may rewrite history.
+	// Is random for each founding, and rises by one with each forced recovery, which may rewrite history.
 	Generation uint64 `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
 	// In order of node id.
 	Members       []*Member `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
