@@ -113,7 +113,7 @@ func (c *Controller) runSession(ctx context.Context, b *metadata.Broker, term ui
 		cause := c.awaitLoss(ctx, b, term)
 		for lost := time.Now(); ctx.Err() == nil && !c.pulses.last(b).at.After(lost); pause(ctx, retryPause) {
 			refusal, err := Run(ctx, c, FenceBroker{ID: b.ID, Epoch: b.Epoch})
-			if err == nil && refusal == nil && !b.Stopping {
+			if err == nil && refusal == nil && !b.Stopping && !c.isOwnPredecessor(b) {
 				c.cfg.Logger.Warn("fenced a broker", "broker", b.ID, "cause", cause)
 			}
 			if err == nil {

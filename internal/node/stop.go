@@ -21,7 +21,7 @@ func (n *Node) Close() error {
 		return n.stopErr
 	}
 	defer close(n.stopped)
-	if n.ready.Swap(false) && n.life.Err() == nil {
+	if n.ready.Swap(false) && n.life.Err() == nil && n.broker().ControlledShutdown {
 		n.handOver()
 	}
 	n.end(errStopped)
@@ -54,7 +54,7 @@ func (n *Node) fail(cause error) {
 func (n *Node) handOver() {
 	ctx, cancel := context.WithTimeout(n.life, n.broker().SessionTimeout)
 	defer cancel()
-	if n.member != nil && n.broker().ControlledShutdown {
+	if n.member != nil {
 		n.member.leave(ctx)
 	}
 	n.quorum.Resign(ctx)

@@ -60,7 +60,7 @@ func (m *Manager) sendProposals(ctx context.Context) {
 			}
 		}
 		if len(again) > 0 {
-			pause(ctx, controllerRetryPause)
+			pause(ctx)
 			m.proposing.add(again...)
 		}
 	}

@@ -37,7 +37,7 @@ func (m *Manager) sendReports(ctx context.Context) {
 				if p.repair() {
 					delete(disowned, p)
 				} else {
-					pause(ctx, controllerRetryPause)
+					pause(ctx)
 				}
 				m.reporting.add(p)
 			case need != needsNothing:
@@ -51,14 +51,14 @@ func (m *Manager) sendReports(ctx context.Context) {
 			continue
 		}
 		if repeated {
-			pause(ctx, controllerRetryPause)
+			pause(ctx)
 		}
 		version, err := m.controller.Report(ctx, report)
 		if err == nil && len(damaged) > 0 {
 			err = m.Await(ctx, version)
 		}
 		if err != nil {
-			pause(ctx, controllerRetryPause)
+			pause(ctx)
 			m.reporting.add(partitions...)
 			continue
 		}

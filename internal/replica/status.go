@@ -34,10 +34,10 @@ func (p *Partition) Lag() int64 {
 // ReadCommitted copies whole batches from below the replica's own high watermark, whether or not it leads.
 func (p *Partition) ReadCommitted(offset int64, maxBytes int) ([]byte, error) {
 	batches, err := p.log.Read(storage.ReadRequest{Offset: offset, Limit: p.Status().HighWatermark, MaxBytes: maxBytes, AtLeastOne: true})
-	defer batches.Span.Close()
 	if err != nil || batches.Span.Len() == 0 {
 		return nil, err
 	}
+	defer batches.Span.Close()
 	data := make([]byte, batches.Span.Len())
 	if err := batches.Span.Fill(data); err != nil {
 		return nil, err

@@ -67,9 +67,9 @@ func signal(wake chan<- struct{}) {
 	}
 }
 
-// pause sleeps for d, or until ctx ends.
-func pause(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
+// pause sleeps before the controller is asked again, or until ctx ends.
+func pause(ctx context.Context) {
+	timer := time.NewTimer(controllerRetryPause)
 	defer timer.Stop()
 	select {
 	case <-timer.C:

@@ -12,7 +12,8 @@ import (
 // log is written, so a table without it has been lost.
 var versionKey = markKey{partition: -1}
 
-var errOldMetadata = errors.New("the metadata is older than the data: restore the whole data directory from one backup")
+var errOldMetadata = errors.New("the metadata is older than the data: on a single node, restore the whole data directory from one backup; " +
+	"in a cluster whose quorum was recovered, keep a copy of the directory and start with an empty one")
 
 // NoteMetadata records that the node acts on a version of the metadata, which
 // must be durable already. Calls must not overlap. Like any mark it is not
