@@ -1,0 +1,63 @@
+package group
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+)
+
+// List returns the groups in one of some states and of one of some types. An empty filter admits all.
+func (sh *Shard) List(states, types []string) (listed []kmsg.ListGroupsResponseGroup) {
+	admits := func(filter []string, value string) bool {
+		return len(filter) == 0 || slices.ContainsFunc(filter, func(want string) bool { return strings.EqualFold(strings.TrimSpace(want), value) })
+	}
+	for _, id := range sh.ids() {
+		if p := sh.groups[id].protocol(); admits(states, p.State()) && admits(types, p.Type()) {
+			listed = append(listed, kmsg.ListGroupsResponseGroup{Group: id, ProtocolType: p.ProtocolType(), GroupState: p.State(), GroupType: p.Type()})
+		}
+	}
+	return listed
+}
+
+// Describe shows a classic group. Any other is dead, and from version 6 not found.
+func (sh *Shard) Describe(id string, version int16) kmsg.DescribeGroupsResponseGroup {
+	g := sh.groups[id]
+	if g != nil && g.protocol() == protocol(g.classic) {
+		return g.classic.Describe()
+	}
+	var err error
+	switch {
+	case version < 6:
+	case g == nil:
+		err = kafkaerr.New(kerr.GroupIDNotFound, "group %s does not exist", id)
+	default:
+		err = kafkaerr.New(kerr.GroupIDNotFound, "group %s is not a classic group", id)
+	}
+	out := undescribed(id, err)
+	out.State = "Dead"
+	return out
+}
+
+func undescribed(id string, err error) kmsg.DescribeGroupsResponseGroup {
+	out := kmsg.NewDescribeGroupsResponseGroup()
+	out.Group, out.ErrorCode, out.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
+	return out
+}
+
+// Delete removes an empty group with its offsets.
+func (sh *Shard) Delete(s *coordinator.Step, id string) error {
+	switch g := sh.groups[id]; {
+	case g == nil:
+		return kerr.GroupIDNotFound
+	case !g.protocol().IsEmpty():
+		return kerr.NonEmptyGroup
+	default:
+		sh.erase(s, g)
+		return nil
+	}
+}

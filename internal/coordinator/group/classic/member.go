@@ -1,0 +1,121 @@
+package classic
+
+import (
+	"slices"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/coordinator"
+)
+
+// Protocol is a way of assigning that a member supports, with its input to it.
+type Protocol struct {
+	Name     string
+	Metadata []byte
+}
+
+// Member is what is known of a member, apart from its waits. Its slices are never changed in place.
+type Member struct {
+	ID                               string
+	Instance                         *string
+	Caller                           coordinator.Caller
+	SessionTimeout, RebalanceTimeout time.Duration
+	// Protocols has no name twice, and the preferred one first.
+	Protocols  []Protocol
+	Assignment []byte
+}
+
+// Metadata returns the member's input to a protocol.
+func (m *Member) Metadata(protocol string) []byte {
+	for _, p := range m.Protocols {
+		if p.Name == protocol {
+			return p.Metadata
+		}
+	}
+	return nil
+}
+
+type member struct {
+	Member
+	// joining and syncing are set while those requests wait. Such a member sends no heartbeats.
+	joining JoinReply
+	syncing SyncReply
+	// isNew is set until its first join is answered. It does not know its id
+	// before that, so if it gives up and tries again it is another member.
+	isNew    bool
+	unsynced bool
+	expires  time.Time
+}
+
+// roster holds members in the order of their joining.
+type roster struct {
+	list             []*member
+	byID, byInstance map[string]*member
+	// support counts the members that list each protocol, and joined those whose join waits.
+	support map[string]int
+	joined  int
+}
+
+func newRoster() roster {
+	return roster{byID: map[string]*member{}, byInstance: map[string]*member{}, support: map[string]int{}}
+}
+
+func (r *roster) add(m *member) {
+	r.list, r.byID[m.ID] = append(r.list, m), m
+	if m.Instance != nil {
+		r.byInstance[*m.Instance] = m
+	}
+	r.count(m.Protocols, 1)
+}
+
+// remove takes members whose waits have been ended.
+func (r *roster) remove(m *member) {
+	i := slices.Index(r.list, m)
+	r.list = slices.Delete(r.list, i, i+1)
+	delete(r.byID, m.ID)
+	if m.Instance != nil {
+		delete(r.byInstance, *m.Instance)
+	}
+	r.count(m.Protocols, -1)
+}
+
+func (r *roster) rename(m *member, id string) {
+	delete(r.byID, m.ID)
+	m.ID, r.byID[id] = id, m
+}
+
+func (r *roster) setProtocols(m *member, protocols []Protocol) {
+	r.count(m.Protocols, -1)
+	m.Protocols = protocols
+	r.count(protocols, 1)
+}
+
+func (r *roster) count(protocols []Protocol, by int) {
+	for _, p := range protocols {
+		if r.support[p.Name] += by; r.support[p.Name] == 0 {
+			delete(r.support, p.Name)
+		}
+	}
+}
+
+func (r *roster) allSupport(p Protocol) bool { return r.support[p.Name] == len(r.list) }
+
+// vote returns the protocol that most members prefer among those that all support.
+func (r *roster) vote() (winner string) {
+	votes := map[string]int{}
+	for _, m := range r.list {
+		if i := slices.IndexFunc(m.Protocols, r.allSupport); i >= 0 {
+			name := m.Protocols[i].Name
+			if votes[name]++; votes[name] > votes[winner] {
+				winner = name
+			}
+		}
+	}
+	return winner
+}
+
+func (r *roster) rebalanceTimeout() (longest time.Duration) {
+	for _, m := range r.list {
+		longest = max(longest, m.RebalanceTimeout)
+	}
+	return longest
+}

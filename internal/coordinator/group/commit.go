@@ -1,0 +1,171 @@
+package group
+
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
+	"github.com/klamm-io/klamm/internal/coordinator/group/offsets"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+const (
+	// topicIDsVersion is that of OffsetCommit and OffsetFetch from which topics go by id.
+	topicIDsVersion = 10
+	// notFoundVersion is that of OffsetCommit from which a missing group is called so.
+	notFoundVersion = 9
+)
+
+// Commit stores offsets. A partition that does not exist or has too long a note fails alone.
+func (sh *Shard) Commit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) (resp *kmsg.OffsetCommitResponse) {
+	known := sh.groups[req.Group] != nil
+	sh.with(s, req.Group, func(g *group) {
+		var refusal error
+		switch {
+		case known || req.Generation < 0:
+			refusal = g.protocol().CheckCommit(s, req)
+		case req.Version >= notFoundVersion:
+			refusal = kerr.GroupIDNotFound
+		default:
+			refusal = kerr.IllegalGeneration
+		}
+		resp = answerCommit(req, func(asked *kmsg.OffsetCommitRequestTopic, p *kmsg.OffsetCommitRequestTopicPartition) error {
+			topic, err := findTopic(s.Image, asked.Topic, asked.TopicID, req.Version >= topicIDsVersion)
+			switch {
+			case err != nil:
+				return err
+			case topic.Partition(p.Partition) == nil:
+				return kerr.UnknownTopicOrPartition
+			case refusal != nil:
+				return refusal
+			}
+			return commit(s, req, topic, p)
+		})
+	})
+	return resp
+}
+
+func findTopic(image *metadata.Image, name string, id metadata.ID, byID bool) (*metadata.Topic, error) {
+	if !byID {
+		return image.Topic(name), nil
+	}
+	if topic := image.TopicByID(id); topic != nil {
+		return topic, nil
+	}
+	return nil, kerr.UnknownTopicID
+}
+
+func commit(s *coordinator.Step, req *kmsg.OffsetCommitRequest, topic *metadata.Topic, p *kmsg.OffsetCommitRequestTopicPartition) error {
+	c := offsets.Commit{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, CommittedAt: s.Now.UnixMilli(), TopicID: topic.ID}
+	if p.Metadata != nil {
+		c.Metadata = *p.Metadata
+	}
+	if len(c.Metadata) > min(s.Settings.Broker().Groups.MetadataMaxBytes, classic.MaxTextBytes) {
+		return kerr.OffsetMetadataTooLarge
+	}
+	if req.Version >= 2 && req.Version <= 4 && req.RetentionTimeMillis >= 0 {
+		c.ExpiresAt = c.CommittedAt + min(req.RetentionTimeMillis, math.MaxInt64-c.CommittedAt)
+	}
+	s.Write(offsets.Record(req.Group, topic.Name, p.Partition, c))
+	return nil
+}
+
+func answerCommit(req *kmsg.OffsetCommitRequest, decide func(*kmsg.OffsetCommitRequestTopic, *kmsg.OffsetCommitRequestTopicPartition) error) *kmsg.OffsetCommitResponse {
+	resp := &kmsg.OffsetCommitResponse{Version: req.Version}
+	for i := range req.Topics {
+		asked := &req.Topics[i]
+		out := kmsg.OffsetCommitResponseTopic{Topic: asked.Topic, TopicID: asked.TopicID}
+		for j := range asked.Partitions {
+			p := &asked.Partitions[j]
+			out.Partitions = append(out.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(decide(asked, p))})
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+	return resp
+}
+
+// Fetch returns the offsets asked for, or all if the topics are nil. One that was never committed is -1.
+func (sh *Shard) Fetch(s *coordinator.Step, req *kmsg.OffsetFetchRequestGroup, version int16) kmsg.OffsetFetchResponseGroup {
+	out := kmsg.OffsetFetchResponseGroup{Group: req.Group}
+	g := sh.groups[req.Group]
+	if g == nil {
+		g = &group{id: req.Group}
+	}
+	if err := g.protocol().CheckFetch(req); err != nil {
+		out.ErrorCode = kafkaerr.Code(err)
+		return out
+	}
+	if req.Topics == nil {
+		out.Topics = g.allOffsets(s.Image)
+	}
+	for _, asked := range req.Topics {
+		topic, err := findTopic(s.Image, asked.Topic, asked.TopicID, version >= topicIDsVersion)
+		answer := kmsg.OffsetFetchResponseGroupTopic{Topic: asked.Topic, TopicID: asked.TopicID}
+		for _, partition := range asked.Partitions {
+			found := offsets.Commit{Offset: -1, LeaderEpoch: -1}
+			if topic != nil {
+				if c, ok := g.offsets.Get(topic.Name, partition); ok && c.IsOf(topic) {
+					found = c
+				}
+			}
+			answer.Partitions = append(answer.Partitions, fetched(partition, found, err))
+		}
+		out.Topics = append(out.Topics, answer)
+	}
+	return out
+}
+
+func fetched(partition int32, c offsets.Commit, err error) kmsg.OffsetFetchResponseGroupTopicPartition {
+	return kmsg.OffsetFetchResponseGroupTopicPartition{
+		Partition: partition, Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: new(c.Metadata), ErrorCode: kafkaerr.Code(err),
+	}
+}
+
+func (g *group) allOffsets(image *metadata.Image) (topics []kmsg.OffsetFetchResponseGroupTopic) {
+	for _, name := range g.offsets.Topics() {
+		topic := image.Topic(name)
+		var partitions []kmsg.OffsetFetchResponseGroupTopicPartition
+		for partition, c := range g.offsets.Of(name) {
+			if c.IsOf(topic) {
+				partitions = append(partitions, fetched(partition, c, nil))
+			}
+		}
+		if len(partitions) > 0 {
+			topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: name, TopicID: topic.ID, Partitions: partitions})
+		}
+	}
+	return topics
+}
+
+// DeleteOffsets removes the offsets of topics that no member reads.
+func (sh *Shard) DeleteOffsets(s *coordinator.Step, req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
+	g := sh.groups[req.Group]
+	if g == nil {
+		return &kmsg.OffsetDeleteResponse{ErrorCode: kerr.GroupIDNotFound.Code}
+	}
+	resp := &kmsg.OffsetDeleteResponse{ErrorCode: kafkaerr.Code(g.protocol().CheckOffsetDelete())}
+	if resp.ErrorCode != 0 {
+		return resp
+	}
+	for _, asked := range req.Topics {
+		out := kmsg.OffsetDeleteResponseTopic{Topic: asked.Topic}
+		for _, p := range asked.Partitions {
+			var err error
+			switch _, committed := g.offsets.Get(asked.Topic, p.Partition); {
+			case s.Image.Topic(asked.Topic).Partition(p.Partition) == nil:
+				err = kerr.UnknownTopicOrPartition
+			case g.protocol().Subscribes(asked.Topic):
+				err = kerr.GroupSubscribedToTopic
+			case committed:
+				s.Write(offsets.Tombstone(g.id, asked.Topic, p.Partition))
+			}
+			out.Partitions = append(out.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err)})
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+	return resp
+}

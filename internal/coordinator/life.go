@@ -1,0 +1,177 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/replica"
+)
+
+const (
+	// fullBatchBytes ends a batch at the next boundary between steps, and maxBatchBytes bounds one step.
+	fullBatchBytes = 512 << 10
+	maxBatchBytes  = 256 << 20
+	// maxUncommitted bounds the batches whose replies are held.
+	maxUncommitted = 256
+)
+
+var (
+	// errResumed gives members fresh time-outs after a spell in which their heartbeats were refused.
+	errResumed  = errors.New("the shard can commit again")
+	errReadOnly = kafkaerr.New(kerr.CoordinatorNotAvailable, "the coordinator's partition has too few in-sync replicas")
+)
+
+type call struct {
+	access Access
+	decide func(*Step)
+	refuse func(error)
+}
+
+// life is one loaded machine, from its load until it is given up.
+type life[M Machine] struct {
+	shard   *shard[M]
+	machine M
+	calls   chan call
+	// over is closed once no more replies will come.
+	over        chan struct{}
+	uncommitted chan held
+
+	// The rest belongs to the shard's goroutine.
+	batch      Outcome
+	batchBytes int
+	// readOnly is set once the partition has had too few replicas to commit.
+	readOnly bool
+}
+
+// held is effects that wait for a write.
+type held struct {
+	write    replica.Write
+	deadline time.Time
+	effects  []func(error)
+}
+
+func newLife[M Machine](s *shard[M], machine M) *life[M] {
+	return &life[M]{
+		shard: s, machine: machine, calls: make(chan call, maxQueuedCalls), over: make(chan struct{}), uncommitted: make(chan held, maxUncommitted),
+	}
+}
+
+func (l *life[M]) run(ctx context.Context) error {
+	ctx, end := context.WithCancel(ctx)
+	var releasing sync.WaitGroup
+	releasing.Go(func() { l.release(ctx) })
+	defer close(l.over)
+	defer releasing.Wait()
+	defer close(l.uncommitted)
+	defer end()
+
+	l.readOnly = !l.shard.tenure.Writable()
+	l.step(l.machine.Loaded)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		if err := l.flush(); err != nil {
+			return err
+		}
+		if due := l.machine.Deadline(); due.IsZero() || l.readOnly {
+			timer.Stop()
+		} else {
+			timer.Reset(time.Until(due))
+		}
+		select {
+		case c := <-l.calls:
+			l.takeCalls(c)
+		case <-timer.C:
+			l.step(l.machine.Tick)
+		case <-l.shard.changed:
+			if writable := l.shard.tenure.Writable(); writable && l.readOnly {
+				return errResumed
+			} else if l.readOnly = !writable; l.readOnly {
+				continue
+			}
+			if topics := l.shard.takeTopics(); len(topics) > 0 {
+				l.step(func(s *Step) { l.machine.TopicsChanged(s, topics) })
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// takeCalls decides a call and those that wait behind it, for one batch.
+func (l *life[M]) takeCalls(c call) {
+	refusal := forClient(l.shard.tenure.Check())
+	for taken := 1; ; taken++ {
+		switch {
+		case refusal != nil:
+			c.refuse(refusal)
+		case l.readOnly && c.access == Writes:
+			c.refuse(errReadOnly)
+		default:
+			l.step(c.decide)
+		}
+		if len(l.calls) == 0 || taken == maxQueuedCalls || l.batchBytes >= fullBatchBytes || l.batch.Err != nil {
+			return
+		}
+		c = <-l.calls
+	}
+}
+
+func (l *life[M]) step(decide func(*Step)) {
+	cfg := &l.shard.runtime.cfg
+	outcome := Decide(l.machine, World{
+		Now: time.Now(), Image: cfg.Replicas.Image(), Settings: cfg.Replicas.Settings(), Random: cfg.Random, Logger: cfg.Logger,
+	}, decide)
+	for _, r := range outcome.Records {
+		l.batchBytes += len(r.Key) + len(r.Value)
+	}
+	l.batch = Outcome{Records: append(l.batch.Records, outcome.Records...), Effects: append(l.batch.Effects, outcome.Effects...), Err: outcome.Err}
+}
+
+// flush appends the batch and hands its effects on. After an error the machine is ahead of its log.
+func (l *life[M]) flush() (err error) {
+	batch, size := l.batch, l.batchBytes
+	l.batch, l.batchBytes = Outcome{}, 0
+	cfg := &l.shard.runtime.cfg
+	writing := cfg.Writing(cfg.Replicas.Settings().Broker())
+	next := held{effects: batch.Effects, deadline: time.Now().Add(writing.Timeout)}
+	switch {
+	case batch.Err != nil:
+		err = batch.Err
+	case size > maxBatchBytes/2:
+		err = fmt.Errorf("one change takes %d bytes, and the limit is %d", size, maxBatchBytes/2)
+	case len(batch.Records) > 0:
+		var built record.Batch
+		if built, err = record.Build(batch.Records, record.BuildOptions{Codec: writing.Codec}); err == nil {
+			next.write, err = l.shard.tenure.Append(built)
+		}
+	case len(batch.Effects) > 0:
+		next.write = l.shard.tenure.Barrier()
+	}
+	if err != nil {
+		next.finish(err)
+	} else if len(next.effects) > 0 {
+		l.uncommitted <- next
+	}
+	return err
+}
+
+func (l *life[M]) release(ctx context.Context) {
+	for h := range l.uncommitted {
+		h.finish(h.write.Wait(ctx, h.deadline))
+	}
+}
+
+func (h *held) finish(err error) {
+	err = forClient(err)
+	for _, effect := range h.effects {
+		effect(err)
+	}
+}

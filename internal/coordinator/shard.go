@@ -1,0 +1,211 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/replica"
+)
+
+const (
+	// maxQueuedCalls bounds the calls that wait for a shard, and those of one batch.
+	maxQueuedCalls = 256
+	// briefLoad is how long a call waits for a load. Most take less than a client's back-off.
+	briefLoad = 500 * time.Millisecond
+	// The pause before loading again doubles from the first to the last.
+	firstReload, lastReload = 50 * time.Millisecond, 5 * time.Second
+	loadBytes               = 1 << 20
+)
+
+// shard is one leadership of one partition.
+type shard[M Machine] struct {
+	runtime *Runtime[M]
+	tenure  replica.Tenure
+	logger  *slog.Logger
+	end     context.CancelFunc
+	ended   <-chan struct{}
+	// changed has a value if the metadata has changed.
+	changed chan struct{}
+
+	mu sync.Mutex
+	// live is nil unless a machine is loaded, and loaded closes when one next is.
+	live   *life[M]
+	loaded chan struct{}
+	topics map[metadata.ID]struct{}
+}
+
+func (r *Runtime[M]) start(index int32, tenure replica.Tenure) *shard[M] {
+	ctx, end := context.WithCancel(context.Background())
+	s := &shard[M]{
+		runtime: r, tenure: tenure, logger: r.cfg.Logger.With("topic", r.cfg.Topic, "partition", index), end: end, ended: ctx.Done(),
+		changed: make(chan struct{}, 1), loaded: make(chan struct{}), topics: map[metadata.ID]struct{}{},
+	}
+	r.running.Go(func() { s.run(ctx) })
+	return s
+}
+
+func (s *shard[M]) noteChange(topics []metadata.ID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range topics {
+		s.topics[id] = struct{}{}
+	}
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (s *shard[M]) takeTopics() []metadata.ID {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	topics := slices.SortedFunc(maps.Keys(s.topics), func(a, b metadata.ID) int { return slices.Compare(a[:], b[:]) })
+	clear(s.topics)
+	return topics
+}
+
+func (s *shard[M]) run(ctx context.Context) {
+	for wait := firstReload; ; wait = min(2*wait, lastReload) {
+		began := time.Now()
+		machine, err := s.load(ctx)
+		if err == nil {
+			err = s.serve(ctx, machine)
+		}
+		if time.Since(began) > 2*lastReload {
+			wait = firstReload
+		}
+		if ctx.Err() == nil && !errors.Is(err, errResumed) && s.tenure.Leads() {
+			s.logger.Error("a coordinator has dropped its state, and will load it again", "err", err)
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// load replays the whole log. What has not committed yet will, if this leadership lasts.
+func (s *shard[M]) load(ctx context.Context) (machine M, err error) {
+	select {
+	case s.runtime.loading <- struct{}{}:
+		defer func() { <-s.runtime.loading }()
+	case <-ctx.Done():
+		return machine, ctx.Err()
+	}
+	s.takeTopics()
+	machine = s.runtime.cfg.NewMachine()
+	var batches []byte
+	for offset := int64(0); ctx.Err() == nil; {
+		if batches, offset, err = s.tenure.Read(batches[:0], offset, loadBytes); err != nil || len(batches) == 0 {
+			return machine, err
+		}
+		if err := replay(machine, batches); err != nil {
+			return machine, err
+		}
+	}
+	return machine, ctx.Err()
+}
+
+func replay(machine Applier, batches []byte) error {
+	for len(batches) > 0 {
+		header, err := record.ParseHeader(batches)
+		if err != nil {
+			return err
+		}
+		if header.Size() > len(batches) {
+			return errors.New("the log holds part of a batch")
+		}
+		batch := record.Batch(batches[:header.Size()])
+		// The log vouches for bytes only until they rot, and this state is built to last.
+		if err := batch.CheckCRC(); err != nil {
+			return err
+		}
+		for r, err := range batch.Records(maxBatchBytes) {
+			if err == nil {
+				err = machine.Apply(r)
+			}
+			if err != nil {
+				return fmt.Errorf("the batch at offset %d: %w", batch.BaseOffset(), err)
+			}
+		}
+		batches = batches[len(batch):]
+	}
+	return nil
+}
+
+// serve returns why the machine is given up.
+func (s *shard[M]) serve(ctx context.Context, machine M) error {
+	l := newLife(s, machine)
+	s.mu.Lock()
+	s.live = l
+	close(s.loaded)
+	s.mu.Unlock()
+	err := l.run(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.live, s.loaded = nil, make(chan struct{})
+	return err
+}
+
+func (s *shard[M]) awaitLoad(ctx context.Context) (*life[M], error) {
+	var patience <-chan time.Time
+	for {
+		s.mu.Lock()
+		live, loaded := s.live, s.loaded
+		s.mu.Unlock()
+		if live != nil {
+			return live, nil
+		}
+		if err := s.tenure.Check(); err != nil {
+			return nil, forClient(err)
+		}
+		if patience == nil {
+			patience = time.After(briefLoad)
+		}
+		select {
+		case <-loaded:
+		case <-patience:
+			return nil, errLoading
+		case <-s.ended:
+			return nil, errNotCoordinator
+		case <-ctx.Done():
+			return nil, errLoading
+		}
+	}
+}
+
+func callShard[M Machine, T any](ctx context.Context, s *shard[M], access Access, decide func(M, *Step, Reply[T])) (none T, err error) {
+	l, err := s.awaitLoad(ctx)
+	if err != nil {
+		return none, err
+	}
+	reply := NewReply[T]()
+	c := call{
+		access: access, decide: func(step *Step) { decide(l.machine, step, reply) },
+		refuse: func(err error) { reply.resolve(Answer[T]{Err: err}) },
+	}
+	for queue := l.calls; ; {
+		select {
+		case queue <- c:
+			queue = nil
+		case answer := <-reply:
+			if answer.Err != nil {
+				return none, answer.Err
+			}
+			return answer.Value, nil
+		case <-l.over:
+			return none, errNotCoordinator
+		case <-ctx.Done():
+			return none, forClient(ctx.Err())
+		}
+	}
+}

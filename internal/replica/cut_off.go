@@ -1,0 +1,56 @@
+package replica
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+)
+
+// contacts holds when each registered broker last began a fetch here.
+type contacts struct {
+	mu   sync.Mutex
+	last map[int32]time.Time
+}
+
+func (c *contacts) note(broker int32, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.last == nil {
+		c.last = map[int32]time.Time{}
+	}
+	c.last[broker] = now
+}
+
+func (c *contacts) isSilent(broker int32, settings *config.Broker) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Since(c.last[broker]) > settings.Replication.FetchWait+settings.SessionTimeout/2
+}
+
+// SetCutOff says whether the controller has been out of reach for a whole
+// session. Such a broker has probably been replaced, and cannot learn of that.
+// Each call with true ends the stalled waits for other replicas, whose clients
+// would otherwise wait out their time-outs before looking for the new leader.
+func (m *Manager) SetCutOff(cutOff bool) {
+	if m.cutOff.Store(cutOff); !cutOff {
+		return
+	}
+	before := time.Now().Add(-m.Settings().Broker().SessionTimeout / 2)
+	for p := range m.Partitions() {
+		p.mu.Lock()
+		p.waiters = slices.DeleteFunc(p.waiters, func(w *waiter) bool {
+			stalled := len(p.state.ISR) > 1 && w.since.Before(before)
+			if stalled {
+				w.result <- kafkaerr.New(kerr.NotLeaderForPartition,
+					"this broker has lost touch with the controller and may no longer lead partition %s; the write may still commit", p.id)
+			}
+			return stalled
+		})
+		p.mu.Unlock()
+	}
+}
