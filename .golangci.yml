@@ -72,6 +72,7 @@ linters:
             - github.com/klamm-io/klamm/internal/node
             - github.com/klamm-io/klamm/internal/bench
             - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica
             - github.com/klamm-io/klamm/internal/controller
             - github.com/klamm-io/klamm/internal/quorum
@@ -92,6 +93,7 @@ linters:
             - github.com/klamm-io/klamm/internal/node
             - github.com/klamm-io/klamm/internal/bench
             - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica
             - github.com/klamm-io/klamm/internal/controller
             - github.com/klamm-io/klamm/internal/quorum
@@ -110,6 +112,7 @@ linters:
           allow:
             - github.com/klamm-io/klamm/internal/node
             - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica
             - github.com/klamm-io/klamm/internal/controller
             - github.com/klamm-io/klamm/internal/quorum
@@ -135,6 +138,24 @@ linters:
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/coordinator
+            - github.com/klamm-io/klamm/internal/replica
+            - github.com/klamm-io/klamm/internal/controller
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        coordinator:
+          list-mode: lax
+          files: ["**/internal/coordinator/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica
             - github.com/klamm-io/klamm/internal/controller
             - github.com/klamm-io/klamm/internal/quorum

@@ -26,6 +26,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
+	"github.com/klamm-io/klamm/internal/coordinator/group"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -66,6 +67,7 @@ type Config struct {
 	Link       *link.Link
 	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
 	Replicas *replica.Manager
+	Groups   *group.Service
 	Dir      *storage.Dir
 	Logger   *slog.Logger
 	Metrics  prometheus.Registerer

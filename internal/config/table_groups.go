@@ -3,11 +3,11 @@ package config
 // groupAreas lists the keys of the coordinators.
 func groupAreas() []area {
 	return []area{
-		{title: "Consumer groups", status: StatusNotBuilt, keys: []key{
+		{title: "Consumer groups", status: StatusHonoured, keys: []key{
 			listKey("group.coordinator.rebalance.protocols", "classic,consumer,streams", "Group protocols on offer.").oneOf("classic", "consumer", "share", "streams"),
 			intKey("group.min.session.timeout.ms", "6000", "Lowest session time-out in a classic group."),
 			intKey("group.max.session.timeout.ms", "1800000", "Highest session time-out in a classic group."),
-			intKey("group.initial.rebalance.delay.ms", "3000", "Wait for more members before a classic group's first rebalance."),
+			intKey("group.initial.rebalance.delay.ms", "3000", "Wait for more members before a classic group's first rebalance.").atLeast(0),
 			intKey("group.max.size", maxInt, "Most members in a classic group.").atLeast(1),
 			intKey("offset.metadata.max.bytes", "4096", "Longest note on a committed offset."),
 			intKey("offsets.commit.timeout.ms", "5000", "Wait for an offset commit to replicate.").atLeast(1),
@@ -16,7 +16,7 @@ func groupAreas() []area {
 			intKey("offsets.topic.num.partitions", "50", "Partitions of the offsets topic.").atLeast(1),
 			shortKey("offsets.topic.replication.factor", "3", "Replicas of the offsets topic.").atLeast(1),
 			intKey("offsets.topic.segment.bytes", "104857600", "Segment size of the offsets topic.").atLeast(1),
-			intKey("offsets.topic.compression.codec", "0", "Codec number for the offsets topic."),
+			intKey("offsets.topic.compression.codec", "0", "Codec of the offsets topic: 0 none, 1 gzip, 2 snappy, 3 lz4, 4 zstd.").between(0, 4),
 			intKey("group.consumer.session.timeout.ms", "45000", "Silence after which a member of a consumer group is removed.").atLeast(1),
 			intKey("group.consumer.min.session.timeout.ms", "45000", "Lowest session time-out of a consumer group.").atLeast(1),
 			intKey("group.consumer.max.session.timeout.ms", "60000", "Highest session time-out of a consumer group.").atLeast(1),

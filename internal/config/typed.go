@@ -99,6 +99,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		AutoLeaderRebalance:     r.bool("auto.leader.rebalance.enable"),
 		LeaderRebalanceInterval: r.seconds("leader.imbalance.check.interval.seconds"),
 		Replication:             newReplicationSettings(r),
+		Groups:                  newGroupSettings(r),
 
 		AutoCreateTopics:         r.bool("auto.create.topics.enable"),
 		DeleteTopicEnable:        r.bool("delete.topic.enable"),

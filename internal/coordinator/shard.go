@@ -126,7 +126,7 @@ func replay(machine Applier, batches []byte) error {
 		}
 		batch := record.Batch(batches[:header.Size()])
 		// The log vouches for bytes only until they rot, and this state is built to last.
-		if err := batch.CheckCRC(); err != nil {
+		if err := batch.Verify(); err != nil {
 			return err
 		}
 		for r, err := range batch.Records(maxBatchBytes) {

@@ -107,9 +107,7 @@ func (m *member) noteTouch(inTouch bool) {
 	case !inTouch && was:
 		n.cfg.Logger.Warn("no controller has answered for broker.session.timeout.ms; if the cluster has one, it has fenced this broker")
 	}
-	if !inTouch {
-		n.replicas.ReleaseStalled(time.Now().Add(-n.broker().SessionTimeout / 2))
-	}
+	n.replicas.SetCutOff(!inTouch)
 }
 
 // leave has the broker's leaderships moved, and returns once it knows that they have or nobody can take them.

@@ -24,6 +24,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
+	"github.com/klamm-io/klamm/internal/coordinator/group"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
@@ -68,9 +69,10 @@ type Node struct {
 	quorum    *quorum.Quorum
 	link      *link.Link
 	server    *wire.Server
-	// controller is nil without the controller role, and replicas and member without the broker role.
+	// controller is nil without the controller role, and the others without the broker role.
 	controller *controller.Controller
 	replicas   *replica.Manager
+	groups     *group.Service
 	member     *member
 
 	// life ends, with its cause, when the node can no longer be part of its cluster or is killed.
@@ -164,12 +166,14 @@ func (n *Node) assemble(context.Context) error {
 		n.replicas = replica.New(replica.Config{Dir: n.dir, Settings: n.Settings(), Controller: n.link, Dial: n.dial, Logger: logger})
 		n.onClose(n.replicas.Close)
 		n.metrics.MustRegister(n.replicas)
+		n.groups = group.NewService(n.replicas, n.cfg.Random, logger)
+		n.onClose(n.groups.Close)
 	}
 	limit := disk.OpenFileLimit()
 	n.server = wire.NewServer(wire.Config{
 		Handler: api.New(api.Config{
 			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link,
-			Replicas: n.replicas, Dir: n.dir, Logger: logger, Metrics: n.metrics,
+			Replicas: n.replicas, Groups: n.groups, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
 		Settings: n.broker, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
 		Logger: logger, Metrics: n.metrics,

@@ -83,6 +83,9 @@ func (m *Manager) Fetch(ctx context.Context, req *FetchRequest) (sessionID int32
 	slots := broker.FetchSessionSlots
 	if req.Follower != nil {
 		slots += followerSessionSlots
+		if m.Image().Broker(req.Follower.ID) != nil {
+			m.contacts.note(req.Follower.ID, time.Now())
+		}
 	}
 	s, sessionID, err := m.sessions.begin(req, slots, time.Now())
 	if err != nil {

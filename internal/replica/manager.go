@@ -49,6 +49,8 @@ type Manager struct {
 	arriving atomic.Pointer[metadata.Image]
 	sessions sessionCache
 	counters counters
+	contacts contacts
+	cutOff   atomic.Bool
 	// fetchers belongs to the goroutine that applies changes.
 	fetchers                         map[lane]*fetcher
 	leaderThrottle, followerThrottle throttle

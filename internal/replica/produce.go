@@ -39,9 +39,13 @@ func (p *Partition) Postpone(b record.Batch, now time.Time) { p.log.Postpone(b, 
 // Append writes a batch that Validate returned. It changes the batch's bytes and
 // does not retain them. If commit is set, the Write waits for the high watermark.
 func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, error) {
+	return p.appendAt(AnyEpoch, b, commit, now)
+}
+
+func (p *Partition) appendAt(leaderEpoch int32, b record.Batch, commit bool, now time.Time) (Write, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.checkLeader(AnyEpoch); err != nil {
+	if err := p.checkLeader(leaderEpoch); err != nil {
 		p.Postpone(b, now) // This replica may lead by the time that the next batch is read.
 		return Write{}, err
 	}

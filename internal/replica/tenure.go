@@ -64,8 +64,8 @@ func (t Tenure) Read(dst []byte, offset int64, maxBytes int) (_ []byte, next int
 	p := t.partition
 	log := p.log.Offsets()
 	batches, err := p.log.Read(storage.ReadRequest{Offset: max(offset, log.Start), Limit: log.End, MaxBytes: maxBytes, AtLeastOne: true})
-	defer batches.Span.Close()
-	if size := batches.Span.Len(); err == nil && size > 0 {
+	if size := batches.Span.Len(); size > 0 {
+		defer batches.Span.Close()
 		dst = slices.Grow(dst, size)[:len(dst)+size]
 		err = batches.Span.Fill(dst[len(dst)-size:])
 	}

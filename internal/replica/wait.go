@@ -75,21 +75,3 @@ func (p *Partition) await(ctx context.Context, g goal, deadline time.Time) error
 	p.waiters = slices.DeleteFunc(p.waiters, func(other *waiter) bool { return other == me })
 	return kafkaerr.New(kerr.RequestTimedOut, "the write to partition %s did not commit in time, and may still", p.id)
 }
-
-// ReleaseStalled ends the waits for other replicas that began before a time. A
-// broker that is cut off has probably been replaced, and cannot learn of that;
-// its clients would wait out their time-outs before looking for the new leader.
-func (m *Manager) ReleaseStalled(before time.Time) {
-	for p := range m.Partitions() {
-		p.mu.Lock()
-		p.waiters = slices.DeleteFunc(p.waiters, func(w *waiter) bool {
-			stalled := len(p.state.ISR) > 1 && w.since.Before(before)
-			if stalled {
-				w.result <- kafkaerr.New(kerr.NotLeaderForPartition,
-					"this broker has lost touch with the controller and may no longer lead partition %s; the write may still commit", p.id)
-			}
-			return stalled
-		})
-		p.mu.Unlock()
-	}
-}
