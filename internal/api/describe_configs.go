@@ -62,8 +62,12 @@ func (c *call) settingsOf(kind kmsg.ConfigResourceType, name string, described i
 			return nil, err
 		}
 		return settings.DescribeTopic(topic.Configs), nil
+	case kind == kmsg.ConfigResourceTypeGroupConfig && name == "":
+		return nil, kafkaerr.New(kerr.InvalidRequest, "the name of a group must not be empty")
+	case kind == kmsg.ConfigResourceTypeGroupConfig:
+		return settings.DescribeGroup(c.image().GroupConfigs(name)), nil
 	case kind != kmsg.ConfigResourceTypeBroker:
-		return nil, kafkaerr.New(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %s", kind)
+		return nil, kafkaerr.New(kerr.InvalidRequest, "only topics, groups and brokers have settings, not resources of type %s", kind)
 	case name == "":
 		return settings.DescribeCluster(), nil
 	case name == strconv.Itoa(int(c.nodeID)):

@@ -32,6 +32,11 @@ func handleListConfigResources(_ context.Context, c *call, req *kmsg.ListConfigR
 		resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)})
 	}
 	image := c.image()
+	if wanted(kmsg.ConfigResourceTypeGroupConfig) {
+		for id := range image.ConfiguredGroups() {
+			add(kmsg.ConfigResourceTypeGroupConfig, id)
+		}
+	}
 	if wanted(kmsg.ConfigResourceTypeBroker) {
 		for _, b := range image.Brokers() {
 			add(kmsg.ConfigResourceTypeBroker, strconv.Itoa(int(b.ID)))

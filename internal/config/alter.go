@@ -24,19 +24,37 @@ const (
 	ScopeTopic Scope = iota
 	ScopeNode
 	ScopeCluster
+	ScopeGroup
 )
+
+// ofBrokers reports whether the scope takes broker keys.
+func (s Scope) ofBrokers() bool { return s == ScopeNode || s == ScopeCluster }
+
+// unknownKey is the error for a key that find does not know.
+func (s Scope) unknownKey(name string) error {
+	switch {
+	case s.ofBrokers():
+		return unknownKey(name, suggestBrokerKey(name))
+	case s == ScopeGroup:
+		return unknownKey(name, suggestGroupKey(name))
+	}
+	return unknownKey(name, suggestTopicKey(name))
+}
 
 // find returns the row for a key in this scope, or nil.
 func (s Scope) find(name string) *key {
-	if s == ScopeTopic {
-		return topicKeys().byName[name]
+	switch {
+	case s.ofBrokers():
+		return findBrokerKey(name)
+	case s == ScopeGroup:
+		return groupKeys().byName[name]
 	}
-	return findBrokerKey(name)
+	return topicKeys().byName[name]
 }
 
 // code is Kafka's answer to a bad key or value, which differs for brokers.
 func (s Scope) code() *kerr.Error {
-	if s == ScopeTopic {
+	if !s.ofBrokers() {
 		return kerr.InvalidConfig
 	}
 	return kerr.InvalidRequest
@@ -45,7 +63,7 @@ func (s Scope) code() *kerr.Error {
 // admits returns an error if the key may not be set in this scope.
 func (s Scope) admits(k *key) error {
 	switch {
-	case s == ScopeTopic || k.kind == kmsg.ConfigTypeUnknown:
+	case !s.ofBrokers() || k.kind == kmsg.ConfigTypeUnknown:
 		return nil
 	case k.status == StatusRefused:
 		return kafkaerr.New(s.code(), "%s cannot be set: %s", clip(k.name), k.refusal)
@@ -76,7 +94,7 @@ func (s *Settings) Validate(scope Scope, overrides map[string]string) error {
 			}
 			return kafkaerr.New(code, "%w", k.fault(overrides[name], err))
 		}
-		if scope != ScopeTopic && brokerKeys().byName[name] == nil {
+		if scope.ofBrokers() && brokerKeys().byName[name] == nil {
 			if foreign++; foreign > maxForeignKeys {
 				return kafkaerr.New(kerr.InvalidConfig, "more than the limit of %d keys for plugins and single listeners", maxForeignKeys)
 			}
@@ -87,6 +105,8 @@ func (s *Settings) Validate(scope Scope, overrides map[string]string) error {
 	switch ls := s.layers; scope {
 	case ScopeTopic:
 		conflicts = ls.conflicts(values)
+	case ScopeGroup:
+		conflicts = ls.groupConflicts(values)
 	case ScopeNode:
 		ls.node = values
 		conflicts = ls.conflicts(nil)
@@ -110,8 +130,8 @@ func (s Scope) findSettable(name string) (*key, error) {
 	if k := s.find(name); k != nil {
 		return k, s.admits(k)
 	}
-	if s == ScopeTopic {
-		return nil, kafkaerr.New(s.code(), "%w", unknownKey(name, suggestTopicKey(name)))
+	if !s.ofBrokers() {
+		return nil, kafkaerr.New(s.code(), "%w", s.unknownKey(name))
 	}
 	if meant := suggestBrokerKey(name); meant != "" || name == "" || !isMadeOf(name, "-_.") {
 		return nil, kafkaerr.New(s.code(), "%w", unknownKey(name, meant))
@@ -175,10 +195,8 @@ func checkOps(ops []Op) error {
 func alterList(scope Scope, current map[string]string, op Op) (string, error) {
 	k := scope.find(op.Name)
 	switch {
-	case k == nil && scope == ScopeTopic:
-		return "", unknownKey(op.Name, suggestTopicKey(op.Name))
 	case k == nil:
-		return "", unknownKey(op.Name, suggestBrokerKey(op.Name))
+		return "", scope.unknownKey(op.Name)
 	case k.kind != kmsg.ConfigTypeList:
 		return "", fmt.Errorf("%s is not a list, so it can only be set or deleted", clip(op.Name))
 	case len(*op.Value) > maxValueBytes:

@@ -41,6 +41,7 @@ type Broker struct {
 	LeaderRebalanceInterval time.Duration
 	Replication             ReplicationSettings
 	Groups                  GroupSettings
+	OffsetsTopic            InternalTopic
 
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool

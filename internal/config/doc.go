@@ -6,8 +6,8 @@
 // [Load] reads what is fixed at the start: defaults, a properties file, the
 // environment and overrides, each beating the last. [Static.Resolve] lays the
 // defaults that the brokers agree on over that, then the cluster's and then the
-// node's dynamic settings. A topic's own overrides beat them all. The rest of
-// the broker reads only the typed [Broker] and [Topic].
+// node's dynamic settings. The overrides of a topic or a group beat them all. The
+// rest of the broker reads only the typed [Broker], [Topic] and [Group].
 //
 // # Contract
 //

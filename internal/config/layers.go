@@ -29,8 +29,8 @@ func (ls layers) lookup(k *key) (string, bool) {
 	return k.def, true
 }
 
-// lookupTopic returns the value in effect for a key of a topic with these
-// overrides, if it has one.
+// lookupTopic returns the value in effect for a key of a topic or group with
+// these overrides, if it has one.
 func (ls layers) lookupTopic(k *key, overrides layer) (string, bool) {
 	if value, ok := overrides[k.name]; ok {
 		return value, true
@@ -88,7 +88,7 @@ func (ls layers) conflicts(overrides layer) []conflict {
 			"max.connections.per.ip=0 admits nobody unless max.connections.per.ip.overrides is set",
 		})
 	}
-	return found
+	return append(found, ls.coordinatorConflicts()...)
 }
 
 // brokerKeysWith returns the table's broker keys and any others that the layers

@@ -24,6 +24,10 @@ func Reference() string {
 	p.printf("\n## Topic keys\n\nA topic without its own value follows the node keys in \"Default from\", listed under [node keys](#node-keys).\n")
 	p.fullTables(topicKeys(), "Default from", func(k key) string { return code(k.parents...) })
 
+	p.printf("\n## Group keys\n\nThese are set on the group resource, and apply to groups of the consumer protocol. " +
+		"Each must lie between the node's `group.consumer.min.*` and `group.consumer.max.*` keys of the same name.\n")
+	p.fullTables(groupKeys(), "Default from", func(k key) string { return code(k.parents...) })
+
 	p.printf("\n## Keys with no effect yet\n\nThese are checked, stored and reported as in Kafka, but their features are not built. " +
 		"One notice at the start names those that are set. † marks a dynamic node key.\n")
 	p.shortTables(StatusNotBuilt)
@@ -65,7 +69,7 @@ func (p *page) fullTables(set *keySet, header string, cell func(key) string) {
 }
 
 func (p *page) shortTables(status Status) {
-	for _, a := range slices.Concat(topicKeys().areas, brokerKeys().areas) {
+	for _, a := range slices.Concat(topicKeys().areas, groupKeys().areas, brokerKeys().areas) {
 		if a.status != status {
 			continue
 		}

@@ -43,6 +43,7 @@ type Settings struct {
 	layers layers
 	broker *Broker
 	topic  *Topic // Of a topic without overrides.
+	group  *Group // Likewise.
 }
 
 // Resolve lays dynamic settings over the static ones.
@@ -52,7 +53,7 @@ func (s *Static) Resolve(dynamic Dynamic) *Settings {
 		cluster: usable(ScopeCluster, dynamic.Cluster),
 		static:  dynamic.Agreed.over(s.values),
 	}
-	return &Settings{static: s, layers: ls, broker: s.newBroker(ls), topic: ls.newTopic(nil)}
+	return &Settings{static: s, layers: ls, broker: s.newBroker(ls), topic: ls.newTopic(nil), group: ls.newGroup(nil)}
 }
 
 // Broker returns the settings of the node.
@@ -73,7 +74,7 @@ func usable(scope Scope, stored map[string]string) layer {
 	values := make(layer, len(stored))
 	for name, raw := range stored {
 		k := scope.find(name)
-		if k == nil && scope != ScopeTopic {
+		if k == nil && scope.ofBrokers() {
 			k = foreignKey(name)
 		}
 		if k == nil || scope.admits(k) != nil {

@@ -30,6 +30,7 @@ var (
 	brokerKeys = sync.OnceValue(func() *keySet {
 		return newKeySet(slices.Concat(nodeAreas(), topicDefaultAreas(), groupAreas(), clusterAreas(), ignoredAreas(), refusedAreas()))
 	})
+	groupKeys = sync.OnceValue(func() *keySet { return newKeySet(groupOverrideAreas()) })
 )
 
 func newKeySet(areas []area) *keySet {

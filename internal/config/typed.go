@@ -100,6 +100,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		LeaderRebalanceInterval: r.seconds("leader.imbalance.check.interval.seconds"),
 		Replication:             newReplicationSettings(r),
 		Groups:                  newGroupSettings(r),
+		OffsetsTopic:            s.newInternalTopic(r, "offsets.topic."),
 
 		AutoCreateTopics:         r.bool("auto.create.topics.enable"),
 		DeleteTopicEnable:        r.bool("delete.topic.enable"),

@@ -13,6 +13,13 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
+// Limits on the settings of groups, which every node holds in memory.
+const (
+	maxConfiguredGroups = 50_000
+	// maxGroupConfigBytes bounds the id, keys and values of one group together.
+	maxGroupConfigBytes = 2048
+)
+
 // Setting is a key and a value as a client sent them.
 type Setting struct {
 	Name  string
@@ -53,13 +60,19 @@ func (r AlterConfigs) Decide(s State) ([]*metadata.Record, []error) {
 	var records []*metadata.Record
 	results := make([]error, len(r.Changes))
 	mentions := countBy(r.Changes, func(c ConfigChange) Resource { return c.Resource.canonical() })
+	room := maxConfiguredGroups - s.Image.ConfiguredGroupCount()
 	for i, c := range r.Changes {
 		if mentions[c.Resource.canonical()] > 1 {
 			results[i] = kafkaerr.New(kerr.InvalidRequest, "the request names resource %q more than once", c.Resource.Name)
 			continue
 		}
-		var record *metadata.Record
-		if record, results[i] = c.decide(s); record != nil && !r.ValidateOnly {
+		record, err := c.decide(s)
+		if record != nil && c.Resource.Type == kmsg.ConfigResourceTypeGroupConfig && s.Image.GroupConfigs(c.Resource.Name) == nil {
+			if room--; room < 0 {
+				err = kafkaerr.New(kerr.PolicyViolation, "at most %d groups can have settings of their own", maxConfiguredGroups)
+			}
+		}
+		if results[i] = err; err == nil && record != nil && !r.ValidateOnly {
 			records = append(records, record)
 		}
 	}
@@ -95,9 +108,33 @@ func (c ConfigChange) decide(s State) (*metadata.Record, error) {
 			}
 		}
 		return metadata.NodeConfigsRecord(node, next), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return c.decideGroup(s)
 	default:
-		return nil, kafkaerr.New(kerr.InvalidRequest, "only topics and brokers have settings, not resources of type %s", c.Resource.Type)
+		return nil, kafkaerr.New(kerr.InvalidRequest, "only topics, groups and brokers have settings, not resources of type %s", c.Resource.Type)
 	}
+}
+
+func (c ConfigChange) decideGroup(s State) (*metadata.Record, error) {
+	id := c.Resource.Name
+	if id == "" {
+		return nil, kafkaerr.New(kerr.InvalidRequest, "the name of a group must not be empty")
+	}
+	next, err := c.apply(s, config.ScopeGroup, s.Image.GroupConfigs(id))
+	if err != nil || maps.Equal(next, s.Image.GroupConfigs(id)) {
+		return nil, err
+	}
+	if err := needReplicated(s.Image, "a group's own setting"); err != nil {
+		return nil, err
+	}
+	size := len(id)
+	for name, value := range next {
+		size += len(name) + len(value)
+	}
+	if size > maxGroupConfigBytes {
+		return nil, kafkaerr.New(kerr.InvalidConfig, "the id and settings of the group have %d bytes, and the limit is %d", size, maxGroupConfigBytes)
+	}
+	return metadata.GroupConfigsRecord(id, next), nil
 }
 
 func (c ConfigChange) apply(s State, scope config.Scope, current map[string]string) (map[string]string, error) {

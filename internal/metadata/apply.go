@@ -241,6 +241,12 @@ func (e *editor) configs(r *metapb.Configs) error {
 	case *metapb.Configs_NodeId:
 		e.Image.nodeConfigs = with(e.Image.nodeConfigs, resource.NodeId, configs)
 		e.NodeConfigs = true
+	case *metapb.Configs_GroupId:
+		if configs == nil {
+			e.Image.groupConfigs, _, _ = e.Image.groupConfigs.Delete(resource.GroupId)
+		} else {
+			e.Image.groupConfigs, _, _ = e.Image.groupConfigs.Insert(resource.GroupId, configs)
+		}
 	default:
 		return errors.New("unknown kind of configured resource, perhaps from a newer release")
 	}

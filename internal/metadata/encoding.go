@@ -43,6 +43,9 @@ func (m *Image) EncodeSnapshot() ([]byte, error) {
 			records = append(records, NodeConfigsRecord(node, configs))
 		}
 	}
+	for id, configs := range m.ConfiguredGroups() {
+		records = append(records, GroupConfigsRecord(id, configs))
+	}
 	for t := range m.Topics() {
 		records = append(records, TopicRecords(t)...)
 	}

@@ -33,10 +33,11 @@ type Image struct {
 	// NextProducerID is the lowest producer id that no broker has reserved.
 	NextProducerID int64
 
-	brokers     map[int32]*Broker
-	nodeConfigs map[int32]map[string]string
-	byName      *iradix.Tree[*Topic]
-	byID        *iradix.Tree[*Topic]
+	brokers      map[int32]*Broker
+	nodeConfigs  map[int32]map[string]string
+	groupConfigs *iradix.Tree[map[string]string]
+	byName       *iradix.Tree[*Topic]
+	byID         *iradix.Tree[*Topic]
 	// collisions maps a CollisionKey to the name that holds it.
 	collisions *iradix.Tree[string]
 	// deleted, by topic id, lets a broker tell data that it must delete from
@@ -89,11 +90,12 @@ type PartitionKey struct {
 // Empty returns the image to which a cluster's first records apply.
 func Empty() *Image {
 	return &Image{
-		Level:      LevelSingleBroker,
-		byName:     iradix.New[*Topic](),
-		byID:       iradix.New[*Topic](),
-		collisions: iradix.New[string](),
-		deleted:    iradix.New[tombstone](),
+		Level:        LevelSingleBroker,
+		groupConfigs: iradix.New[map[string]string](),
+		byName:       iradix.New[*Topic](),
+		byID:         iradix.New[*Topic](),
+		collisions:   iradix.New[string](),
+		deleted:      iradix.New[tombstone](),
 	}
 }
 
@@ -107,6 +109,22 @@ func (m *Image) Brokers() []*Broker {
 
 // NodeConfigs returns the dynamic settings of one node, or of AllNodes.
 func (m *Image) NodeConfigs(id int32) map[string]string { return m.nodeConfigs[id] }
+
+// GroupConfigs returns the overrides of a group, which need not exist.
+func (m *Image) GroupConfigs(id string) map[string]string {
+	configs, _ := m.groupConfigs.Get([]byte(id))
+	return configs
+}
+
+// ConfiguredGroups yields the groups that have overrides, in order of id.
+func (m *Image) ConfiguredGroups() iter.Seq2[string, map[string]string] {
+	return func(yield func(string, map[string]string) bool) {
+		m.groupConfigs.Root().Walk(func(id []byte, configs map[string]string) (stop bool) { return !yield(string(id), configs) })
+	}
+}
+
+// ConfiguredGroupCount returns the number of groups that have overrides.
+func (m *Image) ConfiguredGroupCount() int { return m.groupConfigs.Len() }
 
 // Topic returns the topic with a name, or nil.
 func (m *Image) Topic(name string) *Topic {

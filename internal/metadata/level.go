@@ -17,7 +17,7 @@ const LevelFeature = "klamm.version"
 const (
 	// LevelSingleBroker has the records of one broker that is never fenced.
 	LevelSingleBroker Level = 1
-	// LevelReplicated adds what several brokers need.
+	// LevelReplicated adds what several brokers need, and the settings of groups.
 	LevelReplicated Level = 2
 	// MaxLevel is the highest that this release reads, and that of a new cluster.
 	MaxLevel = LevelReplicated
@@ -29,6 +29,8 @@ func levelOf(r *Record) Level {
 	switch r := r.GetKind().(type) {
 	case *metapb.Record_UnregisteredBroker:
 		replicated = true
+	case *metapb.Record_Configs:
+		_, replicated = r.Configs.GetResource().(*metapb.Configs_GroupId)
 	case *metapb.Record_Broker:
 		replicated = r.Broker.GetFenced() || r.Broker.GetStopping()
 	case *metapb.Record_Partition:

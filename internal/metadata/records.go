@@ -84,6 +84,11 @@ func NodeConfigsRecord(node int32, configs map[string]string) *Record {
 	return configsRecord(&metapb.Configs{Resource: &metapb.Configs_NodeId{NodeId: node}}, configs)
 }
 
+// GroupConfigsRecord replaces a group's overrides.
+func GroupConfigsRecord(group string, configs map[string]string) *Record {
+	return configsRecord(&metapb.Configs{Resource: &metapb.Configs_GroupId{GroupId: []byte(group)}}, configs)
+}
+
 func configsRecord(r *metapb.Configs, configs map[string]string) *Record {
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
 		r.Entries = append(r.Entries, &metapb.Config{Name: name, Value: []byte(configs[name])})

@@ -1025,6 +1025,7 @@ type Configs struct {
 	//
 	//	*Configs_TopicId
 	//	*Configs_NodeId
+	//	*Configs_GroupId
 	Resource      isConfigs_Resource `protobuf_oneof:"resource"`
 	Entries       []*Config          `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1086,6 +1087,15 @@ func (x *Configs) GetNodeId() int32 {
 	return 0
 }
 
+func (x *Configs) GetGroupId() []byte {
+	if x != nil {
+		if x, ok := x.Resource.(*Configs_GroupId); ok {
+			return x.GroupId
+		}
+	}
+	return nil
+}
+
 func (x *Configs) GetEntries() []*Config {
 	if x != nil {
 		return x.Entries
@@ -1106,9 +1116,16 @@ type Configs_NodeId struct {
 	NodeId int32 `protobuf:"varint,2,opt,name=node_id,json=nodeId,proto3,oneof"`
 }
 
+type Configs_GroupId struct {
+	// The id of a group need not be UTF-8.
+	GroupId []byte `protobuf:"bytes,4,opt,name=group_id,json=groupId,proto3,oneof"`
+}
+
 func (*Configs_TopicId) isConfigs_Resource() {}
 
 func (*Configs_NodeId) isConfigs_Resource() {}
+
+func (*Configs_GroupId) isConfigs_Resource() {}
 
 type Config struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1283,10 +1300,11 @@ const file_records_proto_rawDesc = "" +
 	"\bbased_on\x18\x02 \x01(\x04R\abasedOn\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\"/\n" +
 	"\x13ForgetDeletedTopics\x12\x18\n" +
-	"\athrough\x18\x01 \x01(\x04R\athrough\"\x7f\n" +
+	"\athrough\x18\x01 \x01(\x04R\athrough\"\x9c\x01\n" +
 	"\aConfigs\x12\x1b\n" +
 	"\btopic_id\x18\x01 \x01(\fH\x00R\atopicId\x12\x19\n" +
-	"\anode_id\x18\x02 \x01(\x05H\x00R\x06nodeId\x120\n" +
+	"\anode_id\x18\x02 \x01(\x05H\x00R\x06nodeId\x12\x1b\n" +
+	"\bgroup_id\x18\x04 \x01(\fH\x00R\agroupId\x120\n" +
 	"\aentries\x18\x03 \x03(\v2\x16.klamm.metadata.ConfigR\aentriesB\n" +
 	"\n" +
 	"\bresource\"2\n" +
@@ -1371,6 +1389,7 @@ func file_records_proto_init() {
 	file_records_proto_msgTypes[13].OneofWrappers = []any{
 		(*Configs_TopicId)(nil),
 		(*Configs_NodeId)(nil),
+		(*Configs_GroupId)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

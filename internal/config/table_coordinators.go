@@ -4,7 +4,8 @@ package config
 func groupAreas() []area {
 	return []area{
 		{title: "Consumer groups", status: StatusHonoured, keys: []key{
-			listKey("group.coordinator.rebalance.protocols", "classic,consumer,streams", "Group protocols on offer.").oneOf("classic", "consumer", "share", "streams"),
+			listKey("group.coordinator.rebalance.protocols", "classic,consumer,streams", "Group protocols on offer.").oneOf("classic", "consumer", "share", "streams").
+				shaped("always with `classic`", checkGroupProtocols),
 			intKey("group.min.session.timeout.ms", "6000", "Lowest session time-out in a classic group."),
 			intKey("group.max.session.timeout.ms", "1800000", "Highest session time-out in a classic group."),
 			intKey("group.initial.rebalance.delay.ms", "3000", "Wait for more members before a classic group's first rebalance.").atLeast(0),
@@ -14,7 +15,7 @@ func groupAreas() []area {
 			intKey("offsets.retention.minutes", "10080", "Life of the offsets of an empty group.").atLeast(1),
 			longKey("offsets.retention.check.interval.ms", "600000", "Period of the search for expired offsets.").atLeast(1),
 			intKey("offsets.topic.num.partitions", "50", "Partitions of the offsets topic.").atLeast(1),
-			shortKey("offsets.topic.replication.factor", "3", "Replicas of the offsets topic.").atLeast(1),
+			shortKey("offsets.topic.replication.factor", "3", "Replicas of the offsets topic. Unless this is set, it starts with fewer in a smaller cluster and gains them as brokers join.").atLeast(1),
 			intKey("offsets.topic.segment.bytes", "104857600", "Segment size of the offsets topic.").atLeast(1),
 			intKey("offsets.topic.compression.codec", "0", "Codec of the offsets topic: 0 none, 1 gzip, 2 snappy, 3 lz4, 4 zstd.").between(0, 4),
 			intKey("group.consumer.session.timeout.ms", "45000", "Silence after which a member of a consumer group is removed.").atLeast(1),
@@ -27,7 +28,8 @@ func groupAreas() []area {
 			intKey("group.consumer.assignment.interval.ms", "1000", "Pause between assignments in a consumer group.").atLeast(0).dynamic(anyScope),
 			intKey("group.consumer.min.assignment.interval.ms", "0", "Lowest assignment pause of a consumer group.").atLeast(0),
 			intKey("group.consumer.max.assignment.interval.ms", "15000", "Highest assignment pause of a consumer group.").atLeast(0),
-			listKey("group.consumer.assignors", "uniform,range", "Assignors for consumer groups; the first is the default."),
+			listKey("group.consumer.assignors", "uniform,range", "Assignors for consumer groups; the first is the default.").
+				shaped("`uniform`, `range`, or their class names in Kafka", checkAssignors),
 			stringKey("group.consumer.migration.policy", "bidirectional", "Which way a live group may change protocol.").oneOf("bidirectional", "upgrade", "downgrade", "disabled").anyCase(),
 			intKey("group.consumer.regex.refresh.interval.ms", "600000", "Period of matching subscription patterns again.").atLeast(10000).unlisted(),
 		}},
