@@ -16,6 +16,12 @@ const (
 	metadataVersionLevel   = 30
 )
 
+// Tools take this feature to mean that the consumer protocol (KIP-848) is served.
+const (
+	groupVersionFeature = "group.version"
+	groupVersionLevel   = 1
+)
+
 var apiVersionsLayout = layout{text().from(3), text().from(3), text().from(5), fixed(4).from(5)}
 
 func handleAPIVersions(_ context.Context, c *call, req *kmsg.ApiVersionsRequest, resp *kmsg.ApiVersionsResponse) {
@@ -31,6 +37,7 @@ func handleAPIVersions(_ context.Context, c *call, req *kmsg.ApiVersionsRequest,
 	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{
 		{Name: metadataVersionFeature, MinVersion: metadataVersionLevel, MaxVersion: metadataVersionLevel},
 		{Name: metadata.LevelFeature, MinVersion: int16(metadata.LevelSingleBroker), MaxVersion: int16(metadata.MaxLevel)},
+		{Name: groupVersionFeature, MinVersion: groupVersionLevel, MaxVersion: groupVersionLevel},
 	}
 	if image.ClusterID == "" {
 		return // A controller answers before it has the metadata.
@@ -38,6 +45,7 @@ func handleAPIVersions(_ context.Context, c *call, req *kmsg.ApiVersionsRequest,
 	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{
 		{Name: metadataVersionFeature, MinVersionLevel: metadataVersionLevel, MaxVersionLevel: metadataVersionLevel},
 		{Name: metadata.LevelFeature, MinVersionLevel: int16(image.Level), MaxVersionLevel: int16(image.Level)},
+		{Name: groupVersionFeature, MinVersionLevel: groupVersionLevel, MaxVersionLevel: groupVersionLevel},
 	}
 	resp.FinalizedFeaturesEpoch = int64(image.Version)
 }

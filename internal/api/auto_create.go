@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxAutoCreateWait bounds how long a Metadata request waits for the topics that it creates.
+	// maxAutoCreateWait bounds how long a request waits for the topics that it creates in passing.
 	maxAutoCreateWait = 2 * time.Second
 	// maxAutoCreated bounds the topics of one request. The client asks again for the rest.
 	maxAutoCreated = 10_000
@@ -22,34 +22,46 @@ const (
 
 // autoCreate returns why topics were not created, where that is more than a passing fault.
 func (c *call) autoCreate(ctx context.Context, asked []topicRef) map[string]error {
-	create := &kmsg.CreateTopicsRequest{Version: autoCreateVersion, TimeoutMillis: int32(maxAutoCreateWait.Milliseconds())}
+	var missing []string
 	for _, ref := range asked {
-		missing := !ref.byID && c.image().Topic(ref.name) == nil && metadata.CheckTopicName(ref.name) == nil
-		// An internal topic needs its coordinator's settings.
-		if missing && !metadata.IsInternalTopic(ref.name) && len(create.Topics) < maxAutoCreated {
-			create.Topics = append(create.Topics, kmsg.CreateTopicsRequestTopic{Topic: ref.name})
+		if !ref.byID && c.image().Topic(ref.name) == nil && metadata.CheckTopicName(ref.name) == nil && len(missing) < maxAutoCreated {
+			missing = append(missing, ref.name)
 		}
 	}
-	if len(create.Topics) == 0 {
+	if len(missing) == 0 {
 		return nil
 	}
-	if leader, _ := c.Quorum.Leader(); leader.NodeID < 0 {
-		return nil // The rest of the reply should not wait for an election.
-	}
 	partitions, replicas := c.ownTopicDefaults()
-	for i := range create.Topics {
-		create.Topics[i].NumPartitions, create.Topics[i].ReplicationFactor = partitions, replicas
+	var topics []kmsg.CreateTopicsRequestTopic
+	for _, name := range missing {
+		if !metadata.IsInternalTopic(name) {
+			topics = append(topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas})
+		} else if topic, inUse := c.internalTopic(name); inUse {
+			topics = append(topics, topic)
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, maxAutoCreateWait)
-	defer cancel()
-	resp, _ := c.nested(c.endpoints[kmsg.CreateTopics]).askController(ctx, create).(*kmsg.CreateTopicsResponse)
 	refusals := map[string]error{}
-	for _, t := range resp.Topics {
+	for _, t := range c.createBriefly(ctx, topics) {
 		if t.ErrorCode == kerr.InvalidTopicException.Code || t.ErrorCode == kerr.InvalidReplicationFactor.Code {
 			refusals[t.Topic] = kerr.ErrorForCode(t.ErrorCode)
 		}
 	}
 	return refusals
+}
+
+// createBriefly creates topics on the way to another reply, which should not wait for an election.
+func (c *call) createBriefly(ctx context.Context, topics []kmsg.CreateTopicsRequestTopic) []kmsg.CreateTopicsResponseTopic {
+	if leader, _ := c.Quorum.Leader(); leader.NodeID < 0 || len(topics) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxAutoCreateWait)
+	defer cancel()
+	create := &kmsg.CreateTopicsRequest{Version: autoCreateVersion, Topics: topics, TimeoutMillis: int32(maxAutoCreateWait.Milliseconds())}
+	resp, _ := c.nested(c.endpoints[kmsg.CreateTopics]).askController(ctx, create).(*kmsg.CreateTopicsResponse)
+	for _, result := range resp.Topics {
+		c.warnOfRefusal(result)
+	}
+	return resp.Topics
 }
 
 // ownTopicDefaults leaves to the controller whatever was not set for this broker.

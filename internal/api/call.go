@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -23,6 +24,8 @@ type call struct {
 	frame *wire.Request
 	reply *wire.Reply
 	began time.Time
+	// caller is set if the endpoint is fromMember.
+	caller coordinator.Caller
 	// weight estimates the memory that answering takes.
 	weight int64
 	// messageBytes counts the error messages in the reply.
@@ -61,6 +64,9 @@ func (c *call) decode(ctx context.Context, version int16, frame []byte) (kmsg.Re
 	if c.weight = weight; c.endpoint.admin != nil && !c.listener.Controller {
 		// Forwarding encodes the request again, with any unknown tagged fields, which point into these bytes.
 		body = bytes.Clone(body)
+	}
+	if c.endpoint.fromMember {
+		body, c.caller = bytes.Clone(body), callerOf(c.frame)
 	}
 	if err := req.ReadFrom(body); err != nil {
 		return nil, fmt.Errorf("%s version %d is malformed: %w", c.endpoint.name, version, err)

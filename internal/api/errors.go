@@ -19,8 +19,15 @@ func (c *call) code(err error) int16 {
 	if code == kerr.UnknownServerError.Code {
 		c.Logger.Error("a request failed unexpectedly", "api", c.endpoint.name, "err", err)
 	}
-	c.metrics.errors.WithLabelValues(c.endpoint.name, kerr.TypedErrorForCode(code).Message).Inc()
+	c.count(code)
 	return code
+}
+
+// count is for a code that an owner has put in its answer.
+func (c *call) count(code int16) {
+	if code != 0 {
+		c.metrics.errors.WithLabelValues(c.endpoint.name, kerr.TypedErrorForCode(code).Message).Inc()
+	}
 }
 
 // explain is code for a reply that also has a message.

@@ -17,6 +17,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -84,6 +85,8 @@ type Server struct {
 	// part of the controller's. Were they one, two nodes could wait for each other.
 	budget, controllerBudget *semaphore.Weighted
 	metrics                  metrics
+	// refusedTopics holds, by name, why an internal topic was last refused.
+	refusedTopics sync.Map
 }
 
 // New returns a server for every API in the table.

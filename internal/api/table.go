@@ -29,6 +29,8 @@ type endpoint struct {
 	layout layout
 	// keepsBytes is set if the decoded request points into the frame.
 	keepsBytes bool
+	// fromMember is set if a coordinator may keep the request, and who sent it.
+	fromMember bool
 	on         listeners
 	// An API that the active controller answers has admin, and any other has handle.
 	handle handler
@@ -84,7 +86,7 @@ func plain[Req kmsg.Request, Resp kmsg.Response](handle func(context.Context, *c
 }
 
 func table() []*endpoint {
-	all := slices.Concat(clientAPIs(), adminAPIs(), peerAPIs())
+	all := slices.Concat(clientAPIs(), groupAPIs(), adminAPIs(), peerAPIs())
 	for _, e := range all {
 		if e.private == nil {
 			e.name = e.key.Name()

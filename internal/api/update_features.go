@@ -35,7 +35,8 @@ func (c *call) updateFeatures(ctx context.Context, req *kmsg.UpdateFeaturesReque
 		case u.Feature == metadata.LevelFeature:
 			update = &controller.UpdateLevel{Level: metadata.Level(u.MaxVersionLevel), ValidateOnly: req.ValidateOnly}
 		case u.Feature == metadataVersionFeature && u.MaxVersionLevel == metadataVersionLevel:
-		case u.Feature != metadataVersionFeature && u.MaxVersionLevel == 0: // It is off already.
+		case u.Feature == groupVersionFeature && u.MaxVersionLevel == groupVersionLevel:
+		case u.Feature != metadataVersionFeature && u.Feature != groupVersionFeature && u.MaxVersionLevel == 0: // It is off already.
 		default:
 			return kafkaerr.New(kerr.InvalidUpdateVersion, "feature %q cannot have level %d: only %s can be updated", u.Feature, u.MaxVersionLevel, metadata.LevelFeature)
 		}

@@ -26,7 +26,7 @@ type keySet struct {
 
 // The table is built on first use, so that client commands do not pay for it.
 var (
-	topicKeys  = sync.OnceValue(func() *keySet { return newKeySet(topicAreas()) })
+	topicKeys  = sync.OnceValue(func() *keySet { return newKeySet(append(topicAreas(), internalTopicArea())) })
 	brokerKeys = sync.OnceValue(func() *keySet {
 		return newKeySet(slices.Concat(nodeAreas(), topicDefaultAreas(), groupAreas(), clusterAreas(), ignoredAreas(), refusedAreas()))
 	})

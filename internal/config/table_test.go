@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"reflect"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -63,7 +64,7 @@ func otherValue(k *key) (string, bool) {
 	if k.def == maxLong {
 		candidates = []string{"5"}
 	}
-	candidates = append(candidates, "999999999", "5", "127.0.0.1:5", "PLAINTEXT://example:5", "*", rackAwareSelector)
+	candidates = append(candidates, "999999999", "5", "127.0.0.1:5", "PLAINTEXT://example:5", "*", "range", "classic", rackAwareSelector)
 	for _, candidate := range candidates {
 		if value, err := k.parse(candidate); err == nil && value != k.def {
 			return value, true
@@ -80,6 +81,13 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 		"process.roles": true, "controller.quorum.voters": true, "inter.broker.listener.name": true,
 		"metadata.log.dir": true, "controller.listener.names": true, "listener.security.protocol.map": true,
 	}
+	// These have tests of their own.
+	identity[ReplicaGoalKey] = true
+	for _, k := range groupKeys().areas[0].keys {
+		floor, ceiling := groupLimits(k.name)
+		identity[floor.name], identity[ceiling.name] = true, true
+	}
+	roomy := []string{"group.consumer.min.session.timeout.ms=1", "group.consumer.min.heartbeat.interval.ms=1"}
 	base := resolve(t, Dynamic{})
 	check := func(k *key, changed func(value string) bool) {
 		value, ok := otherValue(k)
@@ -92,8 +100,9 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	}
 	for _, name := range brokerKeys().names {
 		check(brokerKeys().must(name), func(value string) bool {
-			s := resolve(t, Dynamic{}, name+"="+value)
-			return !reflect.DeepEqual(s.Broker(), base.Broker()) || !reflect.DeepEqual(s.Topic(nil), base.Topic(nil))
+			s := resolve(t, Dynamic{}, append(slices.Clone(roomy), name+"="+value)...)
+			return !reflect.DeepEqual(s.Broker(), base.Broker()) || !reflect.DeepEqual(s.Topic(nil), base.Topic(nil)) ||
+				!reflect.DeepEqual(s.Group(nil), base.Group(nil))
 		})
 	}
 	for _, name := range topicKeys().names {

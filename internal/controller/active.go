@@ -21,6 +21,7 @@ func (c *Controller) actWhileLeading(ctx context.Context) {
 			duties.Go(func() { c.watchBrokers(term, began.Term) })
 			duties.Go(func() { c.recoverPartitions(term) })
 			duties.Go(func() { c.rebalance(term) })
+			duties.Go(func() { c.growInternalTopics(term) })
 		}
 		for now := began; ctx.Err() == nil && now.Leading == began.Leading && now.Term == began.Term; now, changed = c.cfg.Log.Leader() {
 			select {
@@ -86,6 +87,29 @@ func (c *Controller) rebalance(ctx context.Context) {
 			if more = len(elections) > 0; more {
 				c.cfg.Logger.Info("moved leadership back to preferred replicas", "partitions", len(elections))
 			}
+		}
+	}
+}
+
+// growInternalTopics looks again after every change, which may be a new broker or the end of a reassignment.
+func (c *Controller) growInternalTopics(ctx context.Context) {
+	for {
+		image, changed := c.cfg.Feed.Watch()
+		var retry <-chan time.Time
+		if len(growing(image)) > 0 {
+			grown, err := Run(ctx, c, GrowInternalTopics{})
+			for topic, partitions := range grown {
+				c.cfg.Logger.Info("adding replicas to an internal topic", "topic", topic, "partitions", partitions)
+			}
+			if err != nil {
+				retry = time.After(retryPause)
+			}
+		}
+		select {
+		case <-changed:
+		case <-retry:
+		case <-ctx.Done():
+			return
 		}
 	}
 }

@@ -15,7 +15,8 @@
 //
 // While active it also acts unasked. It fences a broker whose port refuses
 // connections or whose heartbeats stop, elects leaders from the positions that
-// replicas report, and moves leadership back to preferred replicas.
+// replicas report, moves leadership back to preferred replicas, and gives
+// internal topics more replicas as brokers join.
 package controller
 
 import (

@@ -25,6 +25,7 @@ type Target struct {
 // Decide implements Decision.
 func (r Reassign) Decide(s State) ([]*metadata.Record, []PartitionResult) {
 	e, results := newEdits(s.Image), make([]PartitionResult, len(r.Targets))
+	shrunk := map[metadata.ID]bool{}
 	for i, target := range r.Targets {
 		d, err := e.byName(target.PartitionRef)
 		switch {
@@ -35,6 +36,10 @@ func (r Reassign) Decide(s State) ([]*metadata.Record, []PartitionResult) {
 			err = r.begin(s, d, target.Replicas)
 		}
 		if err == nil {
+			// The controller must not give back the replicas that an operator takes away.
+			if hasGoal(d.topic) && !shrunk[d.topic.ID] && (target.Replicas == nil || len(target.Replicas) < len(d.old.Replicas)-len(d.old.Removing)) {
+				shrunk[d.topic.ID], e.records = true, append(e.records, withoutGoal(d.topic))
+			}
 			e.save(d)
 		}
 		results[i] = PartitionResult{target.PartitionRef, err}

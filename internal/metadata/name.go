@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,8 +36,11 @@ func CheckTopicName(name string) error {
 }
 
 // IsInternalTopic reports whether only the broker's coordinators may write to a topic.
-func IsInternalTopic(name string) bool {
-	return name == "__consumer_offsets" || name == "__transaction_state" || name == "__share_group_state"
+func IsInternalTopic(name string) bool { return slices.Contains(InternalTopics(), name) }
+
+// InternalTopics returns the names of the topics in which coordinators keep their state.
+func InternalTopics() []string {
+	return []string{"__consumer_offsets", "__transaction_state", "__share_group_state"}
 }
 
 // CollisionKey is equal for names that Kafka's metrics cannot tell apart.

@@ -71,7 +71,7 @@ func (c *conn) serveOne(ctx context.Context) error {
 	}
 	c.request = Request{
 		Listener: c.listener, Key: int16(binary.BigEndian.Uint16(header)), Version: int16(binary.BigEndian.Uint16(header[2:])),
-		Body: header[bodyAt:], conn: c,
+		ClientID: header[headerBytes:bodyAt], Body: header[bodyAt:], conn: c,
 	}
 	reply := newReply(binary.BigEndian.Uint32(header[4:]))
 	err = c.server.handler.Handle(ctx, &c.request, reply)

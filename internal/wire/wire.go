@@ -50,15 +50,24 @@ type Listener struct {
 type Request struct {
 	Listener     *Listener
 	Key, Version int16
+	ClientID     []byte
 	// Body follows the client id. In flexible versions it starts with the header's tagged fields.
 	Body []byte
 
 	conn *conn
 }
 
+// RemoteAddress returns the caller's HOST:PORT.
+func (r *Request) RemoteAddress() string {
+	if r.conn == nil {
+		return ""
+	}
+	return r.conn.socket.RemoteAddr().String()
+}
+
 // Release gives the frame's memory back early, for a handler that is about to wait.
 func (r *Request) Release() {
-	r.Body = nil
+	r.ClientID, r.Body = nil, nil
 	if r.conn != nil {
 		r.conn.in.release()
 	}

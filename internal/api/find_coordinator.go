@@ -1,0 +1,63 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// The kinds of key that have a coordinator.
+const groupKey, transactionKey, shareKey = 0, 1, 2
+
+var findCoordinatorLayout = layout{text().until(3), fixed(1).from(1), values(text()).from(4)}
+
+func handleFindCoordinator(ctx context.Context, c *call, req *kmsg.FindCoordinatorRequest, resp *kmsg.FindCoordinatorResponse) {
+	keys := req.CoordinatorKeys
+	if req.Version < 4 {
+		keys = []string{req.CoordinatorKey}
+	}
+	if len(keys) == 0 {
+		return
+	}
+	topic, unavailable := c.coordinatorTopic(ctx, req)
+	v := c.view()
+	for _, key := range keys {
+		found, err := kmsg.DescribeClusterResponseBroker{NodeID: -1, Port: -1}, unavailable
+		if err == nil {
+			found, err = v.coordinator(topic, key)
+		}
+		out := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: found.NodeID, Host: found.Host, Port: found.Port}
+		out.ErrorCode, out.ErrorMessage = c.explain(err)
+		resp.Coordinators = append(resp.Coordinators, out)
+	}
+	only := resp.Coordinators[0] // Versions below 4 have these fields in place of the list.
+	resp.ErrorCode, resp.ErrorMessage, resp.NodeID, resp.Host, resp.Port = only.ErrorCode, only.ErrorMessage, only.NodeID, only.Host, only.Port
+}
+
+func (c *call) coordinatorTopic(ctx context.Context, req *kmsg.FindCoordinatorRequest) (*metadata.Topic, error) {
+	switch kind := req.CoordinatorType; {
+	case kind == groupKey:
+		return c.needInternalTopic(ctx, group.Topic)
+	case kind == transactionKey:
+		return nil, kafkaerr.New(kerr.CoordinatorNotAvailable, "this version of Klamm has no transactions")
+	case kind == shareKey && req.Version >= 6:
+		return nil, kafkaerr.New(kerr.CoordinatorNotAvailable, "this version of Klamm has no share groups")
+	default:
+		return nil, kafkaerr.New(kerr.InvalidRequest, "version %d of FindCoordinator has no key type %d", req.Version, kind)
+	}
+}
+
+func (v view) coordinator(topic *metadata.Topic, key string) (kmsg.DescribeClusterResponseBroker, error) {
+	index := coordinator.ShardOf(key, len(topic.Partitions))
+	if b, reachable := v.broker(topic.Partitions[index].Leader); reachable && !b.IsFenced {
+		return b, nil
+	}
+	return kmsg.DescribeClusterResponseBroker{NodeID: -1, Port: -1},
+		kafkaerr.New(kerr.CoordinatorNotAvailable, "partition %d of %s has no leader on this listener", index, topic.Name)
+}

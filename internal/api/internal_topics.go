@@ -1,0 +1,66 @@
+package api
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// internalTopic returns how to create a coordinator's topic, or false if no coordinator uses the name yet.
+func (c *call) internalTopic(name string) (kmsg.CreateTopicsRequestTopic, bool) {
+	if name != group.Topic {
+		return kmsg.CreateTopicsRequestTopic{}, false
+	}
+	want := c.Settings().Broker().OffsetsTopic
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: want.Partitions, ReplicationFactor: want.ReplicationFactor}
+	set := func(key, value string) {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
+	}
+	set("cleanup.policy", "compact")
+	set("compression.type", "producer")
+	set("segment.bytes", strconv.Itoa(want.SegmentBytes))
+	// Fenced brokers count, so that a passing fault does not start the topic on fewer.
+	if brokers := len(c.image().Brokers()); want.Grows && brokers < int(want.ReplicationFactor) {
+		topic.ReplicationFactor = int16(brokers)
+		set(config.ReplicaGoalKey, strconv.Itoa(int(want.ReplicationFactor)))
+	}
+	return topic, true
+}
+
+// needInternalTopic returns a coordinator's topic, and creates it if it is missing.
+func (c *call) needInternalTopic(ctx context.Context, name string) (*metadata.Topic, error) {
+	if topic := c.image().Topic(name); topic != nil {
+		return topic, nil
+	}
+	want, _ := c.internalTopic(name)
+	reason := "it is being created"
+	for _, result := range c.createBriefly(ctx, []kmsg.CreateTopicsRequestTopic{want}) {
+		if result.ErrorMessage != nil && result.ErrorCode != kerr.TopicAlreadyExists.Code {
+			reason = *result.ErrorMessage
+		}
+	}
+	if topic := c.image().Topic(name); topic != nil {
+		return topic, nil
+	}
+	return nil, kafkaerr.New(kerr.CoordinatorNotAvailable, "%s does not exist yet: %s", name, reason)
+}
+
+// warnOfRefusal tells the operator why a coordinator has no topic. Clients ask
+// many times a second, so each reason is given once.
+func (c *call) warnOfRefusal(result kmsg.CreateTopicsResponseTopic) {
+	err := kerr.ErrorForCode(result.ErrorCode)
+	if !metadata.IsInternalTopic(result.Topic) || result.ErrorMessage == nil || result.ErrorCode == kerr.TopicAlreadyExists.Code || kerr.IsRetriable(err) {
+		return
+	}
+	if last, _ := c.refusedTopics.Swap(result.Topic, *result.ErrorMessage); last != *result.ErrorMessage {
+		c.Logger.Warn("an internal topic cannot be created as the node's settings ask, so its coordinator is unavailable",
+			"topic", result.Topic, "err", *result.ErrorMessage)
+	}
+}

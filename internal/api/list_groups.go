@@ -1,0 +1,24 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// maxGroupFilters is far more than there are states and types. Each is held against every group.
+const maxGroupFilters = 100
+
+var listGroupsLayout = layout{values(text()).from(4), values(text()).from(5)}
+
+func handleListGroups(ctx context.Context, c *call, req *kmsg.ListGroupsRequest, resp *kmsg.ListGroupsResponse) {
+	if len(req.StatesFilter)+len(req.TypesFilter) > maxGroupFilters {
+		resp.ErrorCode = c.code(kerr.InvalidRequest)
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	groups, err := c.Groups.List(ctx, req)
+	resp.Groups, resp.ErrorCode = groups, c.code(err)
+}
