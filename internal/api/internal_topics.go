@@ -13,6 +13,9 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
+// minSegmentBytes is the lowest segment.bytes. The node's keys for internal topics allow less.
+const minSegmentBytes = 1 << 20
+
 // internalTopic returns how to create a coordinator's topic, or false if no coordinator uses the name yet.
 func (c *call) internalTopic(name string) (kmsg.CreateTopicsRequestTopic, bool) {
 	if name != group.Topic {
@@ -25,7 +28,11 @@ func (c *call) internalTopic(name string) (kmsg.CreateTopicsRequestTopic, bool) 
 	}
 	set("cleanup.policy", "compact")
 	set("compression.type", "producer")
-	set("segment.bytes", strconv.Itoa(want.SegmentBytes))
+	if want.SegmentBytes >= minSegmentBytes {
+		set("segment.bytes", strconv.Itoa(want.SegmentBytes))
+	} else {
+		set("internal.segment.bytes", strconv.Itoa(want.SegmentBytes))
+	}
 	// Fenced brokers count, so that a passing fault does not start the topic on fewer.
 	if brokers := len(c.image().Brokers()); want.Grows && brokers < int(want.ReplicationFactor) {
 		topic.ReplicationFactor = int16(brokers)
