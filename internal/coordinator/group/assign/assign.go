@@ -15,7 +15,8 @@
 //
 // The first is always met exactly, the next two unless the search passes the
 // limit that network.cheapest states, and the last as far as a bounded search for
-// exchanges finds.
+// exchanges finds. Memory grows with the partitions and with the summed lengths of
+// the distinct subscriptions, by about 100 bytes for each topic in one.
 //
 // "range" cuts each topic into one run of partitions for each subscriber. Topics
 // with the same subscribers and as many partitions give a member the same

@@ -38,8 +38,13 @@ type link struct{ from, to, room, cost, arc int32 }
 
 type arc struct{ to, reverse, room, cost int32 }
 
-// reset empties the network and keeps its memory, with room for so many links.
-func (n *network) reset(links int) { n.nodes, n.links = sink+1, slices.Grow(n.links[:0], links) }
+// reset empties the network and keeps its memory.
+func (n *network) reset() { n.nodes, n.links = sink+1, n.links[:0] }
+
+// newNetwork returns a network with memory for so many links. It can grow past them.
+func newNetwork(links int) *network {
+	return &network{links: make([]link, 0, links), arcs: make([]arc, 0, 2*links)}
+}
 
 // node adds count nodes and returns the first.
 func (n *network) node(count int) int {
@@ -170,7 +175,7 @@ func (n *network) reprice() {
 	distance := slices.Repeat([]int{math.MaxInt}, n.nodes)
 	distance[source] = 0
 	var far frontier
-	near := append(n.queue[:0], source) // as close as now: most nodes never enter the heap
+	near := []int32{source} // as close as now: most nodes never enter the heap
 	for now := 0; now < distance[sink] && len(near)+len(far) > 0; {
 		if len(near) == 0 {
 			if s := far.take(); s.distance == distance[s.node] {

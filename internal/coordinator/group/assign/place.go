@@ -44,7 +44,7 @@ func newPlacer(g *group, n *network) *placer {
 // which are what each member may keep.
 func (p *placer) place(t tier, held [][]int) {
 	n := p.net
-	n.reset(min(p.racks.count+1, 2)*p.subscriptions(t) + t.partitions + 4*t.members)
+	n.reset()
 	p.keeps = p.keeps[:0]
 	extra := n.node(1)
 	n.link(extra, sink, t.partitions%t.members, 0)

@@ -93,7 +93,7 @@ func (g *group) localize(n *network, sets, subscribers, owners []int) {
 	}
 	racks, members := gather(subscribers, func(m int) int { return g.racks.ofMember[m] })
 	kinds, numbers := gather(upTo(len(sets)), func(i int) int { return sets[i] })
-	n.reset(0)
+	n.reset()
 	extra, kind0, anywhere, rack0 := n.node(1), n.node(len(kinds)), n.node(1), n.node(len(racks))
 	n.link(extra, sink, len(sets)%len(subscribers), 0)
 	nodeOf := make(map[int]int, len(racks))

@@ -3,6 +3,7 @@ package assign
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -37,7 +38,7 @@ func awkward(members int) []shape {
 	for m := range members {
 		chain.members[m].Topics = []int{m, m + 1}[:min(2, members-m)]
 		slope.members[m].Topics = chain.members[m].Topics
-		// The first half hold nothing and the second half too much, each further from the middle.
+		// The first half are one short and the second half one over, so partitions shift a long way.
 		chain.members[m].Current = Assignment{chain.topics[m].ID: {0, 1, 2, 3, 4, 5, 6, 7, 8, 9}}
 		chain.topics[m].Partitions = int32(9 + 2*(2*m/members))
 		slope.topics[m].Partitions = int32(1 + 20*m/members)
@@ -50,6 +51,7 @@ func awkward(members int) []shape {
 	}
 	return []shape{
 		{"chain", chain},
+		{"chain with racks", input{slices.Clone(chain.topics), slices.Clone(chain.members)}.withRacks(r, racks[:3], 1)},
 		{"slope", slope.withRacks(r, racks[:3], 1)},
 		{"stairs", stairs.withRacks(r, racks[:3], 1)},
 		{"many racks", even(members, 10, members).withRacks(r, racks, 3)},
@@ -70,7 +72,7 @@ func TestLargeGroups(t *testing.T) {
 func TestFlowIsCompleteWhenTheRoundsRunOut(t *testing.T) {
 	const paths = 4000 // each at a cost of its own, and so a round of its own
 	var n network
-	n.reset(0)
+	n.reset()
 	for cost := range paths {
 		n.link(source, sink, 1, cost)
 	}

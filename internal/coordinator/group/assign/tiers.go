@@ -52,7 +52,7 @@ func (g *group) split(n *network, t tier, nodeOf []int) []tier {
 	if len(t.classes) == 1 {
 		return nil
 	}
-	n.reset(len(t.topics) + len(t.classes) + g.subscriptions(t))
+	n.reset()
 	topics, classes := n.node(len(t.topics)), n.node(len(t.classes))
 	for i, c := range t.classes { // links 0, 1, ...
 		n.link(classes+i, sink, t.share()*len(g.classes[c].members), 0)
@@ -96,13 +96,4 @@ func (g *group) split(n *network, t tier, nodeOf []int) []tier {
 		s.classes = append(s.classes, c)
 	}
 	return []tier{heavy, light}
-}
-
-// subscriptions bounds the number of pairs of a class and a topic in t.
-func (g *group) subscriptions(t tier) int {
-	total := 0
-	for _, c := range t.classes {
-		total += min(len(g.classes[c].topics), len(t.topics))
-	}
-	return total
 }

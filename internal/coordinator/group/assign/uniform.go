@@ -10,12 +10,12 @@ import (
 // locality together, as the cheapest flow in each tier; and then spread.
 func uniform(topics []Topic, members []Member) []Assignment {
 	g := newGroup(topics, members)
-	var n network
-	tiers := g.tiers(&n)
+	n := newNetwork(g.links())
+	tiers := g.tiers(n)
 	before := g.claims(tiers)
 	copy(g.owner, before)
 	held := g.byMember(before)
-	p := newPlacer(g, &n)
+	p := newPlacer(g, n)
 	for _, t := range tiers {
 		if !g.settled(t, held) {
 			p.place(t, held)
@@ -72,4 +72,14 @@ func (g *group) settled(t tier, held [][]int) bool {
 		}
 	}
 	return total == t.partitions
+}
+
+// links estimates the size of the largest network, so that one allocation serves them all.
+func (g *group) links() int {
+	pairs := 0
+	for _, c := range g.classes {
+		pairs += len(c.topics)
+	}
+	kinds := min(len(g.topics)*len(g.racks.sets), len(g.owner))
+	return min(g.racks.count+1, 2)*pairs + len(g.owner) + 4*(len(g.members)+kinds)
 }

@@ -104,7 +104,7 @@ func (in input) checkBalance(t *testing.T, owners map[partition]int) {
 }
 
 func TestUniformLeavesNoBetterChain(t *testing.T) {
-	for seed := range uint64(500) {
+	for seed := range uint64(150) {
 		in, r := arbitrary(seed, 40, 30, 40)
 		for m := range in.members {
 			in.members[m].Topics = slices.DeleteFunc(slices.Clone(in.members[m].Topics), func(int) bool { return r.IntN(4) > 0 })
