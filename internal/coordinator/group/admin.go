@@ -27,8 +27,8 @@ func (sh *Shard) List(states, types []string) (listed []kmsg.ListGroupsResponseG
 // Describe shows a classic group. Any other is dead, and from version 6 not found.
 func (sh *Shard) Describe(id string, version int16) kmsg.DescribeGroupsResponseGroup {
 	g := sh.groups[id]
-	if g != nil && g.protocol() == protocol(g.classic) {
-		return g.classic.Describe()
+	if g != nil && g.consumer == nil {
+		return g.asClassic().Describe()
 	}
 	var err error
 	switch {

@@ -13,14 +13,19 @@ import (
 // Join takes a JoinGroup, whichever protocol the group is on.
 func (sh *Shard) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.JoinGroupRequest, reply classic.JoinReply) {
 	err := classic.CheckJoin(req, &s.Settings.Broker().Groups)
-	if err == nil && req.MemberID != "" && sh.groups[req.Group] == nil {
+	if g := sh.groups[req.Group]; err == nil && req.MemberID != "" && (g == nil || g.consumer != nil && g.consumer.IsEmpty()) {
 		err = kerr.UnknownMemberID
 	}
 	if err != nil {
 		reply.Send(s, classic.RefusedJoin(req.MemberID, err))
 		return
 	}
-	sh.with(s, req.Group, func(g *group) { g.protocol().Join(s, caller, req, reply) })
+	sh.with(s, req.Group, func(g *group) {
+		if g.consumer != nil && g.consumer.IsEmpty() {
+			g.dropConsumer(s)
+		}
+		g.protocol().Join(s, caller, req, reply)
+	})
 }
 
 // Sync takes a SyncGroup.

@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
+	"github.com/klamm-io/klamm/internal/coordinator/group/consumer"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -100,6 +101,28 @@ func (v *Service) Leave(ctx context.Context, id string, leavers []kmsg.LeaveGrou
 	return withMembers(ctx, v, id, coordinator.Writes, func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[[]error]) {
 		reply.Send(s, sh.Leave(s, id, leavers))
 	})
+}
+
+// ConsumerHeartbeat answers a ConsumerGroupHeartbeat.
+func (v *Service) ConsumerHeartbeat(ctx context.Context, caller coordinator.Caller, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+	resp, err := coordinator.Ask(ctx, v.Runtime, req.Group, coordinator.Writes, func(sh *Shard, s *coordinator.Step) *kmsg.ConsumerGroupHeartbeatResponse {
+		return sh.ConsumerHeartbeat(s, caller, req)
+	})
+	if err != nil {
+		return consumer.Refused(err)
+	}
+	return resp
+}
+
+// DescribeConsumers answers for one group of a ConsumerGroupDescribe.
+func (v *Service) DescribeConsumers(ctx context.Context, id string) kmsg.ConsumerGroupDescribeResponseGroup {
+	resp, err := withMembers(ctx, v, id, coordinator.Reads, func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[kmsg.ConsumerGroupDescribeResponseGroup]) {
+		reply.Send(s, sh.DescribeConsumers(s, id))
+	})
+	if err != nil {
+		return undescribedConsumers(id, err)
+	}
+	return resp
 }
 
 // Commit answers once the offsets have committed.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
+	"github.com/klamm-io/klamm/internal/coordinator/group/consumer"
 	"github.com/klamm-io/klamm/internal/coordinator/group/offsets"
 )
 
@@ -61,8 +62,11 @@ type Shard struct {
 type group struct {
 	id      string
 	offsets offsets.Table
-	// classic is nil until it is needed.
-	classic *classic.Group
+	// Each protocol is nil until it is needed. Only during a replay may the group have both.
+	classic  *classic.Group
+	consumer *consumer.Group
+	// classicIsLater says which of them the last value was for.
+	classicIsLater bool
 	// due is the protocol's deadline. Unless it is zero, the group is in the timers at index.
 	due   time.Time
 	index int
@@ -71,7 +75,19 @@ type group struct {
 // NewShard returns a shard without groups.
 func NewShard() *Shard { return &Shard{groups: map[string]*group{}} }
 
-func (g *group) protocol() protocol { return g.asClassic() }
+func (g *group) protocol() protocol {
+	if g.consumer != nil {
+		return g.consumer
+	}
+	return g.asClassic()
+}
+
+func (g *group) asConsumer() *consumer.Group {
+	if g.consumer == nil {
+		g.consumer = consumer.New(g.id)
+	}
+	return g.consumer
+}
 
 func (g *group) asClassic() *classic.Group {
 	if g.classic == nil {
@@ -82,7 +98,7 @@ func (g *group) asClassic() *classic.Group {
 
 // isVacant reports whether nothing would be lost with the group.
 func (g *group) isVacant() bool {
-	return g.offsets.IsEmpty() && (g.classic == nil || !g.classic.Exists())
+	return g.offsets.IsEmpty() && (g.classic == nil || !g.classic.Exists()) && (g.consumer == nil || !g.consumer.Exists())
 }
 
 func (sh *Shard) open(id string) *group {
@@ -105,7 +121,10 @@ func (sh *Shard) with(s *coordinator.Step, id string, change func(*group)) {
 }
 
 // settle follows anything that a protocol has done.
-func (sh *Shard) settle(_ *coordinator.Step, g *group) {
+func (sh *Shard) settle(s *coordinator.Step, g *group) {
+	if g.consumer != nil {
+		g.downgrade(s)
+	}
 	sh.timers.set(g, g.protocol().Deadline())
 }
 
@@ -121,7 +140,7 @@ func (sh *Shard) ids() []string { return slices.Sorted(maps.Keys(sh.groups)) }
 func (sh *Shard) Apply(r coordinator.Record) error {
 	key := kbin.Reader{Src: r.Key}
 	version := key.Int16()
-	if key.Ok() && !offsets.Owns(version) && !classic.Owns(version) {
+	if key.Ok() && !offsets.Owns(version) && !classic.Owns(version) && !consumer.Owns(version) {
 		return nil
 	}
 	id := key.Span(int(key.Int16()))
@@ -136,18 +155,27 @@ func (sh *Shard) Apply(r coordinator.Record) error {
 	if offsets.Owns(version) {
 		return sh.last.offsets.Apply(key.Src, r)
 	}
+	if r.Value != nil {
+		sh.last.classicIsLater = classic.Owns(version)
+	}
+	if consumer.Owns(version) {
+		return sh.last.asConsumer().Apply(version, key.Src, r)
+	}
 	return sh.last.asClassic().Apply(r)
 }
 
 // Loaded implements coordinator.Machine.
 func (sh *Shard) Loaded(s *coordinator.Step) {
 	for _, id := range sh.ids() {
-		if g := sh.groups[id]; g.isVacant() {
+		g := sh.groups[id]
+		if g.chooseProtocol(s); g.isVacant() {
 			sh.forget(g)
-		} else {
-			g.protocol().Loaded(s)
-			sh.settle(s, g)
+			continue
 		}
+		if g.protocol().Loaded(s); g.consumer == nil {
+			g.finishDowngrade(s)
+		}
+		sh.settle(s, g)
 	}
 	// Topics may have been deleted while the shard had no coordinator.
 	sh.sweep.next = s.Now

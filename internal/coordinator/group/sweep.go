@@ -26,6 +26,11 @@ type sweep struct {
 
 // TopicsChanged implements coordinator.Machine.
 func (sh *Shard) TopicsChanged(s *coordinator.Step, topics []metadata.ID) {
+	for _, g := range sh.groups {
+		if g.consumer != nil {
+			g.consumer.TopicsChanged(s, topics)
+		}
+	}
 	if slices.ContainsFunc(topics, func(id metadata.ID) bool { return s.Image.TopicByID(id) == nil }) {
 		sh.sweep.next, sh.sweep.again = s.Now, len(sh.sweep.rest) > 0
 	}

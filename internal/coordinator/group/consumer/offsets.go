@@ -1,0 +1,97 @@
+package consumer
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator"
+)
+
+// The versions of OffsetCommit from which it carries a member epoch, and from which topics go by id.
+const memberEpochVersion, topicIDsVersion = 9, 10
+
+// Subscribes reports whether members may be reading a topic.
+func (g *Group) Subscribes(topic string) bool {
+	for _, p := range g.patterns {
+		if p.has(topic) {
+			return true
+		}
+	}
+	return g.named[topic] > 0
+}
+
+// RetainsFrom returns the earliest time from which the retention of the offsets of other topics runs.
+// In an empty group that is when it emptied, or restarting the readers of a quiet topic could lose its offsets.
+func (g *Group) RetainsFrom() (time.Time, bool) {
+	if g.IsEmpty() {
+		return g.epoch.at, true
+	}
+	return time.Time{}, true
+}
+
+// CheckOffsetDelete admits all, since the members' topics are always known.
+func (g *Group) CheckOffsetDelete() error { return nil }
+
+// CheckCommit admits anybody to an empty group. It admits a member at its epoch,
+// or at an earlier one since which it has held every partition of the request.
+func (g *Group) CheckCommit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) error {
+	if req.Generation < 0 && g.IsEmpty() {
+		return nil
+	}
+	m := g.members[req.MemberID]
+	switch {
+	case m == nil:
+		return kerr.UnknownMemberID
+	case m.profile.classic == nil && req.Version < memberEpochVersion:
+		return kerr.UnsupportedVersion
+	case req.Generation == m.current.epoch:
+		return nil
+	case req.Generation > m.current.epoch:
+		return m.stale()
+	}
+	for i := range req.Topics {
+		asked := &req.Topics[i]
+		topic := s.Image.Topic(asked.Topic)
+		if req.Version >= topicIDsVersion {
+			topic = s.Image.TopicByID(asked.TopicID)
+		}
+		for j := range asked.Partitions {
+			// One that does not exist fails alone.
+			if index := asked.Partitions[j].Partition; topic.Partition(index) != nil && !m.current.heldAt(partition{topic.ID, index}, req.Generation) {
+				return m.stale()
+			}
+		}
+	}
+	return nil
+}
+
+func (c *current) heldAt(p partition, epoch int32) bool {
+	since, held := c.assigned[p]
+	if !held {
+		since, held = c.revoking[p]
+	}
+	return held && since <= epoch
+}
+
+// CheckFetch admits a member at its epoch, and anybody who does not claim to be one.
+func (g *Group) CheckFetch(req *kmsg.OffsetFetchRequestGroup) error {
+	if req.MemberID == nil && req.MemberEpoch <= JoinEpoch {
+		return nil
+	}
+	switch m := g.members[orEmpty(req.MemberID)]; {
+	case m == nil:
+		return kerr.UnknownMemberID
+	case req.MemberEpoch != m.current.epoch:
+		return m.stale()
+	}
+	return nil
+}
+
+func (m *member) stale() error {
+	if m.profile.classic != nil {
+		return kerr.IllegalGeneration
+	}
+	return kerr.StaleMemberEpoch
+}

@@ -1,0 +1,57 @@
+package group
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/consumer"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+)
+
+// ConsumerHeartbeat takes a ConsumerGroupHeartbeat. A join makes a consumer group of a classic one, if it can.
+func (sh *Shard) ConsumerHeartbeat(s *coordinator.Step, caller coordinator.Caller, req *kmsg.ConsumerGroupHeartbeatRequest) (resp *kmsg.ConsumerGroupHeartbeatResponse) {
+	err := consumer.CheckHeartbeat(req, &s.Settings.Broker().Groups.Consumer)
+	if err == nil && req.MemberEpoch != consumer.JoinEpoch {
+		err = sh.checkIsConsumer(req.Group)
+	}
+	if err == nil {
+		sh.with(s, req.Group, func(g *group) {
+			if err = g.upgrade(s, req.InstanceID); err == nil {
+				resp, err = g.consumer.Beat(s, caller, req)
+			}
+		})
+	}
+	if err != nil {
+		return consumer.Refused(err)
+	}
+	return resp
+}
+
+// DescribeConsumers shows a consumer group. Any other is not found.
+func (sh *Shard) DescribeConsumers(s *coordinator.Step, id string) kmsg.ConsumerGroupDescribeResponseGroup {
+	err := consumer.CheckEnabled(&s.Settings.Broker().Groups.Consumer)
+	if err == nil {
+		err = sh.checkIsConsumer(id)
+	}
+	if err != nil {
+		return undescribedConsumers(id, err)
+	}
+	return sh.groups[id].consumer.Describe(s)
+}
+
+func undescribedConsumers(id string, err error) kmsg.ConsumerGroupDescribeResponseGroup {
+	out := kmsg.NewConsumerGroupDescribeResponseGroup()
+	out.Group, out.ErrorCode, out.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
+	return out
+}
+
+func (sh *Shard) checkIsConsumer(id string) error {
+	switch g := sh.groups[id]; {
+	case g == nil:
+		return kafkaerr.New(kerr.GroupIDNotFound, "group %s does not exist", id)
+	case g.consumer == nil:
+		return kafkaerr.New(kerr.GroupIDNotFound, "group %s is not a consumer group", id)
+	}
+	return nil
+}
