@@ -33,8 +33,9 @@ type target struct {
 
 func newTarget(tb testing.TB) *target {
 	tb.Helper()
-	n := &target{Node: tn.New(tb, "klamm.decompressed.max.bytes=1048576", "max.incremental.fetch.session.cache.slots=4")}
+	n := &target{Node: tn.New(tb, append([]string{"klamm.decompressed.max.bytes=1048576", "max.incremental.fetch.session.cache.slots=4"}, quickGroups...)...)}
 	n.id = furnish(n.Node)
+	committed(n.Node)
 	n.Disk.SetHook(func(op simdisk.Op) error {
 		if op.Kind.Mutates() {
 			n.changed.Store(true)
@@ -56,6 +57,9 @@ func FuzzRequest(f *testing.F) {
 		if n.TB = t; n.changed.Load() {
 			n.Stop()
 			n = newTarget(t)
+		}
+		if key == kmsg.JoinGroup.Int16() {
+			n.changed.Store(true) // The next join would wait for this member.
 		}
 		dial := n.Dial
 		if !lists(forClients, key) {
@@ -104,6 +108,9 @@ func addSeeds(f *testing.F, apis []kmsg.ApiVersionsResponseApiKey) {
 	add(&link.ReportRequest{Report: controller.Report{Broker: 1, Damaged: []metadata.PartitionKey{{Topic: standInID}}}})
 	add(tn.Set(kmsg.ConfigResourceTypeBroker, "1", "log.retention.bytes=100"))
 	add(describeConfigs(kmsg.ConfigResourceTypeBroker, "1"))
+	add(tn.Set(kmsg.ConfigResourceTypeGroupConfig, "g", "share.auto.offset.reset=by_duration:PT1H"))
+	add(describeConfigs(kmsg.ConfigResourceTypeGroupConfig, "g"))
+	add(&kmsg.OffsetFetchRequest{Version: 7, Group: "g"})
 }
 
 // withoutLongWait cuts a Fetch's wait to a millisecond, since a fuzzer cannot run on virtual time.

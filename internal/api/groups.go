@@ -31,6 +31,8 @@ func groupAPIs() []*endpoint {
 		{key: kmsg.ListGroups, maxVersion: 5, Spec: small, layout: listGroupsLayout, handle: plain(handleListGroups)},
 		{key: kmsg.DeleteGroups, maxVersion: 3, Spec: large, layout: deleteGroupsLayout, handle: plain(handleDeleteGroups)},
 		{key: kmsg.OffsetDelete, Spec: large, layout: offsetDeleteLayout, handle: plain(handleOffsetDelete)},
+		{key: kmsg.ConsumerGroupHeartbeat, maxVersion: 1, Spec: large, fromMember: true, layout: consumerGroupHeartbeatLayout, handle: plain(handleConsumerGroupHeartbeat)},
+		{key: kmsg.ConsumerGroupDescribe, maxVersion: 1, Spec: large, layout: consumerGroupDescribeLayout, handle: plain(handleConsumerGroupDescribe)},
 	}
 }
 

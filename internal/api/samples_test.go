@@ -13,10 +13,12 @@ import (
 type sample struct {
 	request kmsg.Request
 	check   func(t *testing.T, resp kmsg.Response)
+	// prepare, if set, furnishes the node further and may complete the request.
+	prepare func(*tn.Node)
 }
 
 func sampleOf[R kmsg.Response](req kmsg.Request, check func(*testing.T, R)) sample {
-	return sample{req, func(t *testing.T, resp kmsg.Response) {
+	return sample{request: req, check: func(t *testing.T, resp kmsg.Response) {
 		t.Helper()
 		typed, _ := resp.(R)
 		check(t, typed)
@@ -32,7 +34,10 @@ func furnish(n *tn.Node) (id [16]byte) {
 
 func samples(id [16]byte) map[kmsg.Key]sample {
 	all := map[kmsg.Key]sample{}
-	for _, group := range [][]sample{recordSamples(id), clusterSamples(id), topicSamples(), settingSamples(), controllerSamples(), peerSamples()} {
+	for _, group := range [][]sample{
+		recordSamples(id), clusterSamples(id), topicSamples(), settingSamples(), controllerSamples(), peerSamples(),
+		memberSamples(), offsetSamples(id), consumerSamples(id),
+	} {
 		for _, s := range group {
 			all[kmsg.Key(s.request.Key())] = s
 		}
@@ -88,7 +93,7 @@ func clusterSamples(id [16]byte) []sample {
 	return []sample{
 		sampleOf(greeting, func(t *testing.T, r *kmsg.ApiVersionsResponse) {
 			tn.Equal(t, "first API", r.ApiKeys[0], kmsg.ApiVersionsResponseApiKey{MaxVersion: 13})
-			tn.Equal(t, "has features", len(r.FinalizedFeatures) == 2 && r.FinalizedFeatures[0].Name == "metadata.version", r.Version >= 3)
+			tn.Equal(t, "has features", len(r.FinalizedFeatures) == 3 && r.FinalizedFeatures[0].Name == "metadata.version", r.Version >= 3)
 		}),
 		sampleOf(metadataOf("t"), func(t *testing.T, r *kmsg.MetadataResponse) {
 			tn.Equal(t, "brokers", r.Brokers, []kmsg.MetadataResponseBroker{{NodeID: 1, Host: tn.NodeIP, Port: 9092}})

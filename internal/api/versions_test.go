@@ -30,12 +30,15 @@ func TestEveryAdvertisedVersionAnswersCorrectly(t *testing.T) {
 			t.Run(fmt.Sprintf("%s/v%d", key.Name(), version), func(t *testing.T) {
 				tn.Run(t, func(t *testing.T, n *tn.Node) {
 					s := samples(furnish(n))[key]
+					if s.prepare != nil {
+						s.prepare(n)
+					}
 					c := n.Client()
 					if !lists(forClients, api.ApiKey) {
 						c = n.DialController()
 					}
 					s.check(t, tn.Do[kmsg.Response](c, tn.At(version, s.request)))
-				})
+				}, quickGroups...)
 			})
 		}
 	}

@@ -20,6 +20,7 @@ import (
 //	damage id=N [epoch=N]   PARTITION
 //	recover                 PARTITION id=N last=EPOCH end=N [damaged] [epoch=N] [le=N]
 //	rebalance
+//	add-replicas
 //	elect [unclean] [all]   PARTITION
 //	reassign [fixed]        PARTITION [to=BROKER,...]
 //	upgrade level=N [validate] [controller=LEVEL]
@@ -51,6 +52,8 @@ func (s *script) runCluster(d *datadriven.TestData, id int32, items []item) {
 		s.showElections(decide(s, Recover{}))
 	case "rebalance":
 		s.showElections(decide(s, Rebalance{}))
+	case "add-replicas":
+		fmt.Fprintln(&s.out, decide(s, GrowInternalTopics{}))
 	case "elect":
 		s.showResults(decide(s, ElectLeaders{d.HasArg("unclean"), d.HasArg("all"), each(items, item.ref)}))
 	case "reassign":

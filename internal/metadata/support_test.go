@@ -41,6 +41,9 @@ func describe(m *Image) string {
 			fmt.Fprintf(&text, "node %d %q\n", id, configs)
 		}
 	}
+	for id := range m.ConfiguredGroups() {
+		fmt.Fprintf(&text, "group %q %q\n", id, m.GroupConfigs(id))
+	}
 	for t := range m.Topics() {
 		holder, _ := m.Colliding(t.Name)
 		fmt.Fprintf(&text, "topic %s %s %q %t %s\n", t.Name, t.ID, t.Configs, m.TopicByID(t.ID) == t, holder)
@@ -69,7 +72,7 @@ func drawRecords(t *rapid.T, m *Image) []*Record {
 			LeaderEpoch: leastEpoch + rapid.Int32Range(0, 2).Draw(t, "epoch"), PartitionEpoch: rapid.Int32().Draw(t, "partition epoch"),
 		}
 	}
-	switch rapid.IntRange(0, 9).Draw(t, "kind") {
+	switch rapid.IntRange(0, 10).Draw(t, "kind") {
 	case 0:
 		return []*Record{BrokerRecord(Broker{
 			ID: nodes.Draw(t, "broker")[0], Epoch: int64(m.Version), DirectoryID: id, Rack: names.Draw(t, "rack"),
@@ -81,6 +84,8 @@ func drawRecords(t *rapid.T, m *Image) []*Record {
 		return []*Record{ClusterRecord(names.Draw(t, "cluster")), ProducerIDsRecord(m.NextProducerID + 1000)}
 	case 3:
 		return []*Record{ForgetDeletedTopicsRecord(rapid.Uint64Range(0, m.Version).Draw(t, "through"))}
+	case 4:
+		return []*Record{LevelRecord(MaxLevel), GroupConfigsRecord(names.Draw(t, "group"), configs.Draw(t, "configs"))}
 	}
 	name := names.Draw(t, "name")
 	holder, taken := m.Colliding(name)

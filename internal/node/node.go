@@ -168,6 +168,7 @@ func (n *Node) assemble(context.Context) error {
 		n.metrics.MustRegister(n.replicas)
 		n.groups = group.NewService(n.replicas, n.cfg.Random, logger)
 		n.onClose(n.groups.Close)
+		n.metrics.MustRegister(group.NewMetrics(n.groups, n.findEnds))
 	}
 	limit := disk.OpenFileLimit()
 	n.server = wire.NewServer(wire.Config{

@@ -27,6 +27,7 @@ type protocol interface {
 	Type() string
 	State() string
 	ProtocolType() string
+	Size() int
 	// IsEmpty reports whether the group may be deleted, and IsIdle whether it may be so unasked.
 	IsEmpty() bool
 	IsIdle() bool

@@ -80,6 +80,9 @@ func (g *Group) State() string { return string(g.state) }
 // ProtocolType is that of the last members.
 func (g *Group) ProtocolType() string { return g.protocolType }
 
+// Size returns the number of members.
+func (g *Group) Size() int { return len(g.members.list) }
+
 // IsEmpty reports whether the group has no members and is not waiting for any.
 func (g *Group) IsEmpty() bool { return g.state == Empty }
 

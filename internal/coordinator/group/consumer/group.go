@@ -115,6 +115,9 @@ func (g *Group) Type() string { return "consumer" }
 // ProtocolType is the same for every consumer group.
 func (g *Group) ProtocolType() string { return classic.ConsumerProtocolType }
 
+// Size returns the number of members.
+func (g *Group) Size() int { return len(g.members) }
+
 // IsEmpty reports whether the group has no members.
 func (g *Group) IsEmpty() bool { return len(g.members) == 0 }
 
