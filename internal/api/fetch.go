@@ -48,7 +48,7 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 			fetch.Partitions = append(fetch.Partitions, replica.FetchPartition{
 				Key:    replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: fetch.ByID, Partition: p.Partition},
 				Offset: p.FetchOffset, MaxBytes: int(p.PartitionMaxBytes), LeaderEpoch: p.CurrentLeaderEpoch, LastEpoch: p.LastFetchedEpoch,
-				LogStart: p.LogStartOffset,
+				LogStart: p.LogStartOffset, Compaction: replica.DecodeCompaction(&p.UnknownTags),
 			})
 		}
 	}

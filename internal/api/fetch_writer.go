@@ -90,7 +90,7 @@ func (w *fetchWriter) partition(r *replica.Fetched) error {
 	return err
 }
 
-// partitionTags has at most one tag, since a partition that diverged has no error.
+// partitionTags has at most one tag, since a partition that diverged has no error, and neither kind hears of compaction.
 func (w *fetchWriter) partitionTags(r *replica.Fetched, code int16) {
 	const count, divergingEpochTag, currentLeaderTag = 1, 0, 1
 	switch {
@@ -103,6 +103,11 @@ func (w *fetchWriter) partitionTags(r *replica.Fetched, code int16) {
 		w.reply.Bytes = append(w.reply.Bytes, count, divergingEpochTag, 4+8+1)
 		w.int32(r.Diverged.Epoch)
 		w.int64(r.Diverged.Offset)
+	case r.Compaction != (replica.Compaction{}) && w.flexible:
+		value := r.Compaction.Encode()
+		w.reply.Bytes = kbin.AppendUvarint(append(w.reply.Bytes, count), replica.CompactionTag)
+		w.reply.Bytes = append(kbin.AppendUvarint(w.reply.Bytes, uint32(len(value))), value...)
+		return
 	}
 	w.noTags() // The partition's, or else those of its tag's value.
 }

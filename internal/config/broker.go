@@ -40,6 +40,7 @@ type Broker struct {
 	AutoLeaderRebalance     bool
 	LeaderRebalanceInterval time.Duration
 	Replication             ReplicationSettings
+	Cleaner                 CleanerSettings
 	Groups                  GroupSettings
 	OffsetsTopic            InternalTopic
 

@@ -42,12 +42,12 @@ func clusterAreas() []area {
 			longKey("follower.replication.throttled.rate", maxLong, "Bytes a second that this node fetches while outside the in-sync set, for the replicas in a topic's follower.replication.throttled.replicas.").
 				atLeast(0).dynamic(anyScope),
 		}},
-		{title: "Compaction", status: StatusNotBuilt, keys: []key{
-			boolKey("log.cleaner.enable", "true", "Run the cleaner."),
-			intKey("log.cleaner.threads", "1", "Logs cleaned at once.").atLeast(0).dynamic(anyScope),
-			longKey("log.cleaner.backoff.ms", "15000", "Pause when nothing needs cleaning.").atLeast(0).dynamic(anyScope),
-			longKey("log.cleaner.dedupe.buffer.size", "134217728", "Memory for the keys of logs being cleaned.").dynamic(anyScope),
-			doubleKey("log.cleaner.io.max.bytes.per.second", "1.7976931348623157E308", "Disk traffic allowed to the cleaner.").dynamic(anyScope),
+		{title: "Compaction", status: StatusHonoured, keys: []key{
+			boolKey("log.cleaner.enable", "true", "Compact the logs of this node. While that is off, the other replicas keep their tombstones."),
+			intKey("log.cleaner.threads", "1", "How many logs are cleaned at once.").atLeast(0).dynamic(anyScope),
+			longKey("log.cleaner.backoff.ms", "15000", "How long after a change the cleaner looks at a log.").atLeast(0).dynamic(anyScope),
+			longKey("log.cleaner.dedupe.buffer.size", "134217728", "The most memory for the keys of all logs being cleaned, at 30 bytes a key. A log with more new keys takes several cleanings.").dynamic(anyScope),
+			doubleKey("log.cleaner.io.max.bytes.per.second", "1.7976931348623157E308", "Bytes a second that all cleanings together may read and write.").dynamic(anyScope),
 		}},
 		{title: "Quotas", status: StatusNotBuilt, keys: []key{
 			intKey("max.connection.creation.rate", maxInt, "New connections a second.").atLeast(0).dynamic(anyScope),

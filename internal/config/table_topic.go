@@ -27,7 +27,7 @@ func topicAreas() []area {
 				shaped("* or PARTITION:NODE,...", checkReplicas).withGaps(),
 		}},
 		{title: "Retention", status: StatusHonoured, keys: []key{
-			listKey("cleanup.policy", "delete", "delete drops old segments by retention.ms and retention.bytes. compact makes keys required, but the cleaner is not built yet, so superseded records stay. Empty keeps everything.").
+			listKey("cleanup.policy", "delete", "delete drops old segments by retention.ms and retention.bytes. compact requires keys, and drops a record once a later one has its key. Empty keeps everything.").
 				oneOf("delete", "compact").inherits("log.cleanup.policy"),
 			longKey("retention.ms", "604800000", "Drop a segment once its newest record is this old. -1 means never.").
 				atLeast(-1).inherits("log.retention.ms", "log.retention.minutes", "log.retention.hours"),
@@ -67,11 +67,11 @@ func topicAreas() []area {
 			longKey("message.timestamp.after.max.ms", "3600000", "Refuse a record whose CreateTime is further than this ahead of the node's clock.").
 				atLeast(0).inherits("log.message.timestamp.after.max.ms"),
 		}},
-		{title: "Compaction", status: StatusNotBuilt, keys: []key{
-			longKey("delete.retention.ms", "86400000", "Life of a tombstone.").atLeast(0).inherits("log.cleaner.delete.retention.ms"),
-			longKey("min.compaction.lag.ms", "0", "Age before which a record is not compacted.").atLeast(0).inherits("log.cleaner.min.compaction.lag.ms"),
-			longKey("max.compaction.lag.ms", maxLong, "Age by which a record is compacted.").atLeast(1).inherits("log.cleaner.max.compaction.lag.ms"),
-			doubleKey("min.cleanable.dirty.ratio", "0.5", "Uncompacted share of a log that prompts a cleaning.").between(0, 1).inherits("log.cleaner.min.cleanable.ratio"),
+		{title: "Compaction", status: StatusHonoured, keys: []key{
+			longKey("delete.retention.ms", "86400000", "How long a tombstone stays after the first cleaning that sees it. It also stays until every replica has cleaned past it.").atLeast(0).inherits("log.cleaner.delete.retention.ms"),
+			longKey("min.compaction.lag.ms", "0", "A segment is not cleaned until its newest record is this old.").atLeast(0).inherits("log.cleaner.min.compaction.lag.ms"),
+			longKey("max.compaction.lag.ms", maxLong, "Once a record is this old, its segment is closed and cleaned, whatever min.cleanable.dirty.ratio says.").atLeast(1).inherits("log.cleaner.max.compaction.lag.ms"),
+			doubleKey("min.cleanable.dirty.ratio", "0.5", "Clean a log once more than this share of its closed segments is new since the last cleaning.").between(0, 1).inherits("log.cleaner.min.cleanable.ratio"),
 		}},
 		{title: "Tiered storage", status: StatusNotBuilt, keys: []key{
 			longKey("local.retention.ms", "-2", "Age of uploaded segments kept on disk.").atLeast(-2).inherits("log.local.retention.ms"),

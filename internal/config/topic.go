@@ -40,6 +40,11 @@ type Topic struct {
 	RetentionBytes  int64
 	FileDeleteDelay time.Duration
 
+	// DeleteRetention is how long a tombstone stays after the first cleaning that sees it.
+	DeleteRetention                    time.Duration
+	MinCompactionLag, MaxCompactionLag time.Duration
+	MinDirtyRatio                      float64
+
 	SegmentBytes       int64
 	SegmentAge         time.Duration
 	SegmentJitter      time.Duration

@@ -99,6 +99,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		AutoLeaderRebalance:     r.bool("auto.leader.rebalance.enable"),
 		LeaderRebalanceInterval: r.seconds("leader.imbalance.check.interval.seconds"),
 		Replication:             newReplicationSettings(r),
+		Cleaner:                 newCleanerSettings(r),
 		Groups:                  newGroupSettings(r),
 		OffsetsTopic:            s.newInternalTopic(r, "offsets.topic."),
 
@@ -178,6 +179,11 @@ func (ls layers) newTopic(overrides layer) *Topic {
 		Retention:       r.millis("retention.ms"),
 		RetentionBytes:  r.int64("retention.bytes"),
 		FileDeleteDelay: r.millis("file.delete.delay.ms"),
+
+		DeleteRetention:  r.millis("delete.retention.ms"),
+		MinCompactionLag: r.millis("min.compaction.lag.ms"),
+		MaxCompactionLag: r.millis("max.compaction.lag.ms"),
+		MinDirtyRatio:    r.float64("min.cleanable.dirty.ratio"),
 
 		SegmentBytes:       r.int64("segment.bytes"),
 		SegmentAge:         r.millis("segment.ms"),

@@ -22,7 +22,11 @@ type Cache struct {
 func NewCache(fsys FS, limit int) *Cache { return &Cache{fs: fsys, limit: max(limit, 1)} }
 
 // Handle returns a handle on an existing file without opening it.
-func (c *Cache) Handle(name string) *Handle { return &Handle{cache: c, name: name} }
+func (c *Cache) Handle(name string) *Handle {
+	h := &Handle{cache: c}
+	h.name.Store(&name)
+	return h
+}
 
 // Create makes an empty file and returns its handle.
 func (c *Cache) Create(name string) (*Handle, error) {
@@ -30,7 +34,8 @@ func (c *Cache) Create(name string) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Handle{cache: c, name: name, file: f, recent: true}
+	h := c.Handle(name)
+	h.file, h.recent = f, true
 	c.admit(h)
 	return h, nil
 }

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"container/list"
+	"errors"
 	"io/fs"
 	"sync"
 	"sync/atomic"
@@ -14,8 +15,8 @@ import (
 // syncs the file, for as long as it caches the inode.
 type Handle struct {
 	cache *Cache
-	name  string
-	place *list.Element // Guarded by cache.mu.
+	name  atomic.Pointer[string] // Changed under mu.
+	place *list.Element          // Guarded by cache.mu.
 
 	spanFailed atomic.Bool
 	// cutAt is the size that Cut gave the file, or nil.
@@ -30,7 +31,22 @@ type Handle struct {
 }
 
 // Name returns the file's path.
-func (h *Handle) Name() string { return h.name }
+func (h *Handle) Name() string { return *h.name.Load() }
+
+// Rename moves the file without disturbing its readers. If there is no file, the
+// handle takes the name all the same, and the error says so.
+func (h *Handle) Rename(name string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if name == h.Name() {
+		return nil
+	}
+	err := h.cache.fs.Rename(h.Name(), name)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		h.name.Store(&name)
+	}
+	return err
+}
 
 // ReadAt implements io.ReaderAt.
 func (h *Handle) ReadAt(p []byte, off int64) (int, error) {
@@ -94,7 +110,7 @@ func (h *Handle) Retire() {
 	h.mu.Lock()
 	if h.holds > 0 && h.file == nil && !h.retired {
 		// If this fails, the holders' reads fail with fs.ErrClosed.
-		if f, err := h.cache.fs.Open(h.name); err == nil {
+		if f, err := h.cache.fs.Open(h.Name()); err == nil {
 			h.file = f
 		}
 	}
@@ -117,9 +133,9 @@ func (h *Handle) use() (File, error) {
 	if miss {
 		if h.retired {
 			h.mu.Unlock()
-			return nil, pathError("open", h.name, fs.ErrClosed)
+			return nil, pathError("open", h.Name(), fs.ErrClosed)
 		}
-		f, err := h.cache.fs.Open(h.name)
+		f, err := h.cache.fs.Open(h.Name())
 		if err != nil {
 			h.mu.Unlock()
 			return nil, err

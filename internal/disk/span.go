@@ -117,7 +117,7 @@ func (s *Span) sendfile(conn *net.TCPConn, fd int) error {
 			case errors.Is(err, syscall.EINVAL), errors.Is(err, errors.ErrUnsupported):
 				failure = errNoSendfile
 			case errors.Is(err, syscall.EIO):
-				failure = s.fileFailed(pathError("sendfile", s.handle.name, err))
+				failure = s.fileFailed(pathError("sendfile", s.handle.Name(), err))
 			case err != nil:
 				failure = os.NewSyscallError("sendfile", err)
 			case n == 0:
@@ -153,4 +153,4 @@ func (s *Span) advance(n int) {
 	s.length -= int64(n)
 }
 
-func (s *Span) shortFile() error { return pathError("read", s.handle.name, io.ErrUnexpectedEOF) }
+func (s *Span) shortFile() error { return pathError("read", s.handle.Name(), io.ErrUnexpectedEOF) }

@@ -45,6 +45,7 @@ const (
 	appendTimeBit    = 0x08
 	transactionalBit = 0x10
 	controlBit       = 0x20
+	deleteHorizonBit = 0x40
 )
 
 // These are made once because a search past damage tries every byte position.

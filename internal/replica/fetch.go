@@ -50,6 +50,8 @@ type FetchPartition struct {
 	LastEpoch int32
 	// LogStart is where a follower's log starts.
 	LogStart int64
+	// Compaction is a follower's.
+	Compaction Compaction
 }
 
 // Fetched is the result for one partition. The caller closes Records.
@@ -63,10 +65,14 @@ type Fetched struct {
 	Diverged *EpochEnd
 	// Preferred is the replica that the consumer should read from instead, or -1.
 	Preferred int32
+	// Compaction is for a follower.
+	Compaction Compaction
 
 	entry *fetchEntry
 	// behind is set if the caller may read records after those returned, and held if a throttle keeps them back.
 	behind, held bool
+	// stale is set if the follower will see from Compaction that it must start again.
+	stale bool
 }
 
 // EpochEnd is where a leader epoch ends.
@@ -169,7 +175,9 @@ func (f *fetch) readAll(entries []*fetchEntry) {
 }
 
 // needsAction reports whether the caller must change what it asks for.
-func (r *Fetched) needsAction() bool { return r.Err != nil || r.Diverged != nil || r.Preferred >= 0 }
+func (r *Fetched) needsAction() bool {
+	return r.Err != nil || r.Diverged != nil || r.Preferred >= 0 || r.stale
+}
 
 // followerAwaitsBounds reports whether somebody waits for a follower to learn of new bounds:
 // a DeleteRecords for the start, or a consumer in its rack for the high watermark.
@@ -191,8 +199,8 @@ func (f *fetch) finish(s *session) []Fetched {
 		} else if r.behind || r.held {
 			starved = append(starved, e)
 		}
-		if unsettled || r.Bounds != e.reported {
-			news, e.reported = append(news, r), r.Bounds
+		if unsettled || r.Bounds != e.reported || r.Compaction != e.told {
+			news, e.reported, e.told = append(news, r), r.Bounds, r.Compaction
 		}
 		if size > 0 && f.request.Follower == nil {
 			e.partition.bytesOut.Add(int64(size))

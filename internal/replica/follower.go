@@ -37,6 +37,7 @@ type position struct {
 	leaderEpoch, lastEpoch int32
 	start, end             int64
 	throttled              bool
+	compaction             Compaction
 }
 
 // wanted returns what to fetch through f, if anything, and whether the log must be synced first.
@@ -48,7 +49,7 @@ func (p *Partition) wanted(f *fetcher) (at position, unsynced, ok bool) {
 		return at, false, false
 	}
 	log, settings := p.log.Offsets(), p.log.Settings()
-	at = position{leaderEpoch: p.state.LeaderEpoch, start: log.Start}
+	at = position{leaderEpoch: p.state.LeaderEpoch, start: log.Start, compaction: Compaction(p.log.Compaction())}
 	at.lastEpoch, at.end = p.log.Last()
 	at.throttled = settings.FollowerThrottled.Has(p.id.Partition, m.nodeID) && !p.inSync(m.nodeID)
 	return at, settings.Durability == config.DurabilityFsync && log.Synced < at.end, true
@@ -68,6 +69,9 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 		return false, err
 	case answer.DivergingEpoch.EndOffset >= 0:
 		return true, p.truncate(asked, EpochEnd{Epoch: answer.DivergingEpoch.Epoch, Offset: answer.DivergingEpoch.EndOffset})
+	}
+	if emptied, err := p.followCompaction(asked, DecodeCompaction(&answer.UnknownTags), answer.LogStartOffset); emptied || err != nil {
+		return true, err
 	}
 	log := p.log.Offsets()
 	if len(answer.RecordBatches) > 0 {
@@ -117,13 +121,17 @@ func (p *Partition) truncate(asked position, leaders EpochEnd) error {
 		return fmt.Errorf("the leader reports a divergence at offset %d, and the log ends at %d", to, asked.end)
 	}
 	m := p.manager
-	if committed := p.Status().HighWatermark; to < committed {
+	committed := max(p.Status().HighWatermark, asked.compaction.Cleaned)
+	if to < committed {
 		m.logger.Warn("the leader lacks committed records, as after an unclean election; dropping them",
 			"partition", p.id, "from_offset", to, "to_offset", committed)
 	} else {
 		m.logger.Info("dropping uncommitted records that the leader lacks", "partition", p.id, "from_offset", to, "to_offset", asked.end)
 	}
 	m.counters.truncations.Add(1)
+	if to < committed && to > asked.start && (p.log.Settings().Compact || asked.compaction.Cleaned > 0) {
+		return p.rebuild(asked.start, "the replica may have been compacted in favour of those records, and is copied afresh")
+	}
 	return p.cut(func() error { return p.log.Truncate(to) })
 }
 

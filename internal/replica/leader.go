@@ -21,6 +21,8 @@ type leader struct {
 	followers    []*follower
 	// proposal is set from when an in-sync set is proposed until the partition's epoch rises.
 	proposal *proposal
+	// told is what followers hear of compaction.
+	told Compaction
 }
 
 type proposal struct {
@@ -51,6 +53,8 @@ type follower struct {
 	// served is the offset from which it was last sent records, and servedTo the fetch that got them.
 	served   int64
 	servedTo *Follower
+	// compaction is what it last reported.
+	compaction Compaction
 }
 
 func newFollower(id int32) *follower {
@@ -106,6 +110,7 @@ func (p *Partition) lead(old *metadata.Partition, newEpoch bool, now time.Time) 
 		followers = append(followers, f)
 	}
 	l.followers = followers
+	p.reviewCompaction()
 	if p.countsOnlySynced() {
 		p.log.RequestSync()
 	}
@@ -140,7 +145,7 @@ func (p *Partition) caller(from *Follower) (*follower, error) {
 		return nil, kafkaerr.New(kerr.NotLeaderForPartition, "the fetch is not from the current process of broker %d", f.id)
 	case from.Epoch > f.brokerEpoch:
 		// A new process may hold less than the last one did.
-		f.brokerEpoch, f.start, f.end = from.Epoch, storage.NoOffset, storage.NoOffset
+		f.brokerEpoch, f.start, f.end, f.compaction = from.Epoch, storage.NoOffset, storage.NoOffset, Compaction{}
 	}
 	return f, nil
 }
@@ -156,6 +161,10 @@ func (p *Partition) noteFetch(f *follower, want FetchPartition, log storage.Offs
 	f.lastFetch, f.endThen = now, log.End
 	// A request that the follower gave up on may arrive after a later one.
 	f.start, f.end = max(f.start, want.LogStart), max(f.end, want.Offset)
+	if f.compaction != want.Compaction {
+		f.compaction = want.Compaction
+		p.reviewCompaction()
+	}
 	if !p.inSync(f.id) {
 		p.review(log.End, now)
 	}

@@ -165,6 +165,9 @@ func (l *leaderLink) request(wait time.Duration) *kmsg.FetchRequest {
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.CurrentLeaderEpoch, p.PartitionMaxBytes = key.Index, at.leaderEpoch, int32(settings.FetchMaxBytes)
 		p.FetchOffset, p.LastFetchedEpoch, p.LogStartOffset = at.end, at.lastEpoch, at.start
+		if at.compaction != (Compaction{}) {
+			p.UnknownTags.Set(CompactionTag, at.compaction.Encode())
+		}
 		req.Topics[i].Partitions = append(req.Topics[i].Partitions, p)
 	}
 	if l.sessionEpoch == OpenSession {

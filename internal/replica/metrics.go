@@ -26,11 +26,14 @@ var (
 	isrChangesDesc      = prometheus.NewDesc("klamm_isr_changes_total", "Changes to the in-sync sets of partitions led here.", []string{"kind"}, nil)
 	truncationsDesc     = prometheus.NewDesc("klamm_replica_truncations_total", "Times that a follower dropped records which its leader lacks.", nil, nil)
 	repairsDesc         = prometheus.NewDesc("klamm_replica_repairs_total", "Times that a damaged replica was cut, to be copied again.", nil, nil)
-	copiedDesc          = prometheus.NewDesc("klamm_replica_copied_bytes_total", "Bytes of batches copied from leaders.", nil, nil)
+	rebuildsDesc        = prometheus.NewDesc("klamm_replica_rebuilds_total", "Times that a compacted replica was emptied, to be copied afresh.", nil, nil)
+	blockedDesc         = prometheus.NewDesc("klamm_compaction_blocking_offsets",
+		"Offsets that a replica must clean before the expired tombstones of a partition led here can go.", []string{"topic", "partition", "replica"}, nil)
+	copiedDesc = prometheus.NewDesc("klamm_replica_copied_bytes_total", "Bytes of batches copied from leaders.", nil, nil)
 )
 
 type counters struct {
-	shrinks, expansions, truncations, repairs, copiedBytes atomic.Int64
+	shrinks, expansions, truncations, repairs, rebuilds, copiedBytes atomic.Int64
 }
 
 // census counts replicas by their condition.
@@ -63,6 +66,7 @@ func (m *Manager) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		sizeDesc, startDesc, endDesc, bytesInDesc, recordsInDesc, bytesOutDesc, partitionsDesc, sessionsDesc,
 		lagDesc, leadersDesc, underReplicatedDesc, underMinISRDesc, damagedDesc, isrChangesDesc, truncationsDesc, repairsDesc, copiedDesc,
+		rebuildsDesc, blockedDesc,
 	} {
 		out <- d
 	}
@@ -84,6 +88,9 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 		emit(sizeDesc, prometheus.GaugeValue, p.SizeBytes(), p.id.Topic, index)
 		emit(startDesc, prometheus.GaugeValue, bounds.Start, p.id.Topic, index)
 		emit(endDesc, prometheus.GaugeValue, bounds.HighWatermark, p.id.Topic, index)
+		for id, offsets := range p.blockers() {
+			emit(blockedDesc, prometheus.GaugeValue, offsets, p.id.Topic, index, strconv.Itoa(int(id)))
+		}
 		if count.add(p) {
 			emit(lagDesc, prometheus.GaugeValue, p.Lag(), p.id.Topic, index)
 		}
@@ -102,6 +109,7 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 	emit(isrChangesDesc, prometheus.CounterValue, m.counters.expansions.Load(), "expand")
 	emit(truncationsDesc, prometheus.CounterValue, m.counters.truncations.Load())
 	emit(repairsDesc, prometheus.CounterValue, m.counters.repairs.Load())
+	emit(rebuildsDesc, prometheus.CounterValue, m.counters.rebuilds.Load())
 	emit(copiedDesc, prometheus.CounterValue, m.counters.copiedBytes.Load())
 	emit(sessionsDesc, prometheus.GaugeValue, int64(m.sessions.len()))
 }

@@ -39,8 +39,10 @@ type Partition struct {
 	leaderHighWatermark int64
 	damaged             bool
 	bounds              Bounds
-	waiters             []*waiter
-	watchers            []*fetchEntry
+	// compaction is the log's, as last passed on.
+	compaction Compaction
+	waiters    []*waiter
+	watchers   []*fetchEntry
 }
 
 // Bounds are the offsets between which a consumer can read.
@@ -73,11 +75,16 @@ func (p *Partition) update(state *metadata.Partition, settings *config.Topic, mi
 	}
 	p.gate.enter()
 	defer p.gate.leave()
+	if state != nil && state.Leader == p.manager.nodeID {
+		p.limitBound()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	old, now := p.state, time.Now()
 	p.state, p.minISR = state, minISR
 	p.log.Configure(settings)
+	p.log.Commit(p.bounds.HighWatermark)
+	p.noteCompaction()
 	newEpoch := old == nil || state == nil || old.LeaderEpoch != state.LeaderEpoch
 	if state != nil && state.Leader == p.manager.nodeID {
 		p.lead(old, newEpoch, now)
@@ -116,6 +123,7 @@ func (p *Partition) logChanged() {
 		p.damaged = true
 		p.manager.reporting.add(p)
 	}
+	p.noteCompaction()
 	p.advance(p.log.Offsets())
 }
 
@@ -143,6 +151,7 @@ func (p *Partition) setBounds(next Bounds) {
 		return
 	}
 	p.bounds = next
+	p.log.Commit(next.HighWatermark)
 	if p.state == nil || len(p.state.Replicas) == 1 {
 		p.wakeFetches(everyone)
 		return

@@ -48,7 +48,7 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 	}
 	// The first batch of a reply may exceed every limit, or it would block its consumer for good.
 	batches, err := p.log.Read(storage.ReadRequest{
-		Offset: e.want.Offset, Limit: may.limit, MaxBytes: min(e.want.MaxBytes, f.room-f.bytes), AtLeastOne: f.bytes == 0,
+		Offset: e.want.Offset, Limit: may.limit, MaxBytes: min(e.want.MaxBytes, f.room-f.bytes), AtLeastOne: f.bytes == 0, SkipEmpty: from == nil,
 	})
 	if from != nil && errors.Is(err, kerr.KafkaStorageError) {
 		p.log.Recheck(e.want.Offset) // Or the follower would wait for the scrub.
@@ -58,6 +58,12 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 		if err != nil {
 			batches.Span.Close()
 			return err
+		}
+		// The records must be those that the bound in the reply describes.
+		if bound := p.log.Compaction().Bound; bound != r.Compaction.Bound && e.want.Offset < bound {
+			batches.Span.Close()
+			r.behind = true
+			return nil
 		}
 		// A follower that finds a batch corrupt can only ask for it again.
 		if again {
@@ -87,8 +93,14 @@ func (p *Partition) admitFollower(from *Follower, want FetchPartition, r *Fetche
 		return nothing, err
 	}
 	if log.Start <= want.Offset && want.Offset <= log.End {
+		// Its position must not count if it is about to empty its log.
+		bound := p.leader.told.Bound
+		if r.stale = want.LogStart < want.Offset && mayMissTombstones(want.Offset, want.Compaction.Bound, bound); r.stale {
+			r.Compaction = p.leader.told
+			return nothing, nil
+		}
 		p.noteFetch(f, want, log, now)
-		r.Bounds = p.bounds
+		r.Bounds, r.Compaction = p.bounds, p.leader.told
 	}
 	throttled := p.log.Settings().LeaderThrottled.Has(p.id.Partition, p.manager.nodeID) && !p.inSync(f.id)
 	return admission{limit: log.End, throttled: throttled}, nil

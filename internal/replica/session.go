@@ -39,6 +39,7 @@ type fetchEntry struct {
 	ofFollower bool
 	// reported is what the client was last told, or unreported.
 	reported Bounds
+	told     Compaction
 	// slot is one more than the entry's index in the fetch under way, or zero.
 	slot    int
 	removed bool

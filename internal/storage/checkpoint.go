@@ -55,16 +55,22 @@ func (l *Log) checkpointIfWorthwhile() error {
 // checkpoint saves the log's state as of now, once all that it describes is
 // durable. The caller is inside l.maintaining.
 func (l *Log) checkpoint() error {
+	return l.checkpointAs(func(segments []*segment) []*segment { return segments }, l.compaction.swaps)
+}
+
+// checkpointAs is checkpoint for the segments as a swap will leave them.
+func (l *Log) checkpointAs(swapped func([]*segment) []*segment, swaps uint64) error {
 	l.mu.Lock()
 	l.checkpointQueued = false
 	if err := l.usable(); err != nil || len(l.segments) == 0 {
 		l.mu.Unlock()
 		return err
 	}
-	state := l.describe(l.segments, l.epochs, l.producers)
-	l.uncheckpointed = 0
-	indexes := unsyncedIndexes(l.segments)
-	for _, s := range l.segments {
+	segments := swapped(l.segments)
+	state := l.describe(segments, l.epochs, l.producers)
+	state.Swaps, l.uncheckpointed = swaps, 0
+	indexes := unsyncedIndexes(segments)
+	for _, s := range segments {
 		s.syncedPages = s.index.pages
 	}
 	l.mu.Unlock()
@@ -74,7 +80,7 @@ func (l *Log) checkpoint() error {
 		err = syncIndexes(indexes)
 	}
 	if err == nil {
-		err = writeCheckpoint(l.dir.fs, filepath.Join(l.path, checkpointName), state)
+		err = writeMessage(l.dir.fs, filepath.Join(l.path, checkpointName), state)
 	}
 	if err != nil {
 		l.mu.Lock()
@@ -112,7 +118,7 @@ func syncIndexes(indexes []*disk.Handle) error {
 
 // describe needs l.mu.
 func (l *Log) describe(segments []*segment, history epochs, all producers) *storagepb.Checkpoint {
-	state := &storagepb.Checkpoint{TopicId: l.id.TopicID[:], StartOffset: l.offsets.Start}
+	state := &storagepb.Checkpoint{TopicId: l.id.TopicID[:], StartOffset: l.offsets.Start, Swaps: l.compaction.swaps, BoundOffset: l.compaction.saved.bound}
 	for _, s := range segments {
 		state.Segments = append(state.Segments, &storagepb.Segment{
 			BaseOffset: s.base, NextOffset: s.end.offset, SizeBytes: s.end.pos,
@@ -138,6 +144,7 @@ func (l *Log) describe(segments []*segment, history epochs, all producers) *stor
 
 // restore is the inverse of describe.
 func (l *Log) restore(state *storagepb.Checkpoint) {
+	l.compaction.swaps = state.GetSwaps()
 	for _, saved := range state.GetSegments() {
 		s := l.newSegment(saved.GetBaseOffset(), l.dir.files.Handle(l.segmentPath(saved.GetBaseOffset())), saved.GetCreatedMs())
 		s.end = boundary{offset: saved.GetNextOffset(), pos: saved.GetSizeBytes()}
@@ -161,8 +168,8 @@ func (l *Log) restore(state *storagepb.Checkpoint) {
 	}
 }
 
-// A checkpoint file is a CRC-32C and then the message that it covers.
-func writeCheckpoint(fsys disk.FS, name string, state *storagepb.Checkpoint) error {
+// writeMessage durably replaces a file by a CRC-32C and then the message that it covers.
+func writeMessage(fsys disk.FS, name string, state proto.Message) error {
 	data, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 4), state)
 	if err != nil {
 		return err
@@ -171,11 +178,14 @@ func writeCheckpoint(fsys disk.FS, name string, state *storagepb.Checkpoint) err
 	return disk.Replace(fsys, name, data)
 }
 
+func decodeMessage(data []byte, into proto.Message) bool {
+	return len(data) >= 4 && binary.BigEndian.Uint32(data) == crc32.Checksum(data[4:], castagnoli) && proto.Unmarshal(data[4:], into) == nil
+}
+
 // decodeCheckpoint returns nil unless data is a sound checkpoint of this log.
 func (l *Log) decodeCheckpoint(data []byte) *storagepb.Checkpoint {
 	state := new(storagepb.Checkpoint)
-	if len(data) < 4 || binary.BigEndian.Uint32(data) != crc32.Checksum(data[4:], castagnoli) ||
-		proto.Unmarshal(data[4:], state) != nil || !slices.Equal(state.GetTopicId(), l.id.TopicID[:]) {
+	if !decodeMessage(data, state) || !slices.Equal(state.GetTopicId(), l.id.TopicID[:]) {
 		return nil
 	}
 	var floor int64

@@ -59,6 +59,7 @@ type Dir struct {
 	watermarks watermarks
 	syncs      workers
 	upkeep     workers
+	cleaner    *cleaner
 
 	// syncingNames admits one sync of the directory itself at a time.
 	syncingNames gate
@@ -112,7 +113,7 @@ func OpenDir(cfg Config) (*Dir, error) {
 		syncingNames: newGate(), logs: map[*Log]struct{}{}, stopScrub: func() {}, failed: make(chan struct{}),
 	}
 	d.trash = trash{dir: d, waiting: map[string]*time.Timer{}}
-	d.watermarks.dir = d
+	d.watermarks.dir, d.cleaner = d, newCleaner(d)
 	d.foundEpoch.Store(cleanEpoch)
 	d.metrics = newMetrics(cfg.Metrics, d)
 	return d, nil

@@ -120,6 +120,8 @@ func (d *Dir) stopWork() bool {
 	}
 	d.stopScrub()
 	d.scrubbing.Wait()
+	d.cleaner.stop()
+	d.cleaner.workers.stop()
 	d.trash.stop()
 	d.watermarks.stop()
 	d.upkeep.stop()

@@ -21,7 +21,9 @@ type Log struct {
 	settings atomic.Pointer[config.Topic]
 
 	// The gates are entered in this order, and before mu.
-	// maintaining admits one checkpoint, trim or index rebuild at a time.
+	// cleaning is held by the cleaner for as long as it works on the log.
+	cleaning gate
+	// maintaining admits one checkpoint, trim, swap or index rebuild at a time.
 	maintaining gate
 	// syncing admits one sync at a time: of two, the kernel fails only the first.
 	syncing gate
@@ -44,6 +46,7 @@ type Log struct {
 	asides []aside
 	// highWatermark is never above the end, nor is the one in the mark once that is synced.
 	highWatermark int64
+	compaction    compaction
 
 	// The names that the next sync must make durable.
 	newDirectory, newSegments bool
@@ -72,7 +75,7 @@ type Offsets struct {
 func (d *Dir) NewLog(spec Spec) *Log {
 	l := &Log{
 		dir: d, id: spec.ID, path: filepath.Join(d.path, spec.ID.String()), notify: spec.Notify,
-		maintaining: newGate(), syncing: newGate(),
+		cleaning: newGate(), maintaining: newGate(), syncing: newGate(),
 	}
 	l.settings.Store(spec.Settings)
 	d.mu.Lock()
@@ -87,11 +90,12 @@ func (l *Log) Settings() *config.Topic { return l.settings.Load() }
 
 // Configure changes the settings.
 func (l *Log) Configure(settings *config.Topic) {
-	if old := l.settings.Swap(settings); old.FlushInterval == settings.FlushInterval {
-		return
-	}
+	old := l.settings.Swap(settings)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.reviewSoon(); old.FlushInterval == settings.FlushInterval {
+		return
+	}
 	stopTimer(&l.flushTimer)
 	if l.offsets.Synced < l.offsets.End {
 		l.armTimers()
@@ -176,6 +180,7 @@ func (l *Log) close() error {
 
 // abandon ends the log's use, waiting for work that still needs its path.
 func (l *Log) abandon() (slot *markSlot, onDisk bool) {
+	l.stopCleaning()
 	l.maintaining.enter()
 	defer l.maintaining.leave()
 	l.syncing.enter()

@@ -12,6 +12,9 @@ type metrics struct {
 	damage         prometheus.Counter
 	rebuiltIndexes prometheus.Counter
 	refusedFull    prometheus.Counter
+	cleanings      prometheus.Counter
+	cleanerBytes   prometheus.Counter
+	reclaimedBytes prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer, d *Dir) metrics {
@@ -33,6 +36,16 @@ func newMetrics(registry prometheus.Registerer, d *Dir) metrics {
 			usage, _ := d.Usage() // A volume that cannot be asked has no room to offer.
 			return float64(usage.FreeBytes)
 		})
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_compaction_uncleanable_logs", Help: "Compacted logs that are damaged, or whose last cleaning failed."},
+		func() float64 {
+			uncleanable, _ := d.cleaner.census()
+			return float64(uncleanable)
+		})
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_compaction_max_delay_seconds", Help: "How far past max.compaction.lag.ms the most overdue log is."},
+		func() float64 {
+			_, delay := d.cleaner.census()
+			return delay.Seconds()
+		})
 	return metrics{
 		syncSeconds: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "klamm_log_sync_duration_seconds", Help: "Time taken by each sync of a log.",
@@ -42,6 +55,9 @@ func newMetrics(registry prometheus.Registerer, d *Dir) metrics {
 		scrubbedBytes:  counter("klamm_log_scrubbed_bytes_total", "Bytes that the background scrub has checked."),
 		damage:         counter("klamm_log_damage_total", "Damaged or missing stretches of synced data found since the start."),
 		rebuiltIndexes: counter("klamm_log_index_rebuilds_total", "Indexes rebuilt because they were damaged."),
+		cleanings:      counter("klamm_compaction_cleanings_total", "Cleanings completed."),
+		cleanerBytes:   counter("klamm_compaction_io_bytes_total", "Bytes that the cleaner has read and written."),
+		reclaimedBytes: counter("klamm_compaction_reclaimed_bytes_total", "Bytes by which cleanings have shrunk logs."),
 		refusedFull:    counter("klamm_log_disk_full_errors_total", "Writes that found the disk full."),
 	}
 }

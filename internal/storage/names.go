@@ -22,6 +22,7 @@ const (
 const (
 	topicIDName    = "partition.metadata"
 	checkpointName = "klamm.checkpoint"
+	compactionName = "klamm.compaction"
 	segmentSuffix  = ".log"
 	indexSuffix    = ".idx"
 )
@@ -33,6 +34,9 @@ const (
 	straySuffix = ".stray"
 	// cutSuffix marks bytes that recovery or CutDamage cut from a log.
 	cutSuffix = ".cut"
+	// stagedSuffix marks a file that a cleaning is writing, and swapSuffix a segment that it has completed.
+	stagedSuffix = ".cleaned"
+	swapSuffix   = ".swap"
 )
 
 // PartitionID names a partition of one incarnation of a topic.

@@ -154,6 +154,20 @@ func (ps producers) expire(seenBeforeMs int64) {
 	maps.DeleteFunc(ps, func(_ int64, p *producer) bool { return p.seenMs < seenBeforeMs })
 }
 
+// lastBatches returns the base offset of each producer's last batch below an offset.
+func (ps producers) lastBatches(end int64) map[int64]bool {
+	last := make(map[int64]bool, len(ps))
+	for _, p := range ps {
+		for _, b := range slices.Backward(p.batches) {
+			if b.baseOffset < end {
+				last[b.baseOffset] = true
+				break
+			}
+		}
+	}
+	return last
+}
+
 // written returns the ids of the producers that have a batch in the log, in order.
 func (ps producers) written() []int64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(ps)), func(id int64) bool { return len(ps[id].batches) == 0 })

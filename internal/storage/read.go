@@ -16,6 +16,9 @@ type ReadRequest struct {
 	MaxBytes int
 	// AtLeastOne admits a first batch that is larger than MaxBytes.
 	AtLeastOne bool
+	// SkipEmpty starts at the first batch that compaction has left records in,
+	// or else at the last below Limit. Some clients never get past a reply without records.
+	SkipEmpty bool
 }
 
 // Batches is the result of a Read. The caller closes Span.
@@ -28,25 +31,47 @@ type Batches struct {
 // Read returns batches of one segment. An offset from Limit up to the log's
 // end gives none. It stops short of damage, and fails if it starts there.
 func (l *Log) Read(req ReadRequest) (Batches, error) {
+	batches, empty, err := l.readSegment(req)
+	for empty && batches.Next < req.Limit {
+		req.Offset = batches.Next
+		later, laterEmpty, err := l.readSegment(req)
+		if err != nil || later.Span.Len() == 0 {
+			break // What stops this read is left for the next one to report.
+		}
+		batches.Span.Close()
+		batches, empty = later, laterEmpty
+	}
+	return batches, err
+}
+
+// readSegment is Read within one segment. It also reports whether SkipEmpty found no records there.
+func (l *Log) readSegment(req ReadRequest) (_ Batches, empty bool, _ error) {
 	none := Batches{Next: req.Offset}
 	var v view
 	if found, err := l.viewFor(req, &v); !found {
-		return none, err
+		return none, false, err
 	}
 	defer v.close()
 	h, err := v.seek(req.Offset)
-	if err != nil {
-		return none, err
+	if err != nil || h.NextOffset() > req.Limit {
+		return none, false, err
 	}
-	if h.NextOffset() > req.Limit || h.Size() > req.MaxBytes && !req.AtLeastOne {
-		return none, nil
+	for req.SkipEmpty && h.Count() == 0 {
+		from := v.at.pos
+		v.advance(h)
+		if h, err = v.next(); err != nil || h.NextOffset() > req.Limit {
+			return Batches{Span: v.segment.file.Span(from, v.at.pos-from), Next: v.at.offset}, true, nil
+		}
+	}
+	if h.Size() > req.MaxBytes && !req.AtLeastOne {
+		return none, false, nil
 	}
 	from := v.at.pos
 	v.advance(h)
 	if err := v.extendTo(boundary{offset: req.Limit, pos: from + min(int64(req.MaxBytes), v.segment.end.pos)}); err != nil {
-		return none, err
+		return none, false, err
 	}
-	return Batches{Span: v.segment.file.Span(from, v.at.pos-from), Next: v.at.offset}, nil
+	return Batches{Span: v.segment.file.Span(from, v.at.pos-from), Next: v.at.offset}, false, nil
 }
 
 func (l *Log) viewFor(req ReadRequest, v *view) (found bool, err error) {

@@ -32,8 +32,8 @@ type recovery struct {
 	// sealed is set if the last segment is damaged at its end and must not be appended to.
 	sealed bool
 	// changed is set if the checkpoint on disk must be replaced.
-	changed       bool
-	hasCheckpoint bool
+	changed                      bool
+	hasCheckpoint, hasCompaction bool
 	// suspects gives a position in each segment that is damaged at offsets yet unknown.
 	suspects map[*segment]int64
 }
@@ -95,7 +95,10 @@ func (r *recovery) run(ctx context.Context) error {
 	if err := r.replay(ctx); err != nil {
 		return err
 	}
-	return r.finish()
+	if err := r.finish(); err != nil {
+		return err
+	}
+	return r.loadCleaned(state)
 }
 
 // listFiles finds the segments and the checkpoint, and removes what was about to be removed.
@@ -103,7 +106,7 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 	if !r.onDisk {
 		return nil, nil
 	}
-	entries, err := r.dir.fs.ReadDir(r.path)
+	entries, err := r.readSettledDir()
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +121,8 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 			r.dir.trash.add(path, 0)
 		} else if a, ok := parseAside(path); ok {
 			r.asides = append(r.asides, a)
+		} else if e.Name == compactionName {
+			r.hasCompaction = true
 		} else if e.Name == checkpointName {
 			r.hasCheckpoint = true
 			data, err := disk.ReadFile(r.dir.fs, path)

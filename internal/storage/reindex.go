@@ -53,7 +53,7 @@ func (l *Log) rebuildIndex(s *segment, damaged *disk.Handle) error {
 			continue
 		}
 		fresh.add(v.at, maxTimestamp, interval)
-		maxTimestamp = max(maxTimestamp, h.MaxTimestamp())
+		maxTimestamp = max(maxTimestamp, latestIn(h))
 		v.advance(h)
 	}
 

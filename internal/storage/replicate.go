@@ -37,6 +37,7 @@ func (l *Log) lastEpoch() int32 {
 // are written, and the offsets returned are the log's even after an error.
 //
 // After Reset, the first batch may begin below the start if it reaches past it.
+// A first placeholder may begin below the end, and is stored from there on.
 func (l *Log) AppendReplicated(batches []byte, maxEpoch int32, now time.Time) (Offsets, error) {
 	batches, refusal := soundPrefix(batches, maxEpoch)
 	settings, nowMs := l.Settings(), now.UnixMilli()
@@ -44,6 +45,7 @@ func (l *Log) AppendReplicated(batches []byte, maxEpoch int32, now time.Time) (O
 	defer l.mu.Unlock()
 	err := l.usable()
 	if err == nil && len(batches) > 0 {
+		batches = l.clipPlaceholder(batches)
 		err = l.checkContinues(batches)
 	}
 	for err == nil && len(batches) > 0 {
@@ -89,6 +91,14 @@ func checkFollows(h record.Batch, epoch int32, end int64) error {
 		return nil
 	}
 	return fmt.Errorf("%w: it has offset %d and epoch %d, after offset %d and epoch %d", ErrMisplaced, h.BaseOffset(), h.LeaderEpoch(), end-1, epoch)
+}
+
+// clipPlaceholder allows for a leader that has removed batches on both sides of the log's end.
+func (l *Log) clipPlaceholder(batches record.Batch) []byte {
+	if end := l.offsets.End; batches.IsPlaceholder() && batches.BaseOffset() < end && end < batches.NextOffset() && len(l.segments) > 0 {
+		return append(record.Placeholder(end, batches.NextOffset(), batches.LeaderEpoch()), batches[batches.Size():]...)
+	}
+	return batches
 }
 
 func (l *Log) checkContinues(first record.Batch) error {

@@ -41,7 +41,7 @@ type segment struct {
 func (l *Log) newSegment(base int64, file *disk.Handle, nowMs int64) *segment {
 	return &segment{
 		base: base, file: file, end: boundary{offset: base},
-		index:          index{base: base, file: l.dir.files.Handle(filepath.Join(l.path, segmentName(base, indexSuffix)))},
+		index:          index{base: base, file: l.dir.files.Handle(l.indexPath(base))},
 		firstTimestamp: noTimestamp, maxTimestamp: noTimestamp, createdMs: nowMs, writtenMs: nowMs,
 		integrity: &integrity{checked: []extent{{0, math.MaxInt64}}},
 	}
@@ -49,6 +49,10 @@ func (l *Log) newSegment(base int64, file *disk.Handle, nowMs int64) *segment {
 
 func (l *Log) segmentPath(base int64) string {
 	return filepath.Join(l.path, segmentName(base, segmentSuffix))
+}
+
+func (l *Log) indexPath(base int64) string {
+	return filepath.Join(l.path, segmentName(base, indexSuffix))
 }
 
 // write puts batches in the file, past the segment's end.
@@ -71,12 +75,21 @@ func (s *segment) extend(files *disk.Cache, b record.Batch, indexInterval, nowMs
 
 // cover is extend without the index.
 func (s *segment) cover(b record.Batch, nowMs int64) {
-	if s.end.pos == 0 {
-		s.firstTimestamp = b.MaxTimestamp()
+	latest := latestIn(b)
+	if s.maxTimestamp == noTimestamp {
+		s.firstTimestamp = latest
 	}
-	s.maxTimestamp = max(s.maxTimestamp, b.MaxTimestamp())
+	s.maxTimestamp = max(s.maxTimestamp, latest)
 	s.writtenMs = nowMs
 	s.end = boundary{offset: b.NextOffset(), pos: s.end.pos + int64(b.Size())}
+}
+
+// latestIn returns the greatest timestamp of a batch's records. An emptied batch still has that of those it lost.
+func latestIn(h record.Batch) int64 {
+	if h.Count() == 0 {
+		return noTimestamp
+	}
+	return h.MaxTimestamp()
 }
 
 // retentionMs is the time from which the segment's age counts.

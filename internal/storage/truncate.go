@@ -102,6 +102,9 @@ func (l *Log) applyCut(c cut) error {
 	if err := l.settle(c.end); err != nil {
 		return err
 	}
+	if err := l.cutCleaned(c.end); err != nil {
+		return err
+	}
 	l.syncing.enter()
 	defer l.syncing.leave()
 	if c.keepAside && c.kept > 0 {
@@ -173,6 +176,9 @@ func (l *Log) setBounds(start, end int64, cutting bool) error {
 // moveEmpty gives a log without segments or a checkpoint another start. It runs inside l.maintaining.
 func (l *Log) moveEmpty(start int64) error {
 	if err := l.settle(0); err != nil {
+		return err
+	}
+	if err := l.cutCleaned(start); err != nil {
 		return err
 	}
 	l.syncing.enter()

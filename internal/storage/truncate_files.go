@@ -20,7 +20,7 @@ func (l *Log) checkpointCut(c *cut) error {
 		l.mu.Unlock()
 		err := syncIndexes(indexes)
 		if err == nil {
-			err = writeCheckpoint(l.dir.fs, name, state)
+			err = writeMessage(l.dir.fs, name, state)
 		}
 		if _, failedSync := errors.AsType[*disk.SyncError](err); failedSync || !disk.IsFull(err) {
 			return err

@@ -74,7 +74,7 @@ func (l *Log) shorten(s *segment, start, offset int64, repair bool) (segment, er
 			if h.NextOffset() > offset {
 				break
 			}
-			maxTimestamp = max(maxTimestamp, h.MaxTimestamp())
+			maxTimestamp = max(maxTimestamp, latestIn(h))
 			v.advance(h)
 			continue
 		}

@@ -6,13 +6,19 @@ import "sync"
 // of which exists while there is no work. A Log has at most one job of a kind
 // queued, which bounds the queue.
 type workers struct {
-	limit int
-
 	mu      sync.Mutex
+	limit   int
 	queue   []func()
 	running int
 	stopped bool
 	idle    sync.WaitGroup
+}
+
+// setLimit changes the bound for the jobs that have yet to start. It must be positive.
+func (w *workers) setLimit(limit int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.limit = limit
 }
 
 func (w *workers) submit(job func()) {
@@ -37,6 +43,8 @@ func (w *workers) take() func() {
 	defer w.mu.Unlock()
 	if len(w.queue) == 0 {
 		w.queue = nil
+	}
+	if w.queue == nil || w.running > w.limit {
 		w.running--
 		return nil
 	}

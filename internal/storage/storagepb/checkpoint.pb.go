@@ -26,12 +26,16 @@ const (
 
 // Checkpoint is the state of a log at the end of its last segment.
 type Checkpoint struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
-	StartOffset   int64                  `protobuf:"varint,2,opt,name=start_offset,json=startOffset,proto3" json:"start_offset,omitempty"`
-	Segments      []*Segment             `protobuf:"bytes,3,rep,name=segments,proto3" json:"segments,omitempty"`
-	Epochs        []*Epoch               `protobuf:"bytes,4,rep,name=epochs,proto3" json:"epochs,omitempty"`
-	Producers     []*Producer            `protobuf:"bytes,5,rep,name=producers,proto3" json:"producers,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	TopicId     []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	StartOffset int64                  `protobuf:"varint,2,opt,name=start_offset,json=startOffset,proto3" json:"start_offset,omitempty"`
+	Segments    []*Segment             `protobuf:"bytes,3,rep,name=segments,proto3" json:"segments,omitempty"`
+	Epochs      []*Epoch               `protobuf:"bytes,4,rep,name=epochs,proto3" json:"epochs,omitempty"`
+	Producers   []*Producer            `protobuf:"bytes,5,rep,name=producers,proto3" json:"producers,omitempty"`
+	// The number of the last swap of cleaned segments that this describes.
+	Swaps uint64 `protobuf:"varint,6,opt,name=swaps,proto3" json:"swaps,omitempty"`
+	// A copy of Compaction's, in case that is lost.
+	BoundOffset   int64 `protobuf:"varint,7,opt,name=bound_offset,json=boundOffset,proto3" json:"bound_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -101,6 +105,143 @@ func (x *Checkpoint) GetProducers() []*Producer {
 	return nil
 }
 
+func (x *Checkpoint) GetSwaps() uint64 {
+	if x != nil {
+		return x.Swaps
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetBoundOffset() int64 {
+	if x != nil {
+		return x.BoundOffset
+	}
+	return 0
+}
+
+// Compaction is how far a log has been compacted.
+type Compaction struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	CleanedOffset int64                  `protobuf:"varint,2,opt,name=cleaned_offset,json=cleanedOffset,proto3" json:"cleaned_offset,omitempty"`
+	// Tombstones below this may have been removed.
+	BoundOffset   int64         `protobuf:"varint,3,opt,name=bound_offset,json=boundOffset,proto3" json:"bound_offset,omitempty"`
+	Tombstones    []*Tombstones `protobuf:"bytes,4,rep,name=tombstones,proto3" json:"tombstones,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Compaction) Reset() {
+	*x = Compaction{}
+	mi := &file_checkpoint_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Compaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Compaction) ProtoMessage() {}
+
+func (x *Compaction) ProtoReflect() protoreflect.Message {
+	mi := &file_checkpoint_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Compaction.ProtoReflect.Descriptor instead.
+func (*Compaction) Descriptor() ([]byte, []int) {
+	return file_checkpoint_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Compaction) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *Compaction) GetCleanedOffset() int64 {
+	if x != nil {
+		return x.CleanedOffset
+	}
+	return 0
+}
+
+func (x *Compaction) GetBoundOffset() int64 {
+	if x != nil {
+		return x.BoundOffset
+	}
+	return 0
+}
+
+func (x *Compaction) GetTombstones() []*Tombstones {
+	if x != nil {
+		return x.Tombstones
+	}
+	return nil
+}
+
+// Tombstones says that those below an offset reach their delete horizon by a time.
+type Tombstones struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EndOffset     int64                  `protobuf:"varint,1,opt,name=end_offset,json=endOffset,proto3" json:"end_offset,omitempty"`
+	HorizonMs     int64                  `protobuf:"varint,2,opt,name=horizon_ms,json=horizonMs,proto3" json:"horizon_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tombstones) Reset() {
+	*x = Tombstones{}
+	mi := &file_checkpoint_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tombstones) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tombstones) ProtoMessage() {}
+
+func (x *Tombstones) ProtoReflect() protoreflect.Message {
+	mi := &file_checkpoint_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tombstones.ProtoReflect.Descriptor instead.
+func (*Tombstones) Descriptor() ([]byte, []int) {
+	return file_checkpoint_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Tombstones) GetEndOffset() int64 {
+	if x != nil {
+		return x.EndOffset
+	}
+	return 0
+}
+
+func (x *Tombstones) GetHorizonMs() int64 {
+	if x != nil {
+		return x.HorizonMs
+	}
+	return 0
+}
+
 type Segment struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	BaseOffset     int64                  `protobuf:"varint,1,opt,name=base_offset,json=baseOffset,proto3" json:"base_offset,omitempty"`
@@ -121,7 +262,7 @@ type Segment struct {
 
 func (x *Segment) Reset() {
 	*x = Segment{}
-	mi := &file_checkpoint_proto_msgTypes[1]
+	mi := &file_checkpoint_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -133,7 +274,7 @@ func (x *Segment) String() string {
 func (*Segment) ProtoMessage() {}
 
 func (x *Segment) ProtoReflect() protoreflect.Message {
-	mi := &file_checkpoint_proto_msgTypes[1]
+	mi := &file_checkpoint_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -146,7 +287,7 @@ func (x *Segment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Segment.ProtoReflect.Descriptor instead.
 func (*Segment) Descriptor() ([]byte, []int) {
-	return file_checkpoint_proto_rawDescGZIP(), []int{1}
+	return file_checkpoint_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Segment) GetBaseOffset() int64 {
@@ -231,7 +372,7 @@ type Skipped struct {
 
 func (x *Skipped) Reset() {
 	*x = Skipped{}
-	mi := &file_checkpoint_proto_msgTypes[2]
+	mi := &file_checkpoint_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -243,7 +384,7 @@ func (x *Skipped) String() string {
 func (*Skipped) ProtoMessage() {}
 
 func (x *Skipped) ProtoReflect() protoreflect.Message {
-	mi := &file_checkpoint_proto_msgTypes[2]
+	mi := &file_checkpoint_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -256,7 +397,7 @@ func (x *Skipped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skipped.ProtoReflect.Descriptor instead.
 func (*Skipped) Descriptor() ([]byte, []int) {
-	return file_checkpoint_proto_rawDescGZIP(), []int{2}
+	return file_checkpoint_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Skipped) GetPosition() int64 {
@@ -290,7 +431,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_checkpoint_proto_msgTypes[3]
+	mi := &file_checkpoint_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -302,7 +443,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_checkpoint_proto_msgTypes[3]
+	mi := &file_checkpoint_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -315,7 +456,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_checkpoint_proto_rawDescGZIP(), []int{3}
+	return file_checkpoint_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Epoch) GetEpoch() int32 {
@@ -345,7 +486,7 @@ type Producer struct {
 
 func (x *Producer) Reset() {
 	*x = Producer{}
-	mi := &file_checkpoint_proto_msgTypes[4]
+	mi := &file_checkpoint_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +498,7 @@ func (x *Producer) String() string {
 func (*Producer) ProtoMessage() {}
 
 func (x *Producer) ProtoReflect() protoreflect.Message {
-	mi := &file_checkpoint_proto_msgTypes[4]
+	mi := &file_checkpoint_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +511,7 @@ func (x *Producer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Producer.ProtoReflect.Descriptor instead.
 func (*Producer) Descriptor() ([]byte, []int) {
-	return file_checkpoint_proto_rawDescGZIP(), []int{4}
+	return file_checkpoint_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Producer) GetId() int64 {
@@ -413,7 +554,7 @@ type ProducerBatch struct {
 
 func (x *ProducerBatch) Reset() {
 	*x = ProducerBatch{}
-	mi := &file_checkpoint_proto_msgTypes[5]
+	mi := &file_checkpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +566,7 @@ func (x *ProducerBatch) String() string {
 func (*ProducerBatch) ProtoMessage() {}
 
 func (x *ProducerBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_checkpoint_proto_msgTypes[5]
+	mi := &file_checkpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +579,7 @@ func (x *ProducerBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProducerBatch.ProtoReflect.Descriptor instead.
 func (*ProducerBatch) Descriptor() ([]byte, []int) {
-	return file_checkpoint_proto_rawDescGZIP(), []int{5}
+	return file_checkpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ProducerBatch) GetFirstSequence() int32 {
@@ -473,14 +614,30 @@ var File_checkpoint_proto protoreflect.FileDescriptor
 
 const file_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x10checkpoint.proto\x12\rklamm.storage\"\xe3\x01\n" +
+	"\x10checkpoint.proto\x12\rklamm.storage\"\x9c\x02\n" +
 	"\n" +
 	"Checkpoint\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12!\n" +
 	"\fstart_offset\x18\x02 \x01(\x03R\vstartOffset\x122\n" +
 	"\bsegments\x18\x03 \x03(\v2\x16.klamm.storage.SegmentR\bsegments\x12,\n" +
 	"\x06epochs\x18\x04 \x03(\v2\x14.klamm.storage.EpochR\x06epochs\x125\n" +
-	"\tproducers\x18\x05 \x03(\v2\x17.klamm.storage.ProducerR\tproducers\"\xe8\x02\n" +
+	"\tproducers\x18\x05 \x03(\v2\x17.klamm.storage.ProducerR\tproducers\x12\x14\n" +
+	"\x05swaps\x18\x06 \x01(\x04R\x05swaps\x12!\n" +
+	"\fbound_offset\x18\a \x01(\x03R\vboundOffset\"\xac\x01\n" +
+	"\n" +
+	"Compaction\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12%\n" +
+	"\x0ecleaned_offset\x18\x02 \x01(\x03R\rcleanedOffset\x12!\n" +
+	"\fbound_offset\x18\x03 \x01(\x03R\vboundOffset\x129\n" +
+	"\n" +
+	"tombstones\x18\x04 \x03(\v2\x19.klamm.storage.TombstonesR\n" +
+	"tombstones\"J\n" +
+	"\n" +
+	"Tombstones\x12\x1d\n" +
+	"\n" +
+	"end_offset\x18\x01 \x01(\x03R\tendOffset\x12\x1d\n" +
+	"\n" +
+	"horizon_ms\x18\x02 \x01(\x03R\thorizonMs\"\xe8\x02\n" +
 	"\aSegment\x12\x1f\n" +
 	"\vbase_offset\x18\x01 \x01(\x03R\n" +
 	"baseOffset\x12\x1f\n" +
@@ -532,26 +689,29 @@ func file_checkpoint_proto_rawDescGZIP() []byte {
 	return file_checkpoint_proto_rawDescData
 }
 
-var file_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),    // 0: klamm.storage.Checkpoint
-	(*Segment)(nil),       // 1: klamm.storage.Segment
-	(*Skipped)(nil),       // 2: klamm.storage.Skipped
-	(*Epoch)(nil),         // 3: klamm.storage.Epoch
-	(*Producer)(nil),      // 4: klamm.storage.Producer
-	(*ProducerBatch)(nil), // 5: klamm.storage.ProducerBatch
+	(*Compaction)(nil),    // 1: klamm.storage.Compaction
+	(*Tombstones)(nil),    // 2: klamm.storage.Tombstones
+	(*Segment)(nil),       // 3: klamm.storage.Segment
+	(*Skipped)(nil),       // 4: klamm.storage.Skipped
+	(*Epoch)(nil),         // 5: klamm.storage.Epoch
+	(*Producer)(nil),      // 6: klamm.storage.Producer
+	(*ProducerBatch)(nil), // 7: klamm.storage.ProducerBatch
 }
 var file_checkpoint_proto_depIdxs = []int32{
-	1, // 0: klamm.storage.Checkpoint.segments:type_name -> klamm.storage.Segment
-	3, // 1: klamm.storage.Checkpoint.epochs:type_name -> klamm.storage.Epoch
-	4, // 2: klamm.storage.Checkpoint.producers:type_name -> klamm.storage.Producer
-	2, // 3: klamm.storage.Segment.skipped:type_name -> klamm.storage.Skipped
-	5, // 4: klamm.storage.Producer.batches:type_name -> klamm.storage.ProducerBatch
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3, // 0: klamm.storage.Checkpoint.segments:type_name -> klamm.storage.Segment
+	5, // 1: klamm.storage.Checkpoint.epochs:type_name -> klamm.storage.Epoch
+	6, // 2: klamm.storage.Checkpoint.producers:type_name -> klamm.storage.Producer
+	2, // 3: klamm.storage.Compaction.tombstones:type_name -> klamm.storage.Tombstones
+	4, // 4: klamm.storage.Segment.skipped:type_name -> klamm.storage.Skipped
+	7, // 5: klamm.storage.Producer.batches:type_name -> klamm.storage.ProducerBatch
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_checkpoint_proto_init() }
@@ -565,7 +725,7 @@ func file_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_checkpoint_proto_rawDesc), len(file_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
