@@ -3,10 +3,15 @@
 //	c := klammtest.Start(t, klammtest.WithTopic("orders", 3))
 //	client, err := kgo.NewClient(kgo.SeedBrokers(c.Addrs()...))
 //
-// Each node is the one that "klamm serve" runs, with the same defaults. It
-// listens on a free loopback port, so any Kafka client can reach it and tests
-// can run in parallel, and it keeps its data in a temporary directory.
-// Its warnings and errors go to the test's log. It stops when the test ends.
+// Each node is the one that "klamm serve" runs, with the same defaults but for
+// those of groups. It listens on a free loopback port, so any Kafka client can
+// reach it and tests can run in parallel, and it keeps its data in a temporary
+// directory. Its warnings and errors go to the test's log. It stops when the test ends.
+//
+// Consumer groups form and rebalance at once: group.initial.rebalance.delay.ms and
+// group.consumer.assignment.interval.ms are 0, and group.consumer.heartbeat.interval.ms
+// and group.consumer.min.heartbeat.interval.ms are 100. [WithConfig] overrides them.
+// Members of a classic group choose their own heartbeat interval.
 //
 // A cluster has one node unless [WithNodes] asks for more. A test can stop,
 // kill, restart and isolate them, to see how its clients cope. The methods that
@@ -154,6 +159,11 @@ func (c *Cluster) configure(s setup) error {
 			own = append(own, config.Override{Key: key, Value: value, Origin: "klammtest"})
 		}
 		set("klamm.log.level", "warn")
+		// A member learns of a rebalance at its next heartbeat.
+		set("group.initial.rebalance.delay.ms", "0")
+		set("group.consumer.assignment.interval.ms", "0")
+		set("group.consumer.heartbeat.interval.ms", "100")
+		set("group.consumer.min.heartbeat.interval.ms", "100")
 		set("log.dirs", filepath.Join(root, strconv.Itoa(i+1)))
 		if s.nodes == 1 {
 			set("listeners", "PLAINTEXT://"+clients[i])

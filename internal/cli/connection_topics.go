@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -72,6 +74,10 @@ func (tp topicPartition) String() string {
 	return fmt.Sprintf("partition %d of topic %q", tp.partition, tp.topic)
 }
 
+func comparePartitions(a, b topicPartition) int {
+	return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition))
+}
+
 // offsets lists an offset for each of the wanted partitions. Trouble with
 // other partitions of the same topics does not matter.
 func (c *cluster) offsets(ctx context.Context, list offsetLister, wanted []topicPartition) (map[topicPartition]int64, error) {
@@ -100,12 +106,43 @@ func (c *cluster) offsets(ctx context.Context, list offsetLister, wanted []topic
 	return offsets, err
 }
 
+// offsetsAt finds the first record stamped at or after a time, or else the end.
+func (c *cluster) offsetsAt(ctx context.Context, unixMilli int64, wanted []topicPartition) (map[topicPartition]int64, error) {
+	return c.offsets(ctx, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
+		return c.admin.ListOffsetsAfterMilli(ctx, unixMilli, topics...)
+	}, wanted)
+}
+
 // firstShardError picks the cause out of a request that went to several brokers.
 func firstShardError(err error) error {
 	if shards, ok := errors.AsType[*kadm.ShardErrors](err); ok && len(shards.Errs) > 0 {
 		return shards.Errs[0].Err
 	}
 	return err
+}
+
+// partitions looks topics up, and lists the chosen partitions of each, or all
+// of them if none is chosen.
+func (c *cluster) partitions(ctx context.Context, topics []string, chosen []int32) (kadm.TopicDetails, []topicPartition, error) {
+	details, err := c.topics(ctx, topics...)
+	if err != nil {
+		return nil, nil, err
+	}
+	var partitions []topicPartition
+	for _, topic := range topics {
+		count := len(details[topic].Partitions)
+		if len(chosen) == 0 {
+			partitions = append(partitions, partitionsOf(topic, count)...)
+		}
+		for _, partition := range slices.Compact(slices.Sorted(slices.Values(chosen))) {
+			tp := topicPartition{topic, partition}
+			if err := checkPartition(tp, count); err != nil {
+				return nil, nil, err
+			}
+			partitions = append(partitions, tp)
+		}
+	}
+	return details, partitions, nil
 }
 
 // partitionsOf lists the partitions of a topic that has count of them.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,6 +19,9 @@ type consumeFlags struct {
 	partitions []int32
 	count      int64
 	committed  bool
+
+	group         string
+	groupProtocol string
 
 	json         bool
 	meta         bool
@@ -43,10 +45,15 @@ Records keep their order within a partition, but not between partitions.
   2026-01-31T09:30:00Z   the first record stamped at or after this time
   15m, 2h, 7d            the same, this long ago
 
+With --group, the command joins that group, goes on from its offsets, and commits
+what it has written to its output. --from then applies only where the group has
+no offset yet. A pipe takes more than its reader may read: use -n instead of head.
+
 A terminal gets control characters escaped; a pipe gets the bytes as they are.
 --json prints whole records, in the form that 'klamm produce --json' reads.`,
 		Example: `  klamm consume orders
   klamm consume orders --from -10 --follow
+  klamm consume orders --group billing -n 100
   klamm consume orders -p 0 --from 42 -n 1 --meta --headers --key-separator '\t'
   klamm consume orders payments --from 15m --json`,
 		Args: topicArgs,
@@ -60,6 +67,8 @@ A terminal gets control characters escaped; a pipe gets the bytes as they are.
 	flags.Lookup("partition").DefValue = "" // Or help shows "(default [])".
 	flags.Int64VarP(&f.count, "count", "n", 0, "stop after this many records in all")
 	flags.BoolVar(&f.committed, "committed", false, "leave out the records of open and aborted transactions")
+	flags.StringVarP(&f.group, "group", "g", "", "read as a member of this `group`, and commit what was printed")
+	flags.StringVar(&f.groupProtocol, "group-protocol", classicGroup, "`protocol` to join the group with: classic or consumer")
 	flags.BoolVar(&f.json, "json", false, "print each record as a line of JSON")
 	flags.BoolVar(&f.meta, "meta", false, "begin each line with topic, partition, offset and time")
 	flags.BoolVar(&f.headers, "headers", false, "print headers before the key and value")
@@ -70,8 +79,8 @@ A terminal gets control characters escaped; a pipe gets the bytes as they are.
 func (f *consumeFlags) run(cmd *cobra.Command, topics []string) error {
 	ctx := cmd.Context()
 	printer, printerErr := f.printer(cmd)
-	from, fromErr := parseOrigin(f.from, time.Now())
-	if err := cmp.Or(printerErr, fromErr); err != nil {
+	from, fromErr := parseOrigin("from", f.from, time.Now())
+	if err := cmp.Or(printerErr, fromErr, f.checkGroup(cmd)); err != nil {
 		return err
 	}
 	if f.from == "end" && !f.follow {
@@ -83,9 +92,12 @@ func (f *consumeFlags) run(cmd *cobra.Command, topics []string) error {
 		return err
 	}
 	defer c.close()
-	details, spans, err := f.plan(ctx, c, topics, from)
+	details, spans, err := f.plan(cmd, c, topics, from)
 	if err != nil {
 		return err
+	}
+	if f.group != "" {
+		return f.readAsMember(ctx, c, details, spans, printer, cmd.ErrOrStderr())
 	}
 	reader, err := newTopicReader(c, details, spans, f.committed, printer)
 	if err != nil {
@@ -111,8 +123,10 @@ func (f *consumeFlags) printer(cmd *cobra.Command) (*recordPrinter, error) {
 	if err != nil {
 		return nil, err
 	}
+	sink := &countingWriter{w: cmd.OutOrStdout()}
 	return &recordPrinter{
-		out:          bufio.NewWriterSize(cmd.OutOrStdout(), outputBufferBytes),
+		sink:         sink,
+		out:          bufio.NewWriterSize(sink, outputBufferBytes),
 		limit:        f.count,
 		json:         f.json,
 		meta:         f.meta,
@@ -122,26 +136,35 @@ func (f *consumeFlags) printer(cmd *cobra.Command) (*recordPrinter, error) {
 	}, nil
 }
 
+func (f *consumeFlags) checkGroup(cmd *cobra.Command) error {
+	switch {
+	case cmd.Flags().Changed("group") && f.group == "":
+		return usagef("--group is empty")
+	case f.group == "" && cmd.Flags().Changed("group-protocol"):
+		return usagef("--group-protocol needs --group")
+	case f.groupProtocol != classicGroup && f.groupProtocol != consumerGroup:
+		return usagef("--group-protocol takes classic or consumer, not %q", f.groupProtocol)
+	case f.group != "" && len(f.partitions) > 0:
+		return usagef("--group and --partition cannot be used together: the group decides which partitions a member reads")
+	}
+	return nil
+}
+
 // plan decides what to read, before anything is printed.
-func (f *consumeFlags) plan(ctx context.Context, c *cluster, topics []string, from origin) (kadm.TopicDetails, map[topicPartition]span, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+func (f *consumeFlags) plan(cmd *cobra.Command, c *cluster, topics []string, from origin) (kadm.TopicDetails, map[topicPartition]span, error) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), c.timeout)
 	defer cancel()
-	details, err := c.topics(ctx, topics...)
+	details, partitions, err := c.partitions(ctx, topics, f.partitions)
 	if err != nil {
 		return nil, nil, err
 	}
-	var partitions []topicPartition
-	for _, topic := range topics {
-		count := len(details[topic].Partitions)
-		if len(f.partitions) == 0 {
-			partitions = append(partitions, partitionsOf(topic, count)...)
+	if f.group != "" {
+		resumed, err := c.checkCommitted(ctx, f.group, partitions)
+		if err != nil {
+			return nil, nil, err
 		}
-		for _, partition := range slices.Compact(slices.Sorted(slices.Values(f.partitions))) {
-			tp := topicPartition{topic, partition}
-			if err := checkPartition(tp, count); err != nil {
-				return nil, nil, err
-			}
-			partitions = append(partitions, tp)
+		if resumed > 0 && cmd.Flags().Changed("from") {
+			notef(cmd.ErrOrStderr(), "klamm: --from does not apply to the %s in which the group has an offset; 'klamm group reset' moves those", counted(resumed, "partition"))
 		}
 	}
 	spans, err := from.spans(ctx, c, partitions, f.committed)

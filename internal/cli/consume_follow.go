@@ -35,19 +35,24 @@ func (r *topicReader) follow(ctx context.Context, wholeTopics bool, notices io.W
 		}
 
 		// Looking only now and then keeps a brief election out of the notices.
-		var notice string
-		if trouble := cmp.Or(r.cluster.dials.failure(), r.setback); trouble != nil {
-			notice = trouble.Error()
-		}
-		if notice != "" && notice != lastNotice {
-			notef(notices, "klamm: still trying: %s", escape(notice))
-		}
-		lastNotice, r.setback = notice, nil
+		lastNotice = r.noteTrouble(notices, lastNotice)
 		if wholeTopics {
 			r.discoverPartitions(ctx)
 		}
 		lastDiscovery = time.Now()
 	}
+}
+
+// noteTrouble says what the reader is retrying, unless that was its last notice.
+func (r *topicReader) noteTrouble(notices io.Writer, last string) (notice string) {
+	if trouble := cmp.Or(r.cluster.dials.failure(), r.setback); trouble != nil {
+		notice = trouble.Error()
+	}
+	if notice != "" && notice != last {
+		notef(notices, "klamm: still trying: %s", escape(notice))
+	}
+	r.setback = nil
+	return notice
 }
 
 // discoverPartitions starts on new partitions, from their first record. If the

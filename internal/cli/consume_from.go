@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 type originKind int
@@ -20,7 +18,7 @@ const (
 	fromTime              // The value is in milliseconds since 1970.
 )
 
-// origin is where --from says to begin in each partition.
+// origin is where --from, or --to of a reset, says to begin in each partition.
 type origin struct {
 	kind  originKind
 	value int64
@@ -28,7 +26,7 @@ type origin struct {
 
 // parseOrigin keeps the forms apart: a bare number is always an offset, a
 // duration always has a unit, and a time always has a zone.
-func parseOrigin(text string, now time.Time) (origin, error) {
+func parseOrigin(flag, text string, now time.Time) (origin, error) {
 	switch text {
 	case "start":
 		return origin{kind: fromStart}, nil
@@ -49,8 +47,8 @@ func parseOrigin(text string, now time.Time) (origin, error) {
 	if age, ok := parseAge(strings.TrimSuffix(text, " ago")); ok {
 		return origin{fromTime, max(now.Add(-age).UnixMilli(), 0)}, nil
 	}
-	return origin{}, usagef("--from takes start, end, an offset (42), a count back from the end (-10), "+
-		"a time with its zone (2026-01-31T09:30:00Z) or an age (15m, 2h, 7d), not %q", text)
+	return origin{}, usagef("--%s takes start, end, an offset (42), a count back from the end (-10), "+
+		"a time with its zone (2026-01-31T09:30:00Z) or an age (15m, 2h, 7d), not %q", flag, text)
 }
 
 // parseAge reads a Go duration or a whole number of days, without a sign.
@@ -87,10 +85,7 @@ func (o origin) spans(ctx context.Context, c *cluster, partitions []topicPartiti
 		}
 	}
 	if o.kind == fromTime {
-		starts, err = c.offsets(ctx, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
-			return c.admin.ListOffsetsAfterMilli(ctx, o.value, topics...)
-		}, partitions)
-		if err != nil {
+		if starts, err = c.offsetsAt(ctx, o.value, partitions); err != nil {
 			return nil, err
 		}
 	}

@@ -24,12 +24,12 @@ func TestFromHasOneMeaningForEachForm(t *testing.T) {
 		"9999999999d":               {fromTime, 0},
 		"1960-01-01T00:00:00Z":      {fromTime, 0},
 	} {
-		if got, err := parseOrigin(text, now); err != nil || got != want {
+		if got, err := parseOrigin("from", text, now); err != nil || got != want {
 			t.Errorf("%q: got %+v, %v; want %+v", text, got, err, want)
 		}
 	}
 	for _, text := range []string{"", "-", "+5", "+5m", "-5m", "1.5", "d", "2026-01-31", "2026-01-31T09:30:00", "99999999999999999999"} {
-		if got, err := parseOrigin(text, now); err == nil {
+		if got, err := parseOrigin("from", text, now); err == nil {
 			t.Errorf("%q passed as %+v", text, got)
 		}
 	}

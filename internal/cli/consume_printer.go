@@ -18,6 +18,9 @@ type recordPrinter struct {
 	out   *bufio.Writer
 	limit int64 // Zero for no limit.
 	count int64
+	// sink is behind out. It has taken part of the printedBytes.
+	sink         *countingWriter
+	printedBytes int64
 
 	json         bool
 	meta         bool
@@ -35,6 +38,7 @@ func (p *recordPrinter) print(r *kgo.Record) error {
 	} else {
 		line = p.appendText(line, r)
 	}
+	p.printedBytes += int64(len(line)) + 1
 	if _, err := p.out.Write(append(line, '\n')); err != nil {
 		return err
 	}

@@ -24,14 +24,20 @@ type topicReader struct {
 	committed bool
 	printer   *recordPrinter
 
+	// passed is told each offset before which all of a partition has been printed.
+	passed func(tp topicPartition, next kgo.EpochOffset)
+	// skipAdvice names the flag that takes an offset to go on from.
+	skipAdvice string
+
 	// setback is the latest error that the client is retrying.
 	setback error
 }
 
-func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[topicPartition]span, committed bool, printer *recordPrinter) (*topicReader, error) {
+func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[topicPartition]span, committed bool, printer *recordPrinter, more ...kgo.Opt) (*topicReader, error) {
 	r := &topicReader{cluster: c, topics: topics, spans: spans, committed: committed, printer: printer}
+	r.passed, r.skipAdvice = func(topicPartition, kgo.EpochOffset) {}, "give --from"
 	var err error
-	r.client, err = c.newClient(
+	r.client, err = c.newClient(append(more,
 		kgo.FetchIsolationLevel(r.isolation()),
 		kgo.FetchMaxWait(fetchWait),
 		// Skipping to another offset would lose or repeat records unannounced.
@@ -40,7 +46,7 @@ func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[topicPartiti
 		kgo.KeepControlRecords(),
 		// The protocol counts CORRUPT_MESSAGE as retriable, but a retry never mends it.
 		kgo.KeepRetryableFetchErrors(),
-	)
+	)...)
 	return r, err
 }
 
@@ -74,6 +80,13 @@ func (r *topicReader) poll(ctx context.Context) (moved bool, err error) {
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
+	if moved, err = r.printFetches(ctx, fetches); err != nil {
+		return false, err
+	}
+	return moved, r.printer.out.Flush()
+}
+
+func (r *topicReader) printFetches(ctx context.Context, fetches kgo.Fetches) (moved bool, err error) {
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, p := range topic.Partitions {
@@ -92,7 +105,7 @@ func (r *topicReader) poll(ctx context.Context) (moved bool, err error) {
 	if moved {
 		r.setback = nil
 	}
-	return moved, r.printer.out.Flush()
+	return moved, nil
 }
 
 // print prints the records that fall in tp's span, and advances it.
@@ -102,11 +115,17 @@ func (r *topicReader) print(tp topicPartition, records []*kgo.Record) (advanced 
 		return false, nil
 	}
 	for _, record := range records {
-		if record.Offset < s.end && !record.Attrs.IsControl() {
-			if err := r.printer.print(record); err != nil {
-				return false, err
-			}
+		if record.Offset >= s.end {
+			break
 		}
+		if !record.Attrs.IsControl() {
+			err = r.printer.print(record)
+		}
+		r.passed(tp, kgo.EpochOffset{Epoch: record.LeaderEpoch, Offset: record.Offset + 1})
+		if err != nil {
+			return false, err
+		}
+		r.spans[tp] = span{record.Offset + 1, s.end}
 	}
 	r.advance(tp, records[len(records)-1].Offset+1)
 	return true, nil
@@ -115,6 +134,9 @@ func (r *topicReader) print(tp topicPartition, records []*kgo.Record) (advanced 
 // advance moves tp's span to next, and retires it at its end.
 func (r *topicReader) advance(tp topicPartition, next int64) {
 	s := r.spans[tp]
+	if reached := min(next, s.end); reached > s.next {
+		r.passed(tp, kgo.EpochOffset{Epoch: -1, Offset: reached})
+	}
 	if next < s.end {
 		r.spans[tp] = span{next, s.end}
 		return
@@ -128,7 +150,7 @@ func (r *topicReader) advance(tp topicPartition, next int64) {
 func (r *topicReader) judge(ctx context.Context, tp topicPartition, err error) error {
 	s, wanted := r.spans[tp]
 	finished := !wanted && tp.partition >= 0 // Errors of a whole topic or poll have no partition.
-	if err == nil || finished || errors.Is(err, context.DeadlineExceeded) {
+	if err == nil || finished || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 		return nil
 	}
 	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) {
@@ -141,7 +163,7 @@ func (r *topicReader) judge(ctx context.Context, tp topicPartition, err error) e
 	case errors.Is(err, kerr.OffsetOutOfRange):
 		message = "the records there were deleted before they could be read"
 	case errors.Is(err, kerr.CorruptMessage):
-		message = "the stored records are damaged; to go on past them, give --from the to_offset of the damage report in the node's log"
+		message = "the stored records are damaged; to go on past them, " + r.skipAdvice + " the to_offset of the damage report in the node's log"
 	}
 	described := withMessage(err, message)
 	if wanted {

@@ -35,9 +35,7 @@ func (r *topicReader) readToEnd(ctx context.Context) error {
 }
 
 func (r *topicReader) stalled() error {
-	tp := slices.MinFunc(slices.Collect(maps.Keys(r.spans)), func(a, b topicPartition) int {
-		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition))
-	})
+	tp := slices.MinFunc(slices.Collect(maps.Keys(r.spans)), comparePartitions)
 	silence := fmt.Errorf("the broker sent nothing of %s from offset %d, although it ends at %d", tp, r.spans[tp].next, r.spans[tp].end)
 	return fmt.Errorf("gave up after %s: %w", r.cluster.timeout, cmp.Or(r.cluster.dials.failure(), r.setback, silence))
 }

@@ -40,7 +40,8 @@ func newDevCommand() *cobra.Command {
 node is a broker and a controller. Started again, it has its data.
 
 Topics get three replicas, or one on each node if there are fewer. From three
-nodes up, min.insync.replicas is 2. KAFKA_ variables are not read.`,
+nodes up, min.insync.replicas is 2. Consumer groups form without delay. KAFKA_
+variables are not read.`,
 		Example: `  klamm dev
   klamm dev --nodes 5 --port 19092 --data-dir /tmp/five
   klamm dev --override num.partitions=6`,

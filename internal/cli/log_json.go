@@ -42,6 +42,7 @@ type dumpRecordLine struct {
 	dumpPair
 	Headers []dumpPair     `json:"headers"`
 	Control *controlMarker `json:"control,omitempty"`
+	Decoded *groupRecord   `json:"decoded,omitempty"`
 }
 
 type dumpDamageLine struct {
@@ -68,6 +69,7 @@ func newDumpPair(key, value []byte) dumpPair {
 type dumpJSON struct {
 	encoder       *json.Encoder
 	path          string
+	groups        bool // Whether the file belongs to the offsets topic.
 	batchPosition int64
 }
 
@@ -78,7 +80,7 @@ func newDumpJSON(out io.Writer) *dumpJSON {
 }
 
 func (p *dumpJSON) file(path string, _ int64) error {
-	p.path = path
+	p.path, p.groups = path, holdsGroups(path)
 	return nil
 }
 
@@ -106,6 +108,8 @@ func (p *dumpJSON) record(r record.Record, control bool) error {
 	}
 	if control {
 		line.Control = parseControlMarker(r)
+	} else if p.groups {
+		line.Decoded = parseGroupRecord(r)
 	}
 	return p.encoder.Encode(line)
 }

@@ -109,9 +109,7 @@ func (c *cluster) selected(ctx context.Context, args []string, partitions []int3
 }
 
 func sortedPartitions[V any](m map[topicPartition]V) []topicPartition {
-	return slices.SortedFunc(maps.Keys(m), func(a, b topicPartition) int {
-		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.partition, b.partition))
-	})
+	return slices.SortedFunc(maps.Keys(m), comparePartitions)
 }
 
 func topicsOf(partitions []topicPartition) []string {

@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newQuorumCommand(),
 		newTopicCommand(),
 		newPartitionCommand(),
+		newGroupCommand(),
 		newProduceCommand(),
 		newConsumeCommand(),
 		newBenchCommand(),

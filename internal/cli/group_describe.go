@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func newGroupDescribeCommand(flags *groupFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "describe GROUP...",
+		Short: "Show the members, offsets and lag of groups",
+		Long: `Show each member with its partitions, and for each partition the next offset
+that the group will read (COMMITTED), the next that will be written (END), the
+difference (LAG) and the member that reads it (OWNER).
+
+More columns appear when a member has something to put in them:
+  INSTANCE  the group.instance.id of a static member
+  PROTOCOL  classic, for such a member of a group that has moved to the new protocol
+  TARGET    the partitions that the member is moving to`,
+		Example: `  klamm group describe billing
+  klamm group describe billing shipping --json`,
+		Args: groupArgs,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+				var errs []error
+				descriptions := slices.DeleteFunc(describeGroups(ctx, c, c.groups(ctx, names...), cmd.ErrOrStderr()), func(d groupDescription) bool {
+					errs = append(errs, d.err)
+					return d.err != nil
+				})
+				switch err := errors.Join(errs...); {
+				case isCanceled(ctx):
+					return ctx.Err()
+				case len(descriptions) == 0:
+					return err
+				case flags.json:
+					return cmp.Or(err, writeJSON(cmd.OutOrStdout(), descriptions))
+				default:
+					return cmp.Or(err, writeGroupDescriptions(cmd.OutOrStdout(), descriptions))
+				}
+			})
+		},
+	}
+}
+
+func writeGroupDescriptions(w io.Writer, descriptions []groupDescription) error {
+	var tables []*table
+	for _, d := range descriptions {
+		heading := newTable()
+		heading.row("Group:", d.Group)
+		heading.row("Type:", groupTypeCell(d.Type, d.ProtocolType))
+		heading.row("State:", d.State)
+		heading.row("Assignor:", d.Assignor)
+		heading.row("Coordinator:", optionalCell(&d.Coordinator))
+		heading.row("Lag:", optionalCell(d.Lag))
+		tables = append(tables, heading)
+		if len(d.Members) > 0 {
+			tables = append(tables, membersTable(d.groupView))
+		}
+		if len(d.Partitions) > 0 {
+			partitions := newTable("TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER")
+			for _, p := range d.Partitions {
+				partitions.row(p.Topic, optionalCell(&p.Partition), optionalCell(p.Committed), optionalCell(p.End), optionalCell(p.Lag), optionalCell(p.Owner))
+			}
+			tables = append(tables, partitions)
+		}
+	}
+	return writeTables(w, tables...)
+}
+
+func membersTable(g groupView) *table {
+	t := newTable("MEMBER", "INSTANCE", "PROTOCOL", "CLIENT", "HOST", "ASSIGNMENT", "TARGET")
+	for _, m := range g.Members {
+		var protocol, target string
+		if m.Protocol != g.Type {
+			protocol = m.Protocol
+		}
+		if m.Target != nil && !maps.EqualFunc(m.Target, m.Assignment, slices.Equal) {
+			target = cmp.Or(assignmentCell(m.Target), "none")
+		}
+		t.row(m.Member, optionalCell(m.Instance), protocol, m.Client, m.Host, assignmentCell(m.Assignment), target)
+	}
+	t.dropIfEmpty("INSTANCE", "PROTOCOL", "TARGET")
+	return t
+}
+
+// assignmentCell writes partitions as in "orders:0,1 payments:2".
+func assignmentCell(assignment map[string][]int32) string {
+	var topics []string
+	for _, topic := range slices.Sorted(maps.Keys(assignment)) {
+		topics = append(topics, topic+":"+brokersCell(assignment[topic]))
+	}
+	return strings.Join(topics, " ")
+}

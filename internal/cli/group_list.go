@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// groupSummary has nil for what the cluster cannot say.
+type groupSummary struct {
+	Group        string `json:"group"`
+	Type         string `json:"type"`
+	State        string `json:"state"`
+	ProtocolType string `json:"protocol_type"`
+	Members      *int32 `json:"members"`
+	Lag          *int64 `json:"lag"`
+}
+
+// groupFilter admits a group that matches one entry of each list that has any.
+type groupFilter struct{ states, types, topics []string }
+
+func newGroupListCommand(flags *groupFlags) *cobra.Command {
+	var filter groupFilter
+	cmd := &cobra.Command{
+		Use:        "list",
+		SuggestFor: []string{"ls"},
+		Short:      "List groups with their state and lag",
+		Example: `  klamm group list
+  klamm group list --state empty --type classic
+  klamm group list --topic orders --json`,
+		Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := filter.check(); err != nil {
+				return err
+			}
+			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+				summaries, err := filter.list(ctx, c, cmd.ErrOrStderr())
+				if isCanceled(ctx) {
+					return ctx.Err()
+				}
+				if err != nil && len(summaries) == 0 {
+					return err
+				}
+				return cmp.Or(err, writeGroupSummaries(cmd.OutOrStdout(), summaries, flags.json))
+			})
+		},
+	}
+	cmd.Flags().StringSliceVar(&filter.states, "state", nil, "only groups in these `states`, such as stable or empty")
+	cmd.Flags().StringSliceVar(&filter.types, "type", nil, "only groups of these `types`: classic or consumer")
+	cmd.Flags().StringSliceVarP(&filter.topics, "topic", "t", nil, "only groups that read these `topics`, or have offsets in them")
+	return cmd
+}
+
+// check catches a misspelling, which a broker answers with an empty list.
+func (f groupFilter) check() error {
+	return cmp.Or(
+		oneOf("state", f.states, "Empty", "Stable", "PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling", "NotReady", "Dead"),
+		oneOf("type", f.types, classicGroup, consumerGroup, "share", "streams"),
+	)
+}
+
+func oneOf(flag string, values []string, choices ...string) error {
+	for _, value := range values {
+		if !admits(choices, value) {
+			return usagef("--%s takes one of %s, not %q", flag, strings.Join(choices, ", "), value)
+		}
+	}
+	return nil
+}
+
+func admits(choices []string, value string) bool {
+	return len(choices) == 0 || slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(choice, value) })
+}
+
+// list returns what it could find out, beside the error if that is not all.
+func (f groupFilter) list(ctx context.Context, c *cluster, notices io.Writer) ([]groupSummary, error) {
+	listed, listErr := listGroups(ctx, c)
+	errs := []error{listErr}
+	var groups []kadm.ListedGroup
+	var names []string
+	for _, g := range listed.Sorted() {
+		// Brokers that give no type have only one.
+		if g.GroupType = strings.ToLower(cmp.Or(g.GroupType, classicGroup)); !admits(f.states, g.State) || !admits(f.types, g.GroupType) {
+			continue
+		}
+		if groups = append(groups, g); g.GroupType == classicGroup || g.GroupType == consumerGroup {
+			names = append(names, g.Group)
+		}
+	}
+	described := map[string]groupDescription{}
+	for _, d := range describeGroups(ctx, c, c.groups(ctx, names...), notices) {
+		described[d.Group] = d
+	}
+
+	summaries := []groupSummary{}
+	for _, g := range groups {
+		summary := groupSummary{Group: g.Group, Type: g.GroupType, State: g.State, ProtocolType: g.ProtocolType}
+		d, asked := described[g.Group]
+		if _, deleted := errors.AsType[missingGroupError](d.err); deleted {
+			continue
+		}
+		if errs = append(errs, d.err); asked && d.err == nil {
+			summary.Members, summary.Lag = new(int32(len(d.Members))), d.Lag //nolint:gosec // One response holds them.
+		}
+		if len(f.topics) == 0 || slices.ContainsFunc(d.Partitions, func(p partitionLag) bool { return slices.Contains(f.topics, p.Topic) }) {
+			summaries = append(summaries, summary)
+		}
+	}
+	return summaries, cmp.Or(errs...)
+}
+
+// listGroups leaves half of the time for describing what the other brokers
+// listed, if one keeps failing.
+func listGroups(ctx context.Context, c *cluster) (listed kadm.ListedGroups, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout/2)
+	defer cancel()
+	err = retry(ctx, func() error {
+		answer, err := c.admin.ListGroups(ctx)
+		if err == nil || len(answer) >= len(listed) {
+			listed = answer
+		}
+		return firstShardError(err)
+	})
+	if err != nil {
+		return listed, fmt.Errorf("cannot list the groups of every broker: %w", c.explain(err))
+	}
+	return listed, nil
+}
+
+func writeGroupSummaries(w io.Writer, summaries []groupSummary, asJSON bool) error {
+	if asJSON {
+		return writeJSON(w, summaries)
+	}
+	t := newTable("GROUP", "TYPE", "STATE", "MEMBERS", "LAG")
+	for _, s := range summaries {
+		t.row(s.Group, groupTypeCell(s.Type, s.ProtocolType), s.State, optionalCell(s.Members), optionalCell(s.Lag))
+	}
+	return t.write(w)
+}
+
+// groupTypeCell points out a classic group whose members are not consumers.
+func groupTypeCell(groupType, protocolType string) string {
+	if groupType == classicGroup && protocolType != "" && protocolType != "consumer" {
+		return groupType + "/" + protocolType
+	}
+	return groupType
+}
