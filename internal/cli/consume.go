@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 type consumeFlags struct {
@@ -157,6 +158,10 @@ func (f *consumeFlags) plan(cmd *cobra.Command, c *cluster, topics []string, fro
 	details, partitions, err := c.partitions(ctx, topics, f.partitions)
 	if err != nil {
 		return nil, nil, err
+	}
+	// The client would fall back to the classic protocol without a word.
+	if f.groupProtocol == consumerGroup && c.lacks(ctx, kmsg.ConsumerGroupHeartbeat) {
+		return nil, nil, errors.New("the cluster does not offer the consumer protocol; leave out --group-protocol")
 	}
 	if f.group != "" {
 		resumed, err := c.checkCommitted(ctx, f.group, partitions)

@@ -135,7 +135,7 @@ func (r *groupReader) turn(ctx context.Context, notices io.Writer) (moved bool, 
 
 // takeNews starts and ends spans as the group has decided.
 func (r *groupReader) takeNews(news map[topicPartition]*grant, notices io.Writer) {
-	for _, tp := range slices.SortedFunc(maps.Keys(news), comparePartitions) {
+	for _, tp := range sortedPartitions(news) {
 		if next, owed := r.ledger.owed[tp]; owed {
 			notef(notices, "klamm: the group took %s away before offset %d could be committed, so some records will be read again", tp, next.Offset)
 		}

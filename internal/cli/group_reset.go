@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -186,7 +185,7 @@ func (r *groupReset) plan(ctx context.Context, c *cluster, notices io.Writer) ([
 func (r *groupReset) choose(ctx context.Context, c *cluster, committed map[topicPartition]int64, notices io.Writer) ([]topicPartition, error) {
 	topics := r.topics
 	if len(topics) == 0 {
-		for _, tp := range slices.SortedFunc(maps.Keys(committed), comparePartitions) {
+		for _, tp := range sortedPartitions(committed) {
 			topics = append(topics, tp.topic)
 		}
 		if topics = slices.Compact(topics); len(topics) == 0 {
