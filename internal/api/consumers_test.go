@@ -61,9 +61,18 @@ func TestARealConsumerKeepsItsPlaceWhenItsCoordinatorDies(t *testing.T) {
 				tn.Equal(t, "from the next member", consume(t, second), "c")
 				listed := tn.Do[*kmsg.ListGroupsResponse](c.Node(find(kept).NodeID).Client(), &kmsg.ListGroupsRequest{Version: 5})
 				tn.Equal(t, "type", listed.Groups[0].GroupType, protocol)
+				tn.Equal(t, "client id", soleClientID(c.Node(find(kept).NodeID)), "kgo")
 			}, quickGroups...)
 		})
 	}
+}
+
+func soleClientID(n *tn.Node) string {
+	ids := []string{"g"}
+	if members := tn.Do[*kmsg.DescribeGroupsResponse](n.Client(), &kmsg.DescribeGroupsRequest{Groups: ids}).Groups[0].Members; len(members) > 0 {
+		return members[0].ClientID
+	}
+	return tn.Do[*kmsg.ConsumerGroupDescribeResponse](n.Client(), &kmsg.ConsumerGroupDescribeRequest{Groups: ids}).Groups[0].Members[0].ClientID
 }
 
 // groupSeries returns a node's series about groups, as name, label values and value.

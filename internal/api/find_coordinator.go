@@ -27,6 +27,10 @@ func handleFindCoordinator(ctx context.Context, c *call, req *kmsg.FindCoordinat
 	}
 	topic, unavailable := c.coordinatorTopic(ctx, req)
 	v := c.view()
+	// A broker that names itself should not deny it in its next reply.
+	ctx, cancel := context.WithTimeout(ctx, maxAutoCreateWait)
+	defer cancel()
+	c.AwaitCoordinators(ctx, v.Version)
 	for _, key := range keys {
 		found, err := kmsg.DescribeClusterResponseBroker{NodeID: -1, Port: -1}, unavailable
 		if err == nil {

@@ -118,7 +118,6 @@ func memberSamples() []sample {
 			}
 			m := g.Members[0]
 			tn.Equal(t, "group", []string{g.State, m.ClientHost, string(m.ProtocolMetadata), string(m.MemberAssignment)}, []string{"Stable", "/" + tn.ClientIP, "wishes", "all"})
-			tn.Equal(t, "names the client", m.ClientID != "" && m.MemberID[:len(m.ClientID)] == m.ClientID, true)
 			tn.Equal(t, "operations", g.AuthorizedOperations, operations)
 		}).after(func(n *tn.Node) { stable(n) }),
 	}

@@ -69,9 +69,11 @@ type Config struct {
 	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
 	Replicas *replica.Manager
 	Groups   *group.Service
-	Dir      *storage.Dir
-	Logger   *slog.Logger
-	Metrics  prometheus.Registerer
+	// AwaitCoordinators returns once Groups acts on a version of the metadata, or ctx ends.
+	AwaitCoordinators func(ctx context.Context, version uint64)
+	Dir               *storage.Dir
+	Logger            *slog.Logger
+	Metrics           prometheus.Registerer
 }
 
 // Server is the node's wire.Handler.

@@ -33,7 +33,7 @@ func (n *Node) followMetadata(context.Context) error {
 	}
 	if n.member != nil {
 		n.replicas.Activate(change, n.Settings())
-		n.groups.Apply(change)
+		n.applyToCoordinators(change)
 		n.dir.SetCleanEpoch(n.member.epoch)
 		n.background(n.reportDeletions)
 	}
@@ -51,7 +51,7 @@ func (n *Node) followMetadata(context.Context) error {
 			}
 			if n.member != nil {
 				n.replicas.Apply(change, n.Settings())
-				n.groups.Apply(change)
+				n.applyToCoordinators(change)
 			}
 		}
 	})

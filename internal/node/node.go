@@ -70,10 +70,11 @@ type Node struct {
 	link      *link.Link
 	server    *wire.Server
 	// controller is nil without the controller role, and the others without the broker role.
-	controller *controller.Controller
-	replicas   *replica.Manager
-	groups     *group.Service
-	member     *member
+	controller  *controller.Controller
+	replicas    *replica.Manager
+	groups      *group.Service
+	member      *member
+	coordinated atomic.Pointer[coordinated]
 
 	// life ends, with its cause, when the node can no longer be part of its cluster or is killed.
 	life context.Context
@@ -174,7 +175,7 @@ func (n *Node) assemble(context.Context) error {
 	n.server = wire.NewServer(wire.Config{
 		Handler: api.New(api.Config{
 			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link,
-			Replicas: n.replicas, Groups: n.groups, Dir: n.dir, Logger: logger, Metrics: n.metrics,
+			Replicas: n.replicas, Groups: n.groups, AwaitCoordinators: n.awaitCoordinators, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
 		Settings: n.broker, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
 		Logger: logger, Metrics: n.metrics,
