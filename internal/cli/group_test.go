@@ -79,6 +79,16 @@ func TestGroupLifeCycle(t *testing.T) {
 	})
 }
 
+func TestGroupDescribeMarksTheClassicMemberOfAMixedGroup(t *testing.T) {
+	t.Parallel()
+	sh := startShell(t, klammtest.WithTopic("a", 1), klammtest.WithTopic("b", 1))
+	for _, member := range [][2]string{{"a", consumerGroup}, {"b", classicGroup}} {
+		sh.pipe("x\n", "produce", member[0]).ok()
+		sh.start("consume", member[0], "-f", "-g", "g", "--group-protocol", member[1]).expect("x")
+	}
+	sh.run("group", "describe", "g").shows("Type: consumer", "- klamm /127.0.0.1 a:0", "classic klamm /127.0.0.1 b:0").ok()
+}
+
 func TestGroupResetGoesToEachKindOfPosition(t *testing.T) {
 	t.Parallel()
 	sh := startShell(t, klammtest.WithTopic("t", 1), klammtest.WithConfig("log.retention.ms", "-1"))

@@ -39,7 +39,10 @@ Damage is reported with its file and byte position, and the dump goes on from
 the next batch it can find. The exit code is 1 if there was any.
 
 Offsets and leader epochs must not fall. A gap in the offsets is damage in a
-directory that Klamm wrote, and elsewhere a remark, since compaction leaves gaps.
+directory that Klamm wrote, whose compaction leaves empty batches instead.
+Elsewhere it is a remark, since Kafka's compaction leaves gaps.
+
+In __consumer_offsets, --records decodes offsets and classic groups.
 
 With --json, each line is an object whose "type" is "batch", "record", "damage"
 or "remark". Bytes that are not UTF-8 come as {"base64":"..."}.`,
@@ -119,7 +122,7 @@ func isCompanion(path string) bool {
 
 // isKlammCompanion is isCompanion for the files that Apache Kafka never writes.
 func isKlammCompanion(path string) bool {
-	return filepath.Ext(path) == ".idx" || filepath.Base(path) == "klamm.checkpoint"
+	return filepath.Ext(path) == ".idx" || slices.Contains([]string{"klamm.checkpoint", "klamm.compaction"}, filepath.Base(path))
 }
 
 // dumpPrinter is one output format.

@@ -28,6 +28,7 @@ type dumpBatchLine struct {
 	BaseSequence  int32  `json:"base_sequence"`
 	BaseTimestamp int64  `json:"base_timestamp"`
 	MaxTimestamp  int64  `json:"max_timestamp"`
+	DeleteHorizon *int64 `json:"delete_horizon,omitempty"`
 	LogAppendTime bool   `json:"log_append_time"`
 	Transactional bool   `json:"transactional"`
 	Control       bool   `json:"control"`
@@ -87,12 +88,16 @@ func (p *dumpJSON) file(path string, _ int64) error {
 func (p *dumpJSON) batch(b segmentBatch) error {
 	p.batchPosition = b.position
 	h := b.header
+	var horizon *int64
+	if ms := h.DeleteHorizon(); ms != record.NoHorizon {
+		horizon = &ms
+	}
 	return p.encoder.Encode(dumpBatchLine{
 		dumpLine:   dumpLine{"batch", p.path, b.position},
 		BaseOffset: h.BaseOffset(), LastOffset: h.LastOffset(), Count: h.Count(), Size: h.Size(),
 		Codec: h.Codec().String(), LeaderEpoch: h.LeaderEpoch(),
 		ProducerID: h.ProducerID(), ProducerEpoch: h.ProducerEpoch(), BaseSequence: h.BaseSequence(),
-		BaseTimestamp: h.BaseTimestamp(), MaxTimestamp: h.MaxTimestamp(), LogAppendTime: h.LogAppendTime(),
+		BaseTimestamp: h.BaseTimestamp(), MaxTimestamp: h.MaxTimestamp(), DeleteHorizon: horizon, LogAppendTime: h.LogAppendTime(),
 		Transactional: h.Transactional(), Control: h.Control(), CRC: h.CRC(), CRCOK: b.crcOK,
 	})
 }

@@ -12,7 +12,8 @@ type segmentFile struct {
 	path string
 	// follows and followed are set if it has such neighbours in a directory that was named.
 	follows, followed bool
-	// gapless is set if Klamm wrote that directory. Klamm does not compact.
+	// gapless is set if Klamm wrote that directory. Its compaction, unlike
+	// Kafka's, covers what it removes with empty batches.
 	gapless bool
 }
 
@@ -82,5 +83,5 @@ func (d *logDump) reportGap(position int64, problem string) error {
 	if d.file.gapless {
 		return d.report(position, problem)
 	}
-	return d.print.remark(position, problem+"; that is normal if the log is compacted")
+	return d.print.remark(position, problem+"; that is normal if Apache Kafka compacted the log")
 }

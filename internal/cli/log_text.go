@@ -126,6 +126,9 @@ func dumpFlags(h record.Batch) string {
 	if h.LogAppendTime() {
 		flags = append(flags, "append-time")
 	}
+	if horizon := h.DeleteHorizon(); horizon != record.NoHorizon {
+		flags = append(flags, "delete-horizon="+dumpTime(horizon))
+	}
 	if len(flags) == 0 {
 		return "-"
 	}
