@@ -42,7 +42,7 @@ func probeBrokers(ctx context.Context, c *cluster, r roster, control *kgo.Client
 		p := &probe{registration: b, broker: c.client.Broker(int(b.ID))}
 		probes = append(probes, p)
 		probing.Go(func() {
-			if p.features, p.err = apiVersions(ctx, p.broker); p.err != nil || control == nil {
+			if p.features, p.err = c.greet(ctx, b.ID); p.err != nil || control == nil {
 				return
 			}
 			p.quorumErr = retry(ctx, func() (err error) {
@@ -53,6 +53,17 @@ func probeBrokers(ctx context.Context, c *cluster, r roster, control *kgo.Client
 	}
 	probing.Wait()
 	return probes
+}
+
+// greet asks a broker for its versions, with a client of its own. A client that finds
+// another node at a broker's address drops its connections to all the others too.
+func (c *cluster) greet(ctx context.Context, id int32) (*kmsg.ApiVersionsResponse, error) {
+	client, err := c.newClient()
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return apiVersions(ctx, client.Broker(int(id)))
 }
 
 // witness picks the broker to believe: one in touch with the newest controller,
@@ -126,7 +137,11 @@ func (s *clusterStatus) judgeBrokers(r roster, probes []*probe) {
 		case i < 0:
 		case probes[i].err != nil:
 			status.State = brokerUnreachable
-			s.problemf("broker %d does not answer at %s: %s", b.ID, b.Address, briefCause(probes[i].err))
+			cause := briefCause(probes[i].err)
+			if j := slices.IndexFunc(probes, func(p *probe) bool { return p.err == nil && p.Address == b.Address }); j >= 0 {
+				cause = fmt.Sprintf("that is broker %d; check advertised.listeners", probes[j].ID)
+			}
+			s.problemf("broker %d does not answer at %s: %s", b.ID, b.Address, cause)
 		case probes[i].quorum == nil && s.Quorum != nil:
 			s.problemf("broker %d cannot reach the active controller: %s", b.ID, briefCause(probes[i].quorumErr))
 		}

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/node"
 )
 
 const bothRoles = "broker,controller"
@@ -47,4 +49,30 @@ func TestServeEndsWithTheCauseWhenItsNodeIsSuperseded(t *testing.T) {
 	ready(stranger.start(1, roleController))
 	stranger.dir = f.dir
 	stranger.start(2, roleBroker).wait().endsWith("are of cluster")
+}
+
+func TestStatusBlamesOnlyTheBrokerThatAdvertisesAnothersAddress(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 1)
+	ready(f.start(1, bothRoles), f.start(2, roleBroker))
+	sh := f.shell(1)
+	taken := sh.statusOnce(func(s clusterStatus) bool { return len(s.Brokers) == 2 }).Brokers[0].Address
+	ready(f.start(3, roleBroker, "advertised.listeners=PLAINTEXT://"+taken))
+	status := sh.statusOnce(func(s clusterStatus) bool { return len(s.Brokers) == 3 })
+	want := "broker 3 does not answer at " + taken + ": that is broker 1; check advertised.listeners"
+	if got := strings.Join(status.Problems, "\n"); got != want {
+		t.Errorf("the problems are %q, want %q", got, want)
+	}
+}
+
+func TestAQuorumCallToAClientListenerNamesTheMistake(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, 1)
+	ready(f.start(1, bothRoles))
+	clients := f.shell(1).statusOnce(func(s clusterStatus) bool { return s.Healthy }).Brokers[0].Address
+	conn := node.QuorumConn(clients)
+	defer conn.Close()
+	if _, err := conn.Call(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "not a controller listener") {
+		t.Errorf("the call failed with %v, which should name the likely cause", err)
+	}
 }

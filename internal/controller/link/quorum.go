@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,6 +27,9 @@ func (c quorumConn) Call(ctx context.Context, message []byte) ([]byte, error) {
 	if errors.Is(err, wire.ErrStale) {
 		// Only dialing tells whether the peer is gone.
 		resp, err = do[*PrivateResponse](ctx, c.Client, req)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%w; the node is stopping, or this is not a controller listener", err)
 	}
 	if err != nil {
 		return nil, err
