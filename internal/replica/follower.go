@@ -121,7 +121,8 @@ func (p *Partition) truncate(asked position, leaders EpochEnd) error {
 		m.logger.Warn("the leader lacks committed records, as after an unclean election; dropping them",
 			"partition", p.id, "from_offset", to, "to_offset", committed)
 	} else {
-		m.logger.Info("dropping uncommitted records that the leader lacks", "partition", p.id, "from_offset", to, "to_offset", asked.end)
+		// A restart can forget the high watermark, so these may have been committed too.
+		m.logger.Info("dropping records that the leader lacks; only an unclean election drops committed ones", "partition", p.id, "from_offset", to, "to_offset", asked.end)
 	}
 	m.counters.truncations.Add(1)
 	return p.cut(func() error { return p.log.Truncate(to) })
