@@ -14,7 +14,7 @@ import (
 const brokerDefault = -1
 
 // topicShape holds the flags that say how to create a topic. A zero count
-// leaves the choice to the broker.
+// leaves the choice to the controller.
 type topicShape struct {
 	partitions int32
 	replicas   int16
@@ -25,10 +25,10 @@ type topicShape struct {
 func (s *topicShape) register(cmd *cobra.Command, partitions int32) {
 	usage := "number of partitions"
 	if partitions == 0 {
-		usage += " (default: the broker's num.partitions)"
+		usage += " (default: the controller's num.partitions)"
 	}
 	cmd.Flags().Int32VarP(&s.partitions, "partitions", "p", partitions, usage)
-	cmd.Flags().Int16VarP(&s.replicas, "replicas", "r", 0, "copies of each partition (default: the broker's default.replication.factor)")
+	cmd.Flags().Int16VarP(&s.replicas, "replicas", "r", 0, "copies of each partition (default: the controller's default.replication.factor)")
 	cmd.Flags().StringArrayVarP(&s.settings, "config", "c", nil, "topic setting as `key=value`; repeat for more")
 }
 
