@@ -285,6 +285,23 @@ func TestDeleteRecordsWaitsForLiveFollowersAndAStragglerStartsAgain(t *testing.T
 	})
 }
 
+func TestAFollowerThatTruncatesStillLearnsTheBounds(t *testing.T) {
+	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
+		old := c.Node(1)
+		old.Write("t", 0, "a", "b")
+		c.Isolate(old)
+		write(old, 1, tn.Batch("lost")).Produced()
+		admin := c.AwaitISR("t", 2, 3).Client()
+		tn.Eventually(t, "the deletion", func() bool {
+			return tn.Do[*kmsg.DeleteRecordsResponse](admin, tn.DeleteRecords("t", 1)).Topics[0].Partitions[0].ErrorCode == 0
+		})
+		c.Network.HealAll()
+		c.AwaitISR("t", 1, 2, 3)
+		status := old.Replica("t").Status()
+		tn.Equal(t, "its bounds", []int64{status.Start, status.HighWatermark, status.End}, []int64{1, 2, 2})
+	})
+}
+
 func TestAClientCannotPassForAFollower(t *testing.T) {
 	runBrokers(t, func(t *testing.T, c *tn.Cluster) {
 		leader := c.Node(1)

@@ -59,6 +59,10 @@ func (s *session) put(want FetchPartition) *fetchEntry {
 		e = &fetchEntry{session: s, reported: unreported}
 		s.entries[want.Key] = e
 	}
+	// A follower that has not moved on has truncated, or dropped the last answer, and with it the bounds.
+	if e.ofFollower && want.Offset <= e.want.Offset {
+		e.reported = unreported
+	}
 	e.want = want
 	return e
 }
