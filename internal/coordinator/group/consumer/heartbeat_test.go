@@ -240,3 +240,18 @@ func TestRegex(t *testing.T) {
 	st.want("none", subscribe(""), "[]")
 	st.want("records of expressions", slices.Contains(st.liveKinds(), 16), false)
 }
+
+func TestMembersGetPartitionsInTheirRack(t *testing.T) {
+	st := newStage(t)
+	id := st.Image.Topic("t").ID
+	far := &metadata.Partition{Replicas: []int32{2}, ISR: []int32{2}, Leader: 2}
+	st.Change(metadata.BrokerRecord(metadata.Broker{ID: 1, Rack: "near", DirectoryID: id, Incarnation: id}),
+		metadata.BrokerRecord(metadata.Broker{ID: 2, Rack: "far", DirectoryID: id, Incarnation: id}),
+		metadata.PartitionRecord(id, 0, far), metadata.PartitionRecord(id, 3, far))
+	a, b := st.client("a", "t"), st.client("b", "t")
+	a.req.RackID, b.req.RackID = new("near"), new("far")
+	a.beat()
+	b.beat()
+	rest(st, []*client{a, b})
+	st.want("the shares", []parts{a.owned, b.owned}, "[[t:[1 2]] [t:[0 3]]]")
+}

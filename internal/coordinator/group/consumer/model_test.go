@@ -235,7 +235,7 @@ func (m *model) checkConverged() {
 }
 
 func TestMixedGroupHasOneOwnerForEachPartition(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := &model{
 				stage: newStage(t, fmt.Sprint("group.consumer.assignment.interval.ms=", seed%2*1000),

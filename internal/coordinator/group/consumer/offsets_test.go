@@ -58,3 +58,22 @@ func TestOffsetsOfSubscribedTopicsStay(t *testing.T) {
 	st.Pass(2 * time.Minute)
 	st.want("long after", []any{st.state(), st.liveKinds()}, "[none []]")
 }
+
+func TestVersionsOfCommits(t *testing.T) {
+	st := newStage(t)
+	st.client("a", "t").beat()
+	for _, c := range []struct {
+		version int16
+		epoch   int32
+		want    string
+	}{{8, 2, "UNSUPPORTED_VERSION"}, {10, 1, "STALE_MEMBER_EPOCH"}, {10, 2, "NONE"}} {
+		topic := kmsg.OffsetCommitRequestTopic{TopicID: st.Image.Topic("t").ID, Partitions: make([]kmsg.OffsetCommitRequestTopicPartition, 1)}
+		if c.version < 10 {
+			topic.Topic = "t"
+		}
+		st.Do(func(s *coordinator.Step) {
+			resp := st.Machine.Commit(s, &kmsg.OffsetCommitRequest{Version: c.version, Group: "g", MemberID: "a", Generation: c.epoch, Topics: []kmsg.OffsetCommitRequestTopic{topic}})
+			st.want("the answer", codeName(resp.Topics[0].Partitions[0].ErrorCode), c.want)
+		})
+	}
+}
