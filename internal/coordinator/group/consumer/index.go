@@ -86,10 +86,10 @@ func (g *Group) countProfile(p *profile, by int) {
 		}
 	}
 	sub := p.subscription
-	switch sub.users += by; {
-	case sub.users == 0:
+	switch sub.users += by; sub.users {
+	case 0:
 		delete(g.subscriptions, sub.key())
-	case sub.users == by:
+	case by:
 		g.subscriptions[sub.key()] = sub
 	default:
 		return

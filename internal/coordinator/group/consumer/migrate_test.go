@@ -15,7 +15,7 @@ func TestEmptyGroupIsTakenOver(t *testing.T) {
 	e.rejoin()
 	st.commit(e.id, e.generation, "t")
 	st.want("while it is live", a.beat(), "GROUP_ID_NOT_FOUND")
-	e.leave()
+	st.want("its leave", e.leave(), "NONE")
 	st.want("once empty", a.beat(), "4 partitions at 2")
 	st.want("records", st.liveKinds(), "[1 3 5 6 7 8]")
 	e.id = ""
