@@ -20,6 +20,13 @@ const (
 	OneLeader         Promise = "an epoch has one leader"
 	ReplicasAgree     Promise = "replicas agree below the high watermark"
 	Progress          Promise = "without faults, nodes start and serve"
+
+	OneOwner            Promise = "a partition has one owner in a group"
+	CommitsStay         Promise = "a confirmed commit is not lost"
+	RefusalsHold        Promise = "a refused commit has no effect"
+	ReplayGivesState    Promise = "a coordinator's log gives its state"
+	LastValueStays      Promise = "every replica has the last value of a key"
+	DeletedStaysDeleted Promise = "a deleted key does not come back"
 )
 
 // Violation is a broken promise.
@@ -37,12 +44,17 @@ func (v *verdict) broke(p Promise, format string, args ...any) {
 }
 
 // Check returns the promises that a finished run broke. The run must have
-// audited each partition after its last acknowledgement.
+// audited or scanned each partition after its last acknowledgement, and fetched
+// each offset after its last commit.
 func Check(events []Event) []Violation {
 	var v verdict
 	checkCluster(&v, events)
 	checkLeaders(&v, events)
 	checkRecords(&v, events)
+	checkOwners(&v, events)
+	checkOffsets(&v, events)
+	checkReplays(&v, events)
+	checkKeys(&v, events)
 	return v
 }
 

@@ -1,7 +1,6 @@
 package sim_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/klamm-io/klamm/internal/sim"
@@ -74,13 +73,6 @@ func TestCheckNamesEachBrokenPromise(t *testing.T) {
 		"two controllers":          {events{sim.Presided{Node: 1, Term: 3}, sim.Presided{Node: 2, Term: 3}}, sim.OneLeader},
 		"stuck":                    {events{sim.Stuck{Why: "no start"}}, sim.Progress},
 	} {
-		got := sim.Check(append(events{sim.Sent{Partition: p, Value: a}, sim.Sent{Partition: p, Value: b}}, c.events...))
-		var promises []sim.Promise
-		for _, v := range got {
-			promises = append(promises, v.Promise)
-		}
-		if c.want == "" && len(got) > 0 || c.want != "" && !slices.Equal(promises, []sim.Promise{c.want}) {
-			t.Errorf("%s: got %v, want %q", name, got, c.want)
-		}
+		wantBroken(t, name, append(events{sim.Sent{Partition: p, Value: a}, sim.Sent{Partition: p, Value: b}}, c.events...), c.want)
 	}
 }

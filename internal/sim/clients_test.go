@@ -205,9 +205,7 @@ func (c *clients) tail(written <-chan struct{}) {
 }
 
 func (c *clients) caughtUp(written <-chan struct{}) bool {
-	select {
-	case <-written:
-	default:
+	if !isClosed(written) {
 		return false
 	}
 	for i := range steadyPartitions {

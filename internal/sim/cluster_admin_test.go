@@ -17,7 +17,7 @@ const adminTimeout = 2 * time.Second
 
 // administer asks a broker for a change, which faults may well defeat, and does not wait for it.
 func (c *cluster) administer() {
-	index := c.rng.Int32N(steadyPartitions)
+	index := c.anyWatched()
 	switch c.rng.IntN(10) {
 	case 0, 1, 2:
 		c.reassign(index, c.drawReplicas())
@@ -28,7 +28,7 @@ func (c *cluster) administer() {
 	case 4, 5:
 		c.electPreferred()
 	case 6:
-		c.release(index)
+		c.release(c.rng.Int32N(steadyPartitions))
 	case 7, 8:
 		c.createSideTopic()
 	default:
@@ -68,7 +68,7 @@ func (c *cluster) anyBroker() *member { return pick(c.rng, c.members[c.nodes-c.b
 func (c *cluster) reassign(index int32, replicas []int32) {
 	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	request.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{
-		Topic: steadyTopic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: index, Replicas: replicas}},
+		Topic: watched[index].Topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: watched[index].Index, Replicas: replicas}},
 	}}
 	what := "reassignment"
 	if replicas == nil {
@@ -94,7 +94,7 @@ func (c *cluster) release(index int32) {
 	request.Topics = []kmsg.DeleteRecordsRequestTopic{{
 		Topic: steadyTopic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: index, Offset: before}},
 	}}
-	c.history.Add(sim.Released{Partition: steady(index), Before: before})
+	c.history.Add(sim.Released{Partition: watched[index], Before: before})
 	send(c, c.replicasOf(index)[0], "deletion of records", request, func(r *kmsg.DeleteRecordsResponse) int16 { return r.Topics[0].Partitions[0].ErrorCode })
 }
 
@@ -138,10 +138,14 @@ func (c *cluster) observeSideTopics() {
 	}
 }
 
-func (c *cluster) createTopic() bool {
-	configs := map[string]*string{segmentKey: new(strconv.Itoa(smallestSegment << c.rng.IntN(5)))}
-	return c.admin.insist("creating "+steadyTopic, func() error {
-		_, err := c.admin.kadm.CreateTopic(c.clients.ctx, steadyPartitions, int16(c.replicas), configs, steadyTopic)
+func (c *cluster) createTopics() bool {
+	return c.createTopic(steadyTopic, steadyPartitions, map[string]*string{segmentKey: new(strconv.Itoa(smallestSegment << c.rng.IntN(5)))}) &&
+		c.createTopic(tableTopic, tablePartitions, c.tableConfigs()) && c.createTopic(workTopic, workPartitions, nil) && c.createOffsetsTopic()
+}
+
+func (c *cluster) createTopic(name string, partitions int32, configs map[string]*string) bool {
+	return c.admin.insist("creating "+name, func() error {
+		_, err := c.admin.kadm.CreateTopic(c.clients.ctx, partitions, int16(c.replicas), configs, name)
 		return except(err, kerr.TopicAlreadyExists)
 	})
 }
@@ -150,7 +154,7 @@ func (c *cluster) createTopic() bool {
 func (c *cluster) audit() {
 	t := &topic{name: steadyTopic, alias: steadyTopic, id: [16]byte(c.members[0].serving().Image().Topic(steadyTopic).ID)}
 	for index := range int32(steadyPartitions) {
-		c.admin.insist(fmt.Sprint("auditing ", steady(index)), func() error {
+		c.admin.insist(fmt.Sprint("auditing ", watched[index]), func() error {
 			audit, err := c.admin.readWhole(c.broker(c.replicasOf(index)[0].id), t, index)
 			if err == nil {
 				c.history.Add(audit)

@@ -2,11 +2,13 @@ package sim_test
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
 	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/sim"
 )
 
 const (
@@ -77,7 +79,7 @@ func storedBatches(fs disk.FS, dir string) (batches []storedBatch) {
 	entries, _ := fs.ReadDir(dir) // A new disk has no directory.
 	for _, e := range entries {
 		name := path.Join(dir, e.Name)
-		if e.IsDir && strings.HasPrefix(e.Name, steadyTopic) {
+		if e.IsDir && slices.ContainsFunc(watched[:], func(p sim.Partition) bool { return strings.HasPrefix(e.Name, p.Topic) }) {
 			batches = append(batches, storedBatches(fs, name)...)
 		}
 		if !strings.HasSuffix(name, ".log") {

@@ -57,6 +57,13 @@ func drawLayout(rng *rand.Rand) layout {
 		{Key: "log.index.interval.bytes", Value: pick(rng, "1", "4096")},
 		{Key: "klamm.scrub.interval.ms", Value: pick(rng, "3000", "604800000")},
 		{Key: "klamm.open.files.max", Value: pick(rng, "4", "100")},
+		{Key: "log.cleaner.backoff.ms", Value: pick(rng, "300", "1000")},
+		{Key: "log.cleaner.min.cleanable.ratio", Value: pick(rng, "0.01", "0.01", "0.3")},
+		{Key: "log.cleaner.delete.retention.ms", Value: pick(rng, "100", "1000")},
+		{Key: "group.initial.rebalance.delay.ms", Value: pick(rng, "0", "500")},
+		{Key: "group.consumer.assignment.interval.ms", Value: pick(rng, "0", "1000")},
+		{Key: "offsets.commit.timeout.ms", Value: pick(rng, "500", "5000")},
+		{Key: "offsets.retention.check.interval.ms", Value: pick(rng, "2000", "600000")},
 	}
 	return l
 }
@@ -94,6 +101,13 @@ func (l layout) settings(id int32) (*config.Static, error) {
 		{Key: "min.insync.replicas", Value: strconv.Itoa(l.minInSync)},
 		{Key: "broker.session.timeout.ms", Value: millis(l.session)},
 		{Key: "replica.lag.time.max.ms", Value: millis(l.lag)},
+		{Key: "offsets.topic.num.partitions", Value: strconv.Itoa(offsetsPartitions)},
+		{Key: "offsets.topic.replication.factor", Value: strconv.Itoa(l.replicas)},
+		{Key: "group.min.session.timeout.ms", Value: millis(groupSession)},
+		{Key: "group.consumer.min.session.timeout.ms", Value: millis(groupSession)},
+		{Key: "group.consumer.session.timeout.ms", Value: millis(groupSession)},
+		{Key: "group.consumer.min.heartbeat.interval.ms", Value: millis(groupHeartbeat)},
+		{Key: "group.consumer.heartbeat.interval.ms", Value: millis(groupHeartbeat)},
 	}, l.tuning...)
 	if l.nearestReplica {
 		overrides = append(overrides,

@@ -47,8 +47,10 @@ func (c *cluster) calmNetwork() {
 		c.network.LoseReplies(from, to, 0)
 	}
 	for _, m := range c.members {
-		calm(m.data, c.clients.host)
-		calm(c.clients.host, m.data)
+		for _, client := range c.clientHosts {
+			calm(m.data, client)
+			calm(client, m.data)
+		}
 		for _, other := range c.members {
 			bothPlanes.links(m, other, calm)
 		}
@@ -81,7 +83,7 @@ func (c *cluster) cut(side []*member, p plane, d direction) {
 func (c *cluster) cutLink(a, b *member) {
 	if a == b {
 		c.inflict(twoWayCut, "node %d from the clients", a.id)
-		c.network.Partition([]*simnet.Host{a.data}, []*simnet.Host{c.clients.host})
+		c.network.Partition([]*simnet.Host{a.data}, c.clientHosts)
 		return
 	}
 	c.inflict(twoWayCut, "node %d from node %d", a.id, b.id)
@@ -123,7 +125,9 @@ func (c *cluster) delay(m *member) {
 func (c *cluster) loseReplies(m *member) {
 	chance := pick(c.rng, 0.1, 0.4)
 	c.inflict("lost replies", "from node %d, with a chance of %v", m.id, chance)
-	c.network.LoseReplies(c.clients.host, m.data, chance)
+	for _, client := range c.clientHosts {
+		c.network.LoseReplies(client, m.data, chance)
+	}
 	for _, other := range c.members {
 		if other != m {
 			bothPlanes.links(other, m, func(client, server *simnet.Host) { c.network.LoseReplies(client, server, chance) })

@@ -14,7 +14,7 @@ var plots = []plot{
 	(*cluster).cutOffLeader, (*cluster).cutOffLeader,
 	(*cluster).restartWithoutReplication, (*cluster).restartWithoutReplication,
 	(*cluster).loseLastInSync, (*cluster).loseLastInSync,
-	(*cluster).crashAll, (*cluster).loseDisk, (*cluster).reassignSlowly,
+	(*cluster).crashAll, (*cluster).loseDisk, (*cluster).reassignSlowly, (*cluster).keepAway, (*cluster).keepAway,
 	(*cluster).strikeAtRandom, (*cluster).strikeAtRandom, (*cluster).strikeAtRandom, (*cluster).strikeAtRandom,
 }
 
@@ -44,13 +44,13 @@ func (c *cluster) end(m *member, how faultKind) {
 
 // cutOffLeader leaves a leader with its clients and without its peers, until another has taken over.
 func (c *cluster) cutOffLeader() {
-	index := c.rng.Int32N(steadyPartitions)
+	index := c.anyWatched()
 	leader := c.replicasOf(index)[0]
 	c.cut([]*member{leader}, bothPlanes, pick(c.rng, bothWays, bothWays, outward, inward))
 	await(c.session+2*time.Second, func() bool { return c.replicasOf(index)[0] != leader })
 	c.sleepUpTo(time.Second)
 	// The old leader's log may then part from the new one's below its start.
-	if c.rng.IntN(4) == 0 {
+	if c.rng.IntN(2) == 0 && watched[index].Topic == steadyTopic {
 		c.release(index)
 		c.sleepUpTo(100 * time.Millisecond)
 	}
@@ -61,7 +61,7 @@ func (c *cluster) cutOffLeader() {
 // passes to replicas that have restarted or changed leader since.
 func (c *cluster) restartWithoutReplication() {
 	c.slowReplication()
-	index := c.rng.Int32N(steadyPartitions)
+	index := c.anyWatched()
 	// The first acknowledgements may be from before the delay.
 	time.Sleep(100 * time.Millisecond)
 	select {
@@ -85,7 +85,7 @@ func (c *cluster) restartWithoutReplication() {
 // loseLastInSync takes the followers away one by one. The leader then loses
 // records, and is back before the last follower, which has them all.
 func (c *cluster) loseLastInSync() {
-	replicas := c.replicasOf(c.rng.Int32N(steadyPartitions))
+	replicas := c.replicasOf(c.anyWatched())
 	leader, followers := replicas[0], replicas[1:]
 	for _, m := range slices.Backward(followers) {
 		c.sleepUpTo(600 * time.Millisecond)
@@ -121,7 +121,7 @@ func (c *cluster) crashAll() {
 
 // reassignSlowly holds a reassignment up, so that a cancelling or another fault finds it under way.
 func (c *cluster) reassignSlowly() {
-	index := c.rng.Int32N(steadyPartitions)
+	index := c.anyWatched()
 	if len(c.replicasOf(index)) == c.brokers {
 		c.reassign(index, c.drawReplicas())
 		c.sleepUpTo(500 * time.Millisecond)
@@ -136,6 +136,18 @@ func (c *cluster) reassignSlowly() {
 		c.reassign(index, nil)
 		c.sleepUpTo(100 * time.Millisecond)
 	}
+}
+
+// keepAway keeps a replica away for as long as it takes the others to write, clean and drop a tombstone.
+func (c *cluster) keepAway() {
+	m := pick(c.rng, c.replicasOf(c.anyWatched())...)
+	if c.rng.IntN(3) == 0 {
+		c.cut([]*member{m}, bothPlanes, bothWays)
+	} else {
+		c.end(m, pick(c.rng, stop, kill, cutPower))
+	}
+	time.Sleep(c.session + 3*time.Second)
+	c.sleepUpTo(4 * time.Second)
 }
 
 func (c *cluster) loseDisk() {

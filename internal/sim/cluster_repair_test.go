@@ -92,10 +92,7 @@ func (c *cluster) whole(ends map[int32]int64) error {
 			}
 		}
 	}
-	if t := image.Topic(steadyTopic); t != nil {
-		return c.replicasWhole(nodes, t, ends)
-	}
-	return nil
+	return c.replicasWhole(nodes, image, ends)
 }
 
 // activeController returns the machine that leads the quorum in the latest term, or nil.
@@ -129,32 +126,34 @@ func (c *cluster) quorumWhole(nodes map[int32]*node.Node) error {
 	return nil
 }
 
-func (c *cluster) replicasWhole(nodes map[int32]*node.Node, t *metadata.Topic, ends map[int32]int64) error {
+func (c *cluster) replicasWhole(nodes map[int32]*node.Node, image *metadata.Image, ends map[int32]int64) error {
 	var reads []func() error
-	for index := range int32(steadyPartitions) {
-		p := t.Partitions[index]
+	for index := range int32(len(watched)) {
+		p := stateOf(image, index)
+		if p == nil {
+			continue
+		}
 		for _, id := range append([]int32{p.Leader}, p.ISR...) {
 			r := hosted(nodes[id], index)
 			if r == nil {
-				return fmt.Errorf("node %d does not host %s", id, steady(index))
+				return fmt.Errorf("node %d does not host %s", id, watched[index])
 			}
 			status := r.Status()
 			if status.LeaderEpoch != p.LeaderEpoch || status.Leads != (id == p.Leader) {
-				return fmt.Errorf("%s is %+v, and on node %d %+v", steady(index), *p, id, status)
+				return fmt.Errorf("%s is %+v, and on node %d %+v", watched[index], *p, id, status)
 			}
 			if _, ok := ends[index]; !ok {
 				ends[index] = status.End
 			}
 			if status.HighWatermark < ends[index] {
-				return fmt.Errorf("%s ended at %d, and is %+v on node %d", steady(index), ends[index], status, id)
+				return fmt.Errorf("%s ended at %d, and is %+v on node %d", watched[index], ends[index], status, id)
 			}
 		}
 		for _, id := range p.ISR {
 			r := hosted(nodes[id], index)
 			reads = append(reads, func() error {
-				status := r.Status()
-				if _, err := c.member(id).readReplica(r, index, status.Start, status.HighWatermark); err != nil {
-					return fmt.Errorf("reading %s on node %d: %w", steady(index), id, err)
+				if err := c.member(id).readWhole(r, index); err != nil {
+					return fmt.Errorf("reading %s on node %d: %w", watched[index], id, err)
 				}
 				return nil
 			})

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,11 +34,21 @@ type cluster struct {
 	clients      *clients
 	admin        *admin
 	decompressor kgo.Decompressor
-	// running has the processes' goroutines, and asking the admin's requests.
-	running, asking sync.WaitGroup
+	clientHosts  []*simnet.Host
+	// running has the processes' goroutines, asking the admin's requests, and consuming the groups' consumers.
+	running, asking, consuming sync.WaitGroup
+
+	groups []*consumerGroup
+	workID metadata.ID
+	// grownTo is the most partitions that workTopic was asked to have.
+	grownTo int32
+	// commits counts them, which gives each an offset of its own.
+	commits atomic.Int64
+	// written is set once no more is written to tableTopic.
+	written bool
 
 	mu         sync.Mutex
-	partitions [steadyPartitions]*metadata.Partition
+	partitions [len(watched)]*metadata.Partition
 }
 
 func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally) *cluster {
@@ -65,15 +76,23 @@ func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally) *
 	host := c.network.Host("10.0.0.100")
 	c.clients = &clients{history: history, host: host, winding: make(chan struct{}), acks: make(chan int32), slowdown: 16, options: []kgo.Opt{
 		kgo.SeedBrokers(brokers...), kgo.Rack(rack(c.anyBroker().id)),
-		kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, time.Second)
-			defer cancel()
-			return host.Dial(ctx, network, address)
-		}),
+		kgo.Dialer(impatient(host.Dial)),
 		kgo.RetryBackoffFn(func(int) time.Duration { return backoff }), kgo.MetadataMinAge(backoff),
 		kgo.ProduceRequestTimeout(time.Second), kgo.RequestTimeoutOverhead(time.Second),
 	}}
+	c.clientHosts = append(c.clientHosts, host)
+	c.drawGroups()
 	return c
+}
+
+type dialer = func(ctx context.Context, network, address string) (net.Conn, error)
+
+func impatient(dial dialer) dialer {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		return dial(ctx, network, address)
+	}
 }
 
 // fork returns dice for another goroutine.
@@ -82,8 +101,10 @@ func (c *cluster) fork() *rand.Rand { return rand.New(rand.NewPCG(c.rng.Uint64()
 func (c *cluster) member(id int32) *member { return c.members[id-1] }
 
 // broker reaches a broker whatever the client's metadata says of it.
-func (c *cluster) broker(id int32) *kgo.Broker {
-	return c.admin.client.SeedBrokers()[int(id)-1-(c.nodes-c.brokers)]
+func (c *cluster) broker(id int32) *kgo.Broker { return c.brokerOf(c.admin.client, id) }
+
+func (c *cluster) brokerOf(client *kgo.Client, id int32) *kgo.Broker {
+	return client.SeedBrokers()[int(id)-1-(c.nodes-c.brokers)]
 }
 
 func (c *cluster) note(format string, args ...any) {
@@ -112,7 +133,7 @@ func (c *cluster) run() {
 		c.sleepUpTo(2 * time.Second)
 	}
 	giveUp := time.AfterFunc(2*repairLimit, cancel)
-	if c.repair() && c.createTopic() && c.repair() {
+	if c.repair() && c.createTopics() && c.repair() {
 		c.work(giveUp)
 	}
 	giveUp.Stop()
@@ -133,7 +154,7 @@ func (c *cluster) run() {
 func (c *cluster) work(giveUp *time.Timer) {
 	var writing, reading sync.WaitGroup
 	written := make(chan struct{})
-	for i := range 2 {
+	for i := range 3 {
 		p := c.clients.newProducer(fmt.Sprint("p", i), c.fork())
 		// franz-go holds a mutex while it asks for the id, and a second sink's wait for that would stop the clock.
 		c.admin.insist("taking a producer id", func() error {
@@ -143,15 +164,23 @@ func (c *cluster) work(giveUp *time.Timer) {
 			}
 			return err
 		})
-		writing.Go(p.run)
+		if i == 0 {
+			writing.Go(p.writeTable)
+		} else {
+			writing.Go(p.run)
+		}
 	}
 	reading.Go(func() { c.clients.tail(written) })
+	defer c.startGroups()()
 	giveUp.Stop()
 	whole := true
 	for round := 0; round < rounds && whole; round++ {
 		c.sleepUpTo(time.Second)
 		if c.rng.IntN(3) == 0 {
 			c.administer()
+		}
+		if c.rng.IntN(4) == 0 {
+			c.growWorkTopic()
 		}
 		for range pick(c.rng, 1, 1, 2) {
 			pick(c.rng, plots...)(c)
@@ -164,8 +193,11 @@ func (c *cluster) work(giveUp *time.Timer) {
 	writing.Wait()
 	close(written)
 	reading.Wait()
-	if whole && c.repair() {
+	if c.written = true; whole && c.repair() {
 		c.observeSideTopics()
 		c.audit()
+		c.auditGroups()
+		c.repair()
+		c.countCompaction()
 	}
 }

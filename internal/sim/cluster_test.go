@@ -21,19 +21,37 @@ import (
 // by spinning or by waiting for a mutex that is held across a sleep.
 const stallLimit = time.Minute
 
+const defaultSeeds = 24
+
+const (
+	confirmedCommits  = "groups: commits confirmed"
+	replayedGaps      = "groups: records compacted out of replayed logs"
+	removedEntries    = "compaction: entries removed"
+	removedTombstones = "compaction: tombstones removed"
+)
+
+// exercised is the totals that must not be zero.
+var exercised = []string{confirmedCommits, replayedGaps, removedEntries, removedTombstones}
+
 func TestClusterKeepsItsPromises(t *testing.T) {
 	// A run's live heap is tiny, so by default half its time would go to collections.
 	gcPercent := debug.SetGCPercent(800)
-	count, total := cmp.Or(*seeds, 24), new(tally)
+	count, total := cmp.Or(*seeds, defaultSeeds), new(tally)
 	t.Cleanup(func() {
 		debug.SetGCPercent(gcPercent)
 		t.Logf("totals of %d seeds:\n%s", count, total)
+		for _, what := range exercised {
+			if total.counts["seeds"] >= defaultSeeds && total.counts[what] == 0 {
+				t.Errorf("the runs had no %q, so they prove nothing about that", what)
+			}
+		}
 	})
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			history := new(sim.History)
 			stacks := simulateCluster(t, seed, history, total)
+			total.add("seeds", 1)
 			violations := sim.Check(history.Events())
 			if len(violations) == 0 {
 				return

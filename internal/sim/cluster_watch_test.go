@@ -2,13 +2,10 @@ package sim_test
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
+	"github.com/klamm-io/klamm/internal/coordinator/group"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/node"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -18,20 +15,31 @@ import (
 // sampleEvery is how often replicas are looked at while the metadata stands still.
 const sampleEvery = 300 * time.Millisecond
 
-func steady(index int32) sim.Partition { return sim.Partition{Topic: steadyTopic, Index: index} }
+// watched is the partitions that are looked at and aimed at. An index is a place in it, which for steadyTopic is the partition's own.
+var watched = [steadyPartitions + tablePartitions + offsetsPartitions]sim.Partition{
+	{Topic: steadyTopic}, {Topic: steadyTopic, Index: 1}, {Topic: steadyTopic, Index: 2},
+	{Topic: tableTopic}, {Topic: tableTopic, Index: 1},
+	{Topic: group.Topic}, {Topic: group.Topic, Index: 1},
+}
 
-// hosted returns a node's replica of a partition of steadyTopic, or nil.
+func (c *cluster) anyWatched() int32 { return c.rng.Int32N(int32(len(watched))) }
+
+func stateOf(image *metadata.Image, index int32) *metadata.Partition {
+	return image.Topic(watched[index].Topic).Partition(watched[index].Index)
+}
+
+// hosted returns a node's replica of a watched partition, or nil.
 func hosted(n *node.Node, index int32) *replica.Partition {
-	t := n.Image().Topic(steadyTopic)
+	t := n.Image().Topic(watched[index].Topic)
 	if t == nil || n.Replicas() == nil {
 		return nil
 	}
-	return n.Replicas().Hosted(metadata.PartitionKey{Topic: t.ID, Index: index})
+	return n.Replicas().Hosted(metadata.PartitionKey{Topic: t.ID, Index: watched[index].Index})
 }
 
 // watch writes down what a process believes and holds, for as long as it lives.
 func (l *life) watch(n *node.Node) {
-	var seen [steadyPartitions]sighting
+	var seen [len(watched)]sighting
 	var term uint64
 	for l.ctx.Err() == nil {
 		if leader, _ := n.Quorum().Leader(); leader.Leading && leader.Term != term {
@@ -40,7 +48,7 @@ func (l *life) watch(n *node.Node) {
 			l.cluster.tally.add("elections of a controller", 1)
 		}
 		image := n.Image()
-		for index := range int32(steadyPartitions) {
+		for index := range int32(len(watched)) {
 			l.sample(n, image, index, &seen[index])
 		}
 		ctx, cancel := context.WithTimeout(l.ctx, sampleEvery)
@@ -63,9 +71,9 @@ type sighting struct {
 
 func (l *life) sample(n *node.Node, image *metadata.Image, index int32, seen *sighting) {
 	history := l.cluster.history
-	if p := image.Topic(steadyTopic).Partition(index); p != nil && p != seen.assigned {
+	if p := stateOf(image, index); p != nil && p != seen.assigned {
 		if old := seen.assigned; old == nil || old.LeaderEpoch != p.LeaderEpoch || old.Leader != p.Leader {
-			history.Add(sim.Assigned{Node: l.id, Partition: steady(index), Epoch: p.LeaderEpoch, Leader: p.Leader})
+			history.Add(sim.Assigned{Node: l.id, Partition: watched[index], Epoch: p.LeaderEpoch, Leader: p.Leader})
 		}
 		seen.assigned = p
 		l.cluster.learn(index, p)
@@ -75,9 +83,12 @@ func (l *life) sample(n *node.Node, image *metadata.Image, index int32, seen *si
 		return
 	}
 	status := r.Status()
-	if claim := (sim.Claimed{Node: l.id, Partition: steady(index), Epoch: status.LeaderEpoch}); status.Leads && claim != seen.claimed {
+	if claim := (sim.Claimed{Node: l.id, Partition: watched[index], Epoch: status.LeaderEpoch}); status.Leads && claim != seen.claimed {
 		seen.claimed = claim
 		history.Add(claim)
+	}
+	if watched[index].Topic != steadyTopic {
+		return
 	}
 	if !seen.reading || status.HighWatermark < seen.readTo {
 		seen.readTo, seen.reading = status.HighWatermark, true
@@ -86,43 +97,13 @@ func (l *life) sample(n *node.Node, image *metadata.Image, index int32, seen *si
 	seen.readTo, _ = l.readReplica(r, index, max(seen.readTo, status.Start), status.HighWatermark)
 }
 
-// readReplica writes down a replica's committed records from one offset to at least another, and returns how far it got.
-func (m *member) readReplica(r *replica.Partition, index int32, from, to int64) (int64, error) {
-	held := sim.Held{Node: m.id, Partition: steady(index)}
-	defer func() {
-		if len(held.Records) > 0 {
-			m.cluster.history.Add(held)
-		}
-	}()
-	for from < to {
-		batches, err := r.ReadCommitted(from, 1<<20)
-		if err != nil {
-			return from, err
-		}
-		fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: from},
-			&kmsg.FetchResponseTopicPartition{RecordBatches: batches}, m.cluster.decompressor, nil)
-		for _, record := range fetched.Records {
-			held.Records = append(held.Records, decode(record))
-		}
-		if fetched.Err != nil {
-			m.cluster.history.Add(sim.Garbled{Node: m.id, Partition: held.Partition, Offset: next, Why: fetched.Err.Error()})
-			return next, fetched.Err
-		}
-		if next == from {
-			return from, fmt.Errorf("nothing at offset %d", from)
-		}
-		from = next
-	}
-	return from, nil
-}
-
 // learn keeps the newest state of a partition that any node has shown.
 func (c *cluster) learn(index int32, p *metadata.Partition) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.partitions[index]; old == nil || p.PartitionEpoch > old.PartitionEpoch {
 		c.partitions[index] = p
-		c.note("%s is %+v", steady(index), *p)
+		c.note("%s is %+v", watched[index], *p)
 	}
 }
 
@@ -144,6 +125,8 @@ var workCounters = map[string]string{
 	"klamm_replica_truncations_total":  "truncations",
 	"klamm_replica_repairs_total":      "repairs of damaged logs",
 	"klamm_controller_elections_total": "elections",
+	"klamm_compaction_cleanings_total": "compaction: cleanings",
+	"klamm_replica_rebuilds_total":     "compaction: replicas copied afresh",
 }
 
 func (c *cluster) countWork(n *node.Node) {
