@@ -14,7 +14,7 @@ import (
 const CompactionTag = 10000
 
 // Compaction is what a follower and its leader tell each other of their logs.
-// From a leader, Due is the greatest that any replica has.
+// From a leader, Due is the greatest that any replica has had.
 type Compaction storage.Compaction
 
 const compactionBytes = 3 * 8
@@ -63,6 +63,8 @@ func (p *Partition) noteCompaction() {
 // or an earlier leader had raised it, and asks for the cleanings that tombstones wait for.
 func (p *Partition) reviewCompaction() {
 	told, least, inherited := p.compaction, p.compaction.Cleaned, int64(0)
+	// If Due could fall, a follower's fetch and one that it gave up on would keep waking each other.
+	told.Due = max(told.Due, p.leader.told.Due)
 	for _, f := range p.leader.followers {
 		least, inherited, told.Due = min(least, f.compaction.Cleaned), max(inherited, f.compaction.Bound), max(told.Due, f.compaction.Due)
 	}
