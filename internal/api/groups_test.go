@@ -87,9 +87,10 @@ func TestCommitsOverlapInOrder(t *testing.T) {
 		}
 		c.Send(fetchOffsets(0))
 		c.ExpectSilence(time.Millisecond)
-		for finished := 0; finished < syncs.Begun(); finished++ {
+		for finished, begun := 0, syncs.Begun(); finished < begun; finished++ {
 			syncs.Finish(nil)
 			synctest.Wait()
+			begun = syncs.Begun()
 		}
 		tn.Equal(t, "needed at most two syncs", syncs.Begun() <= 2, true)
 		for range commits {
