@@ -21,6 +21,13 @@
 // has the controller take it out of the in-sync and eligible replicas, and only
 // then cuts its log and copies the rest again.
 //
+// # Compaction
+//
+// Each replica cleans its own log. Followers report how far, and the leader
+// raises the bound below which tombstones may go to the least of all replicas.
+// That keeps an assigned replica from missing one. Any other replica that ends
+// below a bound which it does not share is emptied before it copies anything.
+//
 // # Durability
 //
 // Under klamm.durability=fsync, and under auto while the leader is the only

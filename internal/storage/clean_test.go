@@ -123,6 +123,27 @@ func TestCleaning(t *testing.T) {
 			n.start()
 		}
 	})
+	compacted(t, "raises the format version", func(t testing.TB, n *node) {
+		must(t, n.dir.Claim(Identity{ClusterID: "c", DirectoryID: n.ids[0].TopicID}))
+		n.put("a=1", "a=2")
+		pass(time.Minute)
+		n.stop()
+		n.start()
+		equal(t, "raised", strings.HasPrefix(string(n.contents(dataDir+"/"+identityName)), "format.version=2\n"), true)
+	})
+	compacted(t, "follows a start that has moved into a segment", func(t testing.TB, n *node) {
+		n.put("a=1", "b=1", "c=1 d=1 e=1", "e=2")
+		must(t, n.log.MoveStart(3))
+		pass(time.Minute)
+		n.stop()
+		must(t, n.mount().Remove(n.file(checkpointName)))
+		n.start()
+		n.wantEntries("[{3 d=1} {5 e=2}]")
+		n.topic.Delete, n.topic.Retention = true, time.Second
+		n.log.Configure(new(n.topic))
+		n.log.ApplyRetention(6, time.Now())
+		equal(t, "the start", n.log.Offsets().Start, 6)
+	})
 	compacted(t, "leaves what is not committed", func(t testing.TB, n *node) {
 		n.put("a=1", "a=2")
 		n.put("a=3")
@@ -176,7 +197,7 @@ func TestCleaning(t *testing.T) {
 		must(t, err)
 		equal(t, "the latest record", found.Offset, 4)
 	})
-	compacted(t, "gets through one batch with room for one key", func(t testing.TB, n *node) {
+	compacted(t, "gets through one batch with room for one key", func(_ testing.TB, n *node) {
 		n.broker.Cleaner.BufferBytes = 1
 		n.log.CleanTo(8)
 		n.put("a=1 b=1 c=1 a=2 b=2 a c=2 c=3")

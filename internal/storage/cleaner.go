@@ -172,7 +172,7 @@ func (l *Log) survey() *compact.Survey {
 	for _, s := range l.segments {
 		firstMs := s.createdMs
 		if s.firstTimestamp >= 0 {
-			firstMs = min(firstMs, s.firstTimestamp)
+			firstMs = s.firstTimestamp
 		}
 		survey.Segments = append(survey.Segments, compact.Segment{Base: s.base, End: s.end.offset, Bytes: s.end.pos, FirstMs: firstMs, LatestMs: s.retentionMs()})
 	}
@@ -207,7 +207,7 @@ func (c *cleaner) census() (uncleanable int, delay time.Duration) {
 	return uncleanable, delay
 }
 
-// stagingFault is Dir.fault for a file that nothing depends on yet.
+// stagingFault takes note of a failure on a file that nothing depends on yet, which leaves the directory online.
 func (d *Dir) stagingFault(err error) error {
 	if disk.IsFull(err) {
 		d.trash.empty()

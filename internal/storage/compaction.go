@@ -199,7 +199,12 @@ func (r *recovery) loadCleaned(checkpoint *storagepb.Checkpoint) error {
 	}
 	if c.end > r.offsets.End {
 		c.cut(r.offsets.End)
-		return r.writeCleaned(*c)
+		if err := r.writeCleaned(*c); !disk.IsFull(err) {
+			return err
+		}
+		if err := r.dir.fs.Remove(name); err != nil {
+			return err
+		}
 	}
 	// The last process may not have lived to sync the name.
 	return disk.Synced(r.dir.fs.SyncDir(r.path))

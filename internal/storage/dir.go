@@ -63,6 +63,7 @@ type Dir struct {
 
 	// syncingNames admits one sync of the directory itself at a time.
 	syncingNames gate
+	formatRaised bool // Guarded by syncingNames.
 	failure      atomic.Pointer[error]
 	failed       chan struct{}
 	fullAt       atomic.Pointer[time.Time]
@@ -135,7 +136,7 @@ func (d *Dir) Identity() (Identity, bool) {
 
 // Claim durably gives a new directory its identity.
 func (d *Dir) Claim(id Identity) error {
-	err := disk.Replace(d.fs, filepath.Join(d.path, identityName), id.encode())
+	err := disk.Replace(d.fs, filepath.Join(d.path, identityName), id.encode(FormatVersion))
 	if err == nil {
 		d.identity = &id
 	}

@@ -12,13 +12,18 @@
 // The cuts are Truncate, Reset and CutDamage. They sync, and the caller keeps
 // them apart from each other, from appends and from BeginEpoch. Otherwise every
 // method is safe for concurrent use. A sync runs beside appends and reads, and
-// holds no lock that they need. An idle Log has no goroutine, timer or open
-// file, and one that was never written has nothing on disk.
+// holds no lock that they need, and so does a cleaning. An idle Log has no
+// goroutine or open file, and no timer unless a tombstone or a compaction lag is
+// running out. One that was never written has nothing on disk.
 //
 // # Invariants
 //
 //   - Append makes a batch readable. Only a sync makes it durable.
-//   - Offsets are dense, and only a cut lowers the start or the synced end.
+//   - Batches cover every offset, and only a cut lowers the start or the synced
+//     end. Compaction leaves gaps between records, and covers the batches that it
+//     removes with empty ones, so an offset without a batch is always damage.
+//   - The cleaner touches only closed segments that are committed and synced,
+//     and removes a tombstone only below the bound that the Log's owner has set.
 //   - A cut is durable when it returns. A crash during one leaves a prefix of
 //     the old log, or what the cut was to leave.
 //   - The saved high watermark never covers a record written after it was saved.

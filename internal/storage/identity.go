@@ -12,8 +12,13 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// FormatVersion is the layout of the data directories that this release writes.
-const FormatVersion = 1
+const (
+	// FormatVersion is the layout of the data directories that this release makes.
+	FormatVersion = 1
+	// CompactedFormatVersion is that of a directory once a cleaning has replaced
+	// segments in it. Earlier releases would take an interrupted swap for lost files.
+	CompactedFormatVersion = 2
+)
 
 // Identity ties a data directory to one node of one cluster.
 type Identity struct {
@@ -22,9 +27,21 @@ type Identity struct {
 	DirectoryID metadata.ID
 }
 
-func (id Identity) encode() []byte {
+func (id Identity) encode(version int) []byte {
 	return fmt.Appendf(nil, "format.version=%d\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n",
-		FormatVersion, id.ClusterID, id.NodeID, id.DirectoryID)
+		version, id.ClusterID, id.NodeID, id.DirectoryID)
+}
+
+// raiseFormat comes before each swap, and writes for the first of this process.
+func (d *Dir) raiseFormat() error {
+	d.syncingNames.enter()
+	defer d.syncingNames.leave()
+	if d.identity == nil || d.formatRaised {
+		return nil
+	}
+	err := disk.Replace(d.fs, filepath.Join(d.path, identityName), d.identity.encode(CompactedFormatVersion))
+	d.formatRaised = err == nil
+	return d.fault(err)
 }
 
 // readIdentity returns nil for a directory that no node has claimed. It changes nothing.
@@ -46,8 +63,8 @@ func readIdentity(fsys disk.FS, dir string) (*Identity, error) {
 		fields[key] = value
 	}
 	version, versionErr := strconv.Atoi(fields["format.version"])
-	if version > FormatVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, FormatVersion)
+	if version > CompactedFormatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, CompactedFormatVersion)
 	}
 	node, nodeErr := strconv.ParseInt(fields["node.id"], 10, 32)
 	directory, directoryErr := metadata.ParseID(fields["directory.id"])

@@ -42,6 +42,9 @@ func (c *cleaning) swap(sources []source, out *staged) error {
 	if err := c.check(sources); err != nil {
 		return err
 	}
+	if err := l.dir.raiseFormat(); err != nil {
+		return err
+	}
 	s := swap{base: out.base, end: out.end.offset, number: l.compaction.swaps + 1}
 	replace := func(segments []*segment) []*segment {
 		first := slices.Index(segments, sources[0].original)
