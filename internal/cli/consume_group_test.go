@@ -29,7 +29,7 @@ func TestMemberGoesOnWhereTheGroupStopped(t *testing.T) {
 		}
 
 		sh.pipe(numberLines(11, 13), "produce", "t", "-p", "0").ok()
-		sh.trim("t", 12)
+		sh.trim(12)
 		consume().fails(exitFailure, "at offset 10", "starts at 12", "group reset g --shift 0")
 		sh.run("group", "reset", "g", "--shift", "0").shows("clamped to the start")
 		consume().prints("13\n")

@@ -11,8 +11,8 @@ import (
 	"github.com/klamm-io/klamm/klammtest"
 )
 
-// trim deletes the records of partition 0 before offset.
-func (s shell) trim(topic string, offset int64) {
+// trim deletes the records of partition 0 of topic "t" before offset.
+func (s shell) trim(offset int64) {
 	s.t.Helper()
 	flags := clusterFlags{strings.Split(s.brokers, ","), defaultTimeout}
 	c, err := flags.connect(s.t.Context())
@@ -21,7 +21,7 @@ func (s shell) trim(topic string, offset int64) {
 	}
 	defer c.close()
 	var offsets kadm.Offsets
-	offsets.AddOffset(topic, 0, offset, -1)
+	offsets.AddOffset("t", 0, offset, -1)
 	if responses, err := c.admin.DeleteRecords(s.t.Context(), offsets); err != nil || responses.Error() != nil {
 		s.t.Fatal(err, responses.Error())
 	}
@@ -34,7 +34,7 @@ func TestConsumeFromEachKindOfPosition(t *testing.T) {
 		sh.pipe(fmt.Sprintf(`{"value":"%d","timestamp":"202%d-01-01T00:00:00Z"}`, n, n), "produce", "t", "--json").ok()
 	}
 	sh.pipe("5\n", "produce", "t").ok()
-	sh.trim("t", 2)
+	sh.trim(2)
 
 	for from, first := range map[string]int{
 		"start": 2, "2": 2, "4": 4, "6": 6, "-1": 5, "-100": 2, "1d": 5,
@@ -47,7 +47,7 @@ func TestConsumeFromEachKindOfPosition(t *testing.T) {
 		sh.run("consume", "t", "--from", from).fails(exitFailure, "offset "+from+" is outside", "starts at 2 and ends at 6")
 	}
 
-	sh.trim("t", 6)
+	sh.trim(6)
 	sh.run("consume", "t").prints("")
 }
 

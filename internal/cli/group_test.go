@@ -95,7 +95,7 @@ func TestGroupResetGoesToEachKindOfPosition(t *testing.T) {
 	for n := range 6 {
 		sh.pipe(fmt.Sprintf(`{"value":"%d","timestamp":"201%d-01-01T00:00:00Z"}`, n, n), "produce", "t", "--json").ok()
 	}
-	sh.trim("t", 2)
+	sh.trim(2)
 	for _, step := range []struct {
 		flag    string
 		want    int64
