@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -59,10 +60,17 @@ func (e missingGroupError) Error() string {
 	return fmt.Sprintf("group %q does not exist; 'klamm group list' shows those that do", e.group)
 }
 
+// lostCoordinatorError is worth a retry: for a moment after a coordinator has
+// died, the other brokers still name it.
+type lostCoordinatorError struct{ error }
+
+func (lostCoordinatorError) Unwrap() error { return kerr.BrokerNotAvailable }
+
 // groupError says what could not be done to a group, and why. It returns nil if
 // err is nil.
 func (c *cluster) groupError(verb, group string, err error, message string) error {
 	_, coded := errors.AsType[*kerr.Error](err)
+	_, network := errors.AsType[*net.OpError](err)
 	switch {
 	case err == nil:
 		return nil
@@ -73,6 +81,8 @@ func (c *cluster) groupError(verb, group string, err error, message string) erro
 			verb, group, withMessage(err, message), offsetsTopic)
 	case coded:
 		return fmt.Errorf("cannot %s group %q: %w", verb, group, withMessage(err, message))
+	case network:
+		return fmt.Errorf("cannot %s group %q: %w", verb, group, lostCoordinatorError{c.explain(err)})
 	default:
 		return fmt.Errorf("cannot %s group %q: %w", verb, group, c.explain(err))
 	}
