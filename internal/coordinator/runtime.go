@@ -114,15 +114,19 @@ const (
 	Writes Access = true
 )
 
-// Call has the shard that holds a key decide, and waits for the answer that is sent to the reply.
-func Call[M Machine, T any](ctx context.Context, r *Runtime[M], key string, access Access, decide func(M, *Step, Reply[T])) (T, error) {
+// Start has the shard that holds a key decide. A call started later cannot overtake this one.
+func Start[M Machine, T any](ctx context.Context, r *Runtime[M], key string, access Access, decide func(M, *Step, Reply[T])) Pending[T] {
 	if topic := r.cfg.Replicas.Image().Topic(r.cfg.Topic); topic != nil {
 		if s := (*r.shards.Load())[ShardOf(key, len(topic.Partitions))]; s != nil {
-			return callShard(ctx, s, access, decide)
+			return startOn(ctx, s, access, decide)
 		}
 	}
-	var none T
-	return none, errNotCoordinator
+	return Refused[T](errNotCoordinator)
+}
+
+// Call is Start, and waits for the answer that is sent to the reply.
+func Call[M Machine, T any](ctx context.Context, r *Runtime[M], key string, access Access, decide func(M, *Step, Reply[T])) (T, error) {
+	return Start(ctx, r, key, access, decide).Wait(ctx)
 }
 
 // Ask is Call for a decision that answers at once.
@@ -134,7 +138,7 @@ func Ask[M Machine, T any](ctx context.Context, r *Runtime[M], key string, acces
 func AskAll[M Machine, T any](ctx context.Context, r *Runtime[M], read func(M, *Step) T) (answers []T, failure error) {
 	shards := *r.shards.Load()
 	for _, index := range slices.Sorted(maps.Keys(shards)) {
-		switch answer, err := callShard(ctx, shards[index], Reads, func(m M, s *Step, reply Reply[T]) { reply.Send(s, read(m, s)) }); {
+		switch answer, err := startOn(ctx, shards[index], Reads, func(m M, s *Step, reply Reply[T]) { reply.Send(s, read(m, s)) }).Wait(ctx); {
 		case err == nil:
 			answers = append(answers, answer)
 		case !errors.Is(err, kerr.NotCoordinator):

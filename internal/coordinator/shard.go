@@ -183,29 +183,49 @@ func (s *shard[M]) awaitLoad(ctx context.Context) (*life[M], error) {
 	}
 }
 
-func callShard[M Machine, T any](ctx context.Context, s *shard[M], access Access, decide func(M, *Step, Reply[T])) (none T, err error) {
+// Pending is a call that has its place in a shard's order, or has been refused one.
+type Pending[T any] struct {
+	reply Reply[T]
+	// over is closed once the shard will not answer.
+	over <-chan struct{}
+}
+
+// Refused returns a call that has failed already.
+func Refused[T any](err error) Pending[T] {
+	p := Pending[T]{reply: NewReply[T]()}
+	p.reply.resolve(Answer[T]{Err: err})
+	return p
+}
+
+// Wait returns the call's answer. It may be called once, or never.
+func (p Pending[T]) Wait(ctx context.Context) (none T, err error) {
+	select {
+	case answer := <-p.reply:
+		if answer.Err != nil {
+			return none, answer.Err
+		}
+		return answer.Value, nil
+	case <-p.over:
+		return none, errNotCoordinator
+	case <-ctx.Done():
+		return none, forClient(ctx.Err())
+	}
+}
+
+func startOn[M Machine, T any](ctx context.Context, s *shard[M], access Access, decide func(M, *Step, Reply[T])) Pending[T] {
 	l, err := s.awaitLoad(ctx)
 	if err != nil {
-		return none, err
+		return Refused[T](err)
 	}
 	reply := NewReply[T]()
-	c := call{
+	select {
+	case l.calls <- call{
 		access: access, decide: func(step *Step) { decide(l.machine, step, reply) },
 		refuse: func(err error) { reply.resolve(Answer[T]{Err: err}) },
+	}:
+	case <-l.over:
+	case <-ctx.Done():
+		return Refused[T](forClient(ctx.Err()))
 	}
-	for queue := l.calls; ; {
-		select {
-		case queue <- c:
-			queue = nil
-		case answer := <-reply:
-			if answer.Err != nil {
-				return none, answer.Err
-			}
-			return answer.Value, nil
-		case <-l.over:
-			return none, errNotCoordinator
-		case <-ctx.Done():
-			return none, forClient(ctx.Err())
-		}
-	}
+	return Pending[T]{reply: reply, over: l.over}
 }

@@ -33,7 +33,7 @@ func BenchmarkLoadAMillionOffsets(b *testing.B) {
 					req.Topics[0].Partitions = append(req.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: int32(j), Offset: 1})
 				}
 				req.Group = fmt.Sprint("group-", i/partitions)
-				tn.Code(b, "a commit", writer.Commit(b.Context(), req).Topics[0].Partitions[0].ErrorCode, nil)
+				tn.Code(b, "a commit", writer.StartCommit(b.Context(), req)().Topics[0].Partitions[0].ErrorCode, nil)
 			}
 			writer.Close()
 			last := &kmsg.OffsetFetchRequestGroup{Group: fmt.Sprint("group-", groups-1), MemberEpoch: -1}

@@ -28,7 +28,7 @@ func TestRetentionSparesSubscribedTopicsAndRunsFromWhenTheGroupEmptied(t *testin
 	st.want("within the retention", st.offsets(), "t0=1 u0=2")
 	a.beatFor(3 * time.Hour)
 	st.want("long after it", st.offsets(), "t0=1")
-	a.leave()
+	st.want("its leaving", a.leave(), "NONE")
 	st.Pass(30 * time.Minute)
 	st.send(commitOf("t", 1, 3))
 	st.Reload()

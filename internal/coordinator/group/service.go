@@ -125,13 +125,24 @@ func (v *Service) DescribeConsumers(ctx context.Context, id string) kmsg.Consume
 	return resp
 }
 
-// Commit answers once the offsets have committed.
-func (v *Service) Commit(ctx context.Context, req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
-	resp, err := ask(ctx, v, req.Group, coordinator.Writes, func(sh *Shard, s *coordinator.Step) *kmsg.OffsetCommitResponse { return sh.Commit(s, req) })
-	if err != nil {
-		return answerCommit(req, func(*kmsg.OffsetCommitRequestTopic, *kmsg.OffsetCommitRequestTopicPartition) error { return err })
+// StartCommit returns once a commit has its place among the group's writes. wait
+// answers once the offsets have committed, and may be called once or never.
+func (v *Service) StartCommit(ctx context.Context, req *kmsg.OffsetCommitRequest) (wait func() *kmsg.OffsetCommitResponse) {
+	var pending coordinator.Pending[*kmsg.OffsetCommitResponse]
+	if err := checkID(req.Group, true); err != nil {
+		pending = coordinator.Refused[*kmsg.OffsetCommitResponse](err)
+	} else {
+		pending = coordinator.Start(ctx, v.Runtime, req.Group, coordinator.Writes, func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[*kmsg.OffsetCommitResponse]) {
+			reply.Send(s, sh.Commit(s, req))
+		})
 	}
-	return resp
+	return func() *kmsg.OffsetCommitResponse {
+		resp, err := pending.Wait(ctx)
+		if err != nil {
+			return answerCommit(req, func(*kmsg.OffsetCommitRequestTopic, *kmsg.OffsetCommitRequestTopicPartition) error { return err })
+		}
+		return resp
+	}
 }
 
 // Fetch answers for one group of an OffsetFetch of some version.
