@@ -122,6 +122,13 @@ func (w *dialWatcher) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration
 		broker.NodeID, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))), networkCause(err))
 }
 
+// failing lists the brokers whose last dial failed.
+func (w *dialWatcher) failing() []int32 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Sorted(maps.Keys(w.failed))
+}
+
 // failure describes one failing broker, or returns nil if there is none.
 func (w *dialWatcher) failure() error {
 	w.mu.Lock()

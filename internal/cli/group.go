@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // groupFlags are the flags that all group subcommands share.
@@ -65,6 +67,23 @@ func (e missingGroupError) Error() string {
 type lostCoordinatorError struct{ error }
 
 func (lostCoordinatorError) Unwrap() error { return kerr.BrokerNotAvailable }
+
+// retryGroup is retry for requests to coordinators.
+func (c *cluster) retryGroup(ctx context.Context, attempt func() error) error {
+	return retry(ctx, func() error {
+		err := attempt()
+		if _, lost := errors.AsType[lostCoordinatorError](err); lost {
+			// The client forgets what a broker coordinates only when it fails to
+			// reach it with a request of this kind.
+			for _, id := range c.dials.failing() {
+				once, cancel := context.WithTimeout(ctx, retryPause)
+				_, _ = c.client.Broker(int(id)).RetriableRequest(once, kmsg.NewPtrApiVersionsRequest())
+				cancel()
+			}
+		}
+		return err
+	})
+}
 
 // groupError says what could not be done to a group, and why. It returns nil if
 // err is nil.

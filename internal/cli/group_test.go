@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -152,7 +153,20 @@ func TestGroupOutlastsItsCoordinatorAndAdmitsAnUnknownLag(t *testing.T) {
 	c, sh := startNodes(t, 3)
 	sh.run("topic", "create", "t", "-p", "3", "-r", "1").ok()
 	sh.run("group", "reset", "g", "t", "--to", "start").ok()
-	c.Stop(sh.group("g").Coordinator)
+	old := sh.group("g").Coordinator
+	// This connection has learnt of the coordinator before it stops.
+	early, err := (&clusterFlags{[]string{c.Addrs()[old%3]}, defaultTimeout}).connect(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer early.close()
+	ctx, cancel := context.WithTimeout(t.Context(), defaultTimeout)
+	defer cancel()
+	before := early.groups(ctx, "g")[0]
+	c.Stop(old)
+	if after := early.groups(ctx, "g")[0]; before.Coordinator != old || after.err != nil || after.Coordinator == old {
+		t.Errorf("the group was %+v, and is %+v", before, after)
+	}
 	sh.run("group", "describe", "g").notes("unknown").shows("Lag: -", "0 - - -", "0 0 0 -")
 	sh.hasOffsets("g", "t:0=0 t:1=0 t:2=0")
 }
