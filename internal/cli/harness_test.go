@@ -37,7 +37,7 @@ func (e exit) prints(want string) {
 // fails checks the exit code, and that the error mentions each of the phrases.
 func (e exit) fails(code int, phrases ...string) {
 	e.t.Helper()
-	if e.code != code || !strings.HasPrefix(e.stderr, "klamm: ") {
+	if e.code != code || !strings.Contains("\n"+e.stderr, "\nklamm: ") { // Lines of progress may come first.
 		e.t.Errorf("klamm %q exited with %d, want %d: %s", e.args, e.code, code, e.stderr)
 	}
 	for _, phrase := range phrases {

@@ -31,7 +31,7 @@ func TestWriteFormat(t *testing.T) {
 	if !*writeFormat {
 		t.Skip("needs -write-format")
 	}
-	dir := fmt.Sprint("testdata/format", storage.FormatVersion)
+	dir := fmt.Sprint("testdata/format", storage.CompactedFormatVersion)
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("refusing to overwrite %s", dir)
 	}
@@ -75,6 +75,10 @@ func (r *rig) liveThreeLives() string {
 	count("stamped", 3)
 	count("deleted", 3)
 	r.produceShapes("shapes")
+	create("compacted", 1, "cleanup.policy", "compact", "internal.segment.bytes", "1024", "min.cleanable.dirty.ratio", "0")
+	r.produceKeys("compacted")
+	r.commitInGroups("segments")
+	time.Sleep(2 * time.Minute) // The cleaner's turn.
 	altered, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("1000000000")}})
 	must(t, cmp.Or(err, altered[0].Err))
 	must(t, n.Close())
@@ -100,6 +104,33 @@ func (r *rig) liveThreeLives() string {
 	r.disk.Kill()
 	_ = n.Close() // It has lost its disk.
 	return served
+}
+
+// produceKeys overwrites and deletes keys, over several segments.
+func (r *rig) produceKeys(topic string) {
+	client := r.client()
+	defer client.Close()
+	for i := range 60 {
+		record := &kgo.Record{Topic: topic, Key: fmt.Append(nil, "key ", i%7+i/20*3), Value: fmt.Append(nil, "value ", i)}
+		if i%9 == 0 {
+			record.Value = nil
+		}
+		must(r.t, client.ProduceSync(r.t.Context(), record).FirstErr())
+	}
+}
+
+// commitInGroups leaves an empty group of each protocol, and one that has only offsets.
+func (r *rig) commitInGroups(topic string) {
+	ctx := r.t.Context()
+	for name, options := range map[string][]kgo.Opt{"classic": nil, "consumer": {kgo.ServerSideBalancer(), kgo.Balancers(kgo.StickyBalancer())}} {
+		client := r.client(append(options, kgo.ConsumerGroup(name), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit())...)
+		fetches := client.PollRecords(ctx, 5)
+		must(r.t, cmp.Or(fetches.Err(), client.CommitRecords(ctx, fetches.Records()...)))
+		client.Close()
+	}
+	var offsets kadm.Offsets
+	offsets.Add(kadm.Offset{Topic: topic, At: 7, LeaderEpoch: -1, Metadata: "a note"})
+	must(r.t, kadm.NewClient(r.client()).CommitAllOffsets(ctx, "offsets", offsets))
 }
 
 func (r *rig) produceShapes(topic string) {

@@ -1,9 +1,12 @@
 package node_test
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
+
+	"github.com/klamm-io/klamm/internal/storage"
 )
 
 func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
@@ -46,9 +49,9 @@ func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
 		},
 		"newer format": {
 			prepare: func(r *rig) {
-				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", "format.version=2", 1))
+				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", fmt.Sprint("format.version=", storage.CompactedFormatVersion+1), 1))
 			},
-			want: "/data has format version 2",
+			want: fmt.Sprint("/data has format version ", storage.CompactedFormatVersion+1),
 		},
 		"another cluster's metadata log": {
 			prepare: func(r *rig) {

@@ -31,6 +31,10 @@ func (r *rig) served(restarts int32) string {
 	s.printf("cluster %s", cluster.Cluster)
 	s.overrides(s.admin.DescribeBrokerConfigs(r.t.Context(), 1))
 	for _, topic := range cluster.Topics.Sorted() {
+		if topic.IsInternal {
+			s.groups()
+			continue
+		}
 		s.printf("topic %s id=%s", topic.Topic, topic.ID)
 		s.overrides(s.admin.DescribeTopicConfigs(r.t.Context(), topic.Topic))
 		for _, p := range topic.Partitions.Sorted() {
@@ -38,6 +42,19 @@ func (r *rig) served(restarts int32) string {
 		}
 	}
 	return s.text.String()
+}
+
+func (s *survey) groups() {
+	groups, err := s.admin.ListGroups(s.t.Context())
+	must(s.t, err)
+	for _, g := range groups.Sorted() {
+		s.printf("group %s protocol=%q state=%s", g.Group, g.ProtocolType, g.State)
+		offsets, err := s.admin.FetchOffsets(s.t.Context(), g.Group)
+		must(s.t, cmp.Or(err, offsets.Error()))
+		for _, o := range offsets.Sorted() {
+			s.printf("  %s-%d at=%d epoch=%d note=%q", o.Topic, o.Partition, o.At, o.LeaderEpoch, o.Metadata)
+		}
+	}
 }
 
 func (s *survey) printf(format string, args ...any) { fmt.Fprintf(&s.text, format+"\n", args...) }
@@ -94,7 +111,7 @@ func (s *survey) consume(p kadm.PartitionDetail, start, end int64) (records []*k
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
-	for int64(len(records)) < end-start {
+	for next := start; next < end; next = records[len(records)-1].Offset + 1 {
 		fetches := client.PollFetches(ctx)
 		must(s.t, fetches.Err())
 		records = append(records, fetches.Records()...)
