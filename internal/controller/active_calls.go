@@ -25,7 +25,27 @@ func (c *Controller) Register(ctx context.Context, r RegisterBroker) (int64, err
 	}
 	leadership, _ := c.cfg.Log.Leader()
 	c.pulses.note(r.Broker.ID, pulse{epoch: result.Epoch, term: leadership.Term, at: time.Now(), told: c.Image().Version})
+	if old != nil && old.DirectoryID != r.Broker.DirectoryID {
+		c.noteNewDirectory(old.ID)
+	}
 	return result.Epoch, nil
+}
+
+// noteNewDirectory is the only trace that an operator gets of a lost partition: it is healthy again, and empty.
+func (c *Controller) noteNewDirectory(broker int32) {
+	var lost int
+	var example string
+	for topic := range c.Image().Topics() {
+		for _, p := range topic.Partitions {
+			if len(p.Replicas) == 1 && p.Replicas[0] == broker {
+				lost, example = lost+1, cmp.Or(example, topic.Name)
+			}
+		}
+	}
+	if lost > 0 {
+		c.cfg.Logger.Error("a broker has come back with another data directory; partitions that had no other replica have lost their records",
+			"broker", broker, "partitions", lost, "first_topic", example)
+	}
 }
 
 // isGone reports whether the process that a newcomer would replace is known to have ended.

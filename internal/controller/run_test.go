@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"math/rand/v2"
+	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -26,6 +28,7 @@ type fakeLog struct {
 	t       *testing.T
 	feed    *metadata.Feed
 	deposed bool
+	logged  strings.Builder
 	entries uint64
 	// stall holds the next entry back until its proposer has given up and another comes.
 	stall   bool
@@ -41,7 +44,7 @@ func newLog(t *testing.T, random io.Reader) *fakeLog {
 	l := &fakeLog{feed: metadata.NewFeed(), t: t}
 	wantErr(t, l.feed.Restore(genesis), nil)
 	// It is built by hand, so that it does nothing unasked.
-	l.Controller = &Controller{turn: make(chan struct{}, 1), cfg: Config{Feed: l.feed, Log: l, Settings: static, Random: random, Metrics: prometheus.NewRegistry()}}
+	l.Controller = &Controller{turn: make(chan struct{}, 1), cfg: Config{Feed: l.feed, Log: l, Settings: static, Random: random, Logger: slog.New(slog.NewTextHandler(&l.logged, nil)), Metrics: prometheus.NewRegistry()}}
 	l.metrics = newMetrics(l.Controller)
 	_, err = l.Register(t.Context(), RegisterBroker{Broker: metadata.Broker{ID: 1, MaxLevel: metadata.MaxLevel}, ClusterID: "c", CleanEpoch: -1, Replaces: -1})
 	wantErr(t, err, nil)
@@ -201,4 +204,18 @@ func TestOnlyTheLeaderDecides(t *testing.T) {
 	wantErr(t, l.create(t.Context(), "a"), kerr.NotController)
 	_, err := l.Heartbeat(t.Context(), Heartbeat{Broker: 1, Epoch: l.Image().Broker(1).Epoch})
 	wantErr(t, err, kerr.NotController)
+}
+
+func TestTheLossOfAnOnlyReplicaIsLogged(t *testing.T) {
+	l := newLog(t, seeded())
+	wantErr(t, l.create(t.Context(), "a"), nil)
+	old := *l.Image().Broker(1)
+	_, err := Run(t.Context(), l.Controller, FenceBroker{ID: 1, Epoch: old.Epoch})
+	wantErr(t, err, nil)
+	old.DirectoryID, old.Incarnation = metadata.ID{1}, metadata.ID{2}
+	_, err = l.Register(t.Context(), RegisterBroker{Broker: old, ClusterID: "c", CleanEpoch: -1, Replaces: old.Epoch})
+	wantErr(t, err, nil)
+	if !strings.Contains(l.logged.String(), "partitions=1 first_topic=a") {
+		t.Errorf("logged %q", l.logged.String())
+	}
 }
