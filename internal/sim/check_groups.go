@@ -67,15 +67,20 @@ func checkOwners(v *verdict, events []Event) {
 		}
 	}
 	for _, s := range slots {
-		var last *tenure
-		for _, t := range tenures[s] {
-			if t.proven > 0 && last != nil && last.proven > t.gained {
-				v.broke(OneOwner, "in group %s, %s made commit %d to partition %d after it went to %s, which made commit %d",
-					s.group, last.consumer, last.proof, s.index, t.consumer, t.proof)
-			}
-			if t.proven > 0 && (last == nil || t.proven > last.proven) {
-				last = t
-			}
+		checkOverlaps(v, s, tenures[s])
+	}
+}
+
+// checkOverlaps takes tenures in the order in which they began.
+func checkOverlaps(v *verdict, s slot, tenures []*tenure) {
+	var last *tenure
+	for _, t := range tenures {
+		if t.proven > 0 && last != nil && last.proven > t.gained {
+			v.broke(OneOwner, "in group %s, %s made commit %d to partition %d after it went to %s, which made commit %d",
+				s.group, last.consumer, last.proof, s.index, t.consumer, t.proof)
+		}
+		if t.proven > 0 && (last == nil || t.proven > last.proven) {
+			last = t
 		}
 	}
 }

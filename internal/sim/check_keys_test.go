@@ -36,7 +36,7 @@ func TestCheckJudgesCompaction(t *testing.T) {
 		"a deleted key is back":  {events{sound, final(4, doomed, fresh)}, sim.DeletedStaysDeleted},
 		"short":                  {events{final(3, fresh)}, sim.NothingLost},
 		"never scanned":          {events{scan(4, fresh)}, sim.NothingLost},
-		"moved":                  {events{final(6, at(5, 3, "a", false))}, sim.NothingDuplicated},
+		"moved":                  {events{final(6, fresh, at(5, 4, "b", true))}, sim.NothingDuplicated},
 		"out of order":           {events{final(4, tombstone, fresh)}, sim.InOrder},
 		"a tombstone of nothing": {events{final(4, at(0, 1, "a", true), fresh)}, sim.NothingInvented},
 		"replaced":               {events{doubt, final(4, fresh, at(3, 5, "a", false))}, sim.NothingReplaced},
