@@ -138,7 +138,7 @@ func (l *Log) saveCleaned(change func(*cleaned)) error {
 	change(&next)
 	l.mu.Unlock()
 	if err == nil {
-		err = l.dir.fault(l.writeCleaned(next))
+		err = l.dir.fault(l.settleReplace(l.writeCleaned(next)))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -55,7 +55,7 @@ func (c *cleaning) swap(sources []source, out *staged) error {
 	}
 	err := l.dir.fault(disk.Synced(l.dir.fs.SyncDir(l.path)))
 	if err == nil {
-		err = l.checkpointAs(replace, s.number)
+		err = l.settleReplace(l.checkpointAs(replace, s.number))
 	}
 	if err != nil {
 		// After a failed sync the checkpoint may be either one, so the next start decides.
@@ -78,6 +78,20 @@ func (c *cleaning) swap(sources []source, out *staged) error {
 	// The files no longer match the log, so no write may follow a failure.
 	patience := deletePatience
 	if err := awaitDescriptor(&patience, func() error { return l.finishSwap(s, out.file, out.index.file) }); err != nil {
+		l.dir.fail(err)
+	}
+	return l.dir.Err()
+}
+
+// settleReplace takes the result of replacing a file that must agree with memory.
+// One that found no descriptor for its last sync has taken effect all the same,
+// so that sync is made up for, or the directory goes offline.
+func (l *Log) settleReplace(err error) error {
+	if _, replaced := errors.AsType[*disk.SyncError](err); !replaced || !disk.IsOutOfFiles(err) {
+		return err
+	}
+	patience := deletePatience
+	if err := awaitDescriptor(&patience, func() error { return l.dir.fs.SyncDir(l.path) }); err != nil {
 		l.dir.fail(err)
 	}
 	return l.dir.Err()

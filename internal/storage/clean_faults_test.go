@@ -1,0 +1,55 @@
+package storage
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/klamm-io/klamm/internal/disk/simdisk"
+)
+
+// denySyncAfter leaves no descriptor for the syncs of the directory that follow a file's next replacement.
+func (n *node) denySyncAfter(name string, times int64) {
+	var renamed atomic.Bool
+	var denied atomic.Int64
+	n.sim.SetHook(func(op simdisk.Op) error {
+		if op.Kind == simdisk.OpRename && strings.HasSuffix(op.NewPath, name) {
+			renamed.Store(true)
+		}
+		if op.Kind == simdisk.OpSyncDir && renamed.Load() && denied.Add(1) <= times {
+			return syscall.EMFILE
+		}
+		return nil
+	})
+}
+
+func TestCleaningWithoutDescriptors(t *testing.T) {
+	for _, times := range []int64{1, math.MaxInt64} {
+		compacted(t, fmt.Sprint("leaves no checkpoint of a swap that it undid/", times), func(t testing.TB, n *node) {
+			n.put("a=1", "a=2", "a=3", "b=1")
+			pass(time.Millisecond)
+			n.denySyncAfter(checkpointName, times)
+			pass(30 * time.Second)
+			equal(t, "offline", n.dir.Err() != nil, times > 1)
+			n.kill()
+			n.sim.SetHook(nil)
+			n.start()
+			n.wantEntries("[{2 a=3} {3 b=1}]")
+		})
+	}
+	compacted(t, "knows how far its file says that it got", func(t testing.TB, n *node) {
+		n.put("a=1", "b=1")
+		n.denySyncAfter(compactionName, 1)
+		pass(30 * time.Second)
+		must(t, n.log.Reset(0))
+		n.log.BeginEpoch(n.epoch)
+		n.put("a=1", "a")
+		n.stop()
+		n.start()
+		equal(t, "cleaned", n.log.Compaction().Cleaned, 0)
+	})
+}
