@@ -53,3 +53,25 @@ func TestCleaningWithoutDescriptors(t *testing.T) {
 		equal(t, "cleaned", n.log.Compaction().Cleaned, 0)
 	})
 }
+
+func TestACleanedLogIsCutOnAFullDisk(t *testing.T) {
+	for end, cut := range []func(*Log) error{
+		func(l *Log) error { return l.Reset(0) },
+		func(l *Log) error { return l.Truncate(1) },
+	} {
+		compacted(t, fmt.Sprint("at ", end), func(t testing.TB, n *node) {
+			n.put("a=1", "b=1", "b=2")
+			pass(time.Minute)
+			n.sim.SetCapacity(1)
+			must(t, cut(n.log))
+			equal(t, "cleaned", n.log.Compaction().Cleaned, int64(end))
+			n.sim.SetCapacity(simdisk.DefaultCapacity)
+			n.log.BeginEpoch(n.epoch)
+			n.put("c=1", "c=2", "c")
+			n.sync()
+			n.cutPower()
+			n.start()
+			equal(t, "the new records count as cleaned", n.log.Compaction().Cleaned > int64(end), false)
+		})
+	}
+}

@@ -174,7 +174,21 @@ func (l *Log) cutCleaned(end int64) error {
 	if !passed {
 		return nil
 	}
-	return l.saveCleaned(func(next *cleaned) { next.cut(end) })
+	if err := l.saveCleaned(func(next *cleaned) { next.cut(end) }); !disk.IsFull(err) || l.dir.Err() != nil {
+		return err
+	}
+	// The cut may be what frees the disk. Without the file, a start has the log cleaned afresh.
+	err := l.dir.fs.RemoveAll(filepath.Join(l.path, compactionName))
+	if err == nil {
+		err = disk.Synced(l.dir.fs.SyncDir(l.path))
+	}
+	if err != nil {
+		return l.dir.fault(err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c.saved.cut(end)
+	return nil
 }
 
 // loadCleaned runs once the log's end is known. Without the file, the log is
