@@ -13,11 +13,15 @@ import (
 	"github.com/klamm-io/klamm/internal/storage/compact"
 )
 
-// errChanged stops a search at the first batch that a cleaning would change.
-var errChanged = errors.New("the cleaning changes a batch")
+var (
+	// errChanged stops a search at the first batch that a cleaning would change.
+	errChanged = errors.New("the cleaning changes a batch")
+	// errTrimmed passes over a source. Giving up instead would let steady retention starve the cleaner.
+	errTrimmed = errors.New("the segment has been removed from the start of the log")
+)
 
 // cleaning is one round of compaction of one log. It holds no lock but l.cleaning,
-// and gives up if the log is cut or loses a segment that it has yet to replace.
+// and gives up if the log is cut.
 type cleaning struct {
 	log      *Log
 	settings *config.Topic
@@ -49,7 +53,9 @@ func (l *Log) clean(ctx context.Context, limit int64) error {
 	}
 	for rest := slices.DeleteFunc(c.sources, func(s source) bool { return s.base >= c.filter.End }); len(rest) > 0; {
 		done, err := c.rewrite(rest)
-		if err != nil {
+		if errors.Is(err, errTrimmed) {
+			done = 1
+		} else if err != nil {
 			return err
 		}
 		rest = rest[done:]
@@ -100,7 +106,7 @@ func (c *cleaning) secure() error {
 	return l.dir.fault(err)
 }
 
-// check fails unless the cleaning may go on with some of its sources.
+// check fails unless the cleaning may go on with a run of its sources, of which the last must be left.
 func (c *cleaning) check(sources []source) error {
 	c.log.mu.Lock()
 	defer c.log.mu.Unlock()
@@ -112,10 +118,8 @@ func (c *cleaning) checkLocked(sources []source) error {
 	if l.usable() != nil || l.cuts != c.cuts || len(l.damage) > 0 || !l.Settings().Compact {
 		return errAbandoned
 	}
-	for _, s := range sources {
-		if l.segments[l.segmentIndex(s.base)] != s.original {
-			return errAbandoned
-		}
+	if last := len(sources) - 1; last >= 0 && l.segments[l.segmentIndex(sources[last].base)] != sources[last].original {
+		return errTrimmed
 	}
 	return nil
 }
@@ -137,7 +141,7 @@ func (c *cleaning) mapKeys(limit int64) error {
 		})
 		if errors.Is(err, full) {
 			break
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, errTrimmed) {
 			return err
 		}
 	}

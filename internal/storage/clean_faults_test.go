@@ -75,3 +75,17 @@ func TestACleanedLogIsCutOnAFullDisk(t *testing.T) {
 		})
 	}
 }
+
+func TestCleaningOutlastsTheRemovalOfSegments(t *testing.T) {
+	compacted(t, "that comes more often than it can finish", func(t testing.TB, n *node) {
+		n.broker.Cleaner.BytesPerSecond = 100
+		for i := range 50 {
+			n.put(fmt.Sprint("a=", i), fmt.Sprint("a=", i))
+		}
+		for i := range int64(20) {
+			pass(20 * time.Second)
+			must(t, n.log.MoveStart(2*i+2))
+		}
+		n.wantEntries("[{99 a=49}]")
+	})
+}

@@ -47,8 +47,9 @@ func (c *cleaning) swap(sources []source, out *staged) error {
 	}
 	s := swap{base: out.base, end: out.end.offset, number: l.compaction.swaps + 1}
 	replace := func(segments []*segment) []*segment {
-		first := slices.Index(segments, sources[0].original)
-		return slices.Concat(segments[:first], []*segment{out.segment}, segments[first+len(sources):])
+		// A trim may have taken the first sources.
+		next := slices.Index(segments, sources[len(sources)-1].original) + 1
+		return slices.Concat(segments[:max(next-len(sources), 0)], []*segment{out.segment}, segments[next:])
 	}
 	if err := out.file.Rename(filepath.Join(l.path, s.name())); err != nil {
 		return l.dir.stagingFault(err)
