@@ -77,7 +77,7 @@ func (l *Log) beginCleaning(limit int64) *cleaning {
 	defer l.mu.Unlock()
 	c := &cleaning{log: l, settings: l.Settings(), cuts: l.cuts, start: l.offsets.Start}
 	c.filter = compact.Filter{
-		End: l.cleanedEnd(), Bound: min(l.compaction.saved.bound, l.cleanedEnd()), LastBatches: l.producers.lastBatches(l.compaction.committed),
+		End: l.cleanedEnd(), Bound: min(l.compaction.saved.bound, l.cleanedEnd()), LastSequences: l.producers.lastSequences(l.compaction.committed),
 		NowMs: time.Now().UnixMilli(), DeleteRetention: c.settings.DeleteRetention,
 		// A batch that was admitted under a higher limit must not stop the cleaner.
 		MaxDecompressedBytes: max(l.dir.settings().MaxDecompressedBytes, record.DefaultMaxDecompressedBytes),

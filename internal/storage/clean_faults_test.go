@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
+	"github.com/klamm-io/klamm/internal/record"
 )
 
 // denySyncAfter leaves no descriptor for the syncs of the directory that follow a file's next replacement.
@@ -87,5 +88,29 @@ func TestCleaningOutlastsTheRemovalOfSegments(t *testing.T) {
 			must(t, n.log.MoveStart(2*i+2))
 		}
 		n.wantEntries("[{99 a=49}]")
+	})
+}
+
+func TestATruncationAfterACleaningKeepsAProducersState(t *testing.T) {
+	sent := func(sequence int32, entry string) record.Batch {
+		return keyed(record.BuildOptions{Producer: &record.Producer{ID: 7, BaseSequence: sequence}}, entry)
+	}
+	compacted(t, "of batches that have gone", func(t testing.TB, n *node) {
+		n.add(sent(0, "a=1"), sent(1, "b=1"), sent(2, "b=2"))
+		n.put()
+		pass(time.Minute)
+		n.add(sent(3, "c=1"))
+		must(t, n.log.Truncate(3))
+		equal(t, "the retry's offset", n.add(sent(1, "b=1")).BaseOffset, 1)
+	})
+	compacted(t, "when its whole window is cut", func(t testing.TB, n *node) {
+		n.add(sent(0, "a=1"), sent(1, "b=1"))
+		n.put("b=2")
+		for i := range int32(producerWindow) {
+			n.add(sent(2+i, "c=1"))
+		}
+		pass(time.Minute)
+		must(t, n.log.Truncate(3))
+		equal(t, "the retry's offset", n.add(sent(2, "c=1")).BaseOffset, 3)
 	})
 }

@@ -124,12 +124,10 @@ func (p *producer) after(older *producer) *producer {
 		return cmp.Or(p, older)
 	}
 	joined := &producer{epoch: p.epoch, seenMs: max(p.seenMs, older.seenMs)}
-	for _, b := range older.batches {
-		if b.baseOffset < p.batches[0].baseOffset {
-			joined.add(b)
-		}
-	}
-	for _, b := range p.batches {
+	// Either may have batches in the middle that compaction has taken from the other.
+	all := slices.Concat(p.batches, older.batches)
+	slices.SortStableFunc(all, func(a, b producerBatch) int { return cmp.Compare(a.baseOffset, b.baseOffset) })
+	for _, b := range slices.CompactFunc(all, func(a, b producerBatch) bool { return a.baseOffset == b.baseOffset }) {
 		joined.add(b)
 	}
 	return joined
@@ -154,16 +152,16 @@ func (ps producers) expire(seenBeforeMs int64) {
 	maps.DeleteFunc(ps, func(_ int64, p *producer) bool { return p.seenMs < seenBeforeMs })
 }
 
-// lastBatches returns the base offset of each producer's last batch below an offset.
-func (ps producers) lastBatches(end int64) map[int64]bool {
-	last := make(map[int64]bool, len(ps))
-	for _, p := range ps {
-		for _, b := range slices.Backward(p.batches) {
-			if b.baseOffset < end {
-				last[b.baseOffset] = true
-				break
-			}
+// lastSequences returns the sequence with which each producer's last batch below
+// an offset ends. If its whole window lies beyond, that is the batch which a cut would make its last.
+func (ps producers) lastSequences(end int64) map[int64]int32 {
+	last := make(map[int64]int32, len(ps))
+	for id, p := range ps {
+		next := p.nextSequence
+		if i := slices.IndexFunc(p.batches, func(b producerBatch) bool { return b.baseOffset >= end }); i >= 0 {
+			next = p.batches[i].firstSequence
 		}
+		last[id] = (next - 1) & math.MaxInt32
 	}
 	return last
 }

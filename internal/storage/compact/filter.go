@@ -15,8 +15,8 @@ type Filter struct {
 	End int64
 	// Bound is the offset below which tombstones may go. Earlier cleanings must have passed it.
 	Bound int64
-	// LastBatches holds the base offset of each live producer's last batch.
-	LastBatches          map[int64]bool
+	// LastSequences holds, by id, the sequence with which each live producer's last batch ends.
+	LastSequences        map[int64]int32
 	NowMs                int64
 	DeleteRetention      time.Duration
 	MaxDecompressedBytes int
@@ -53,7 +53,7 @@ func (f *Filter) Apply(b record.Batch) (kept record.Batch, changed bool, err err
 	switch anyKept := slices.Contains(f.keep, true); {
 	case !anyKept && b.NextOffset() > f.End && b.Count() == 0:
 		return b, false, nil
-	case !anyKept && f.LastBatches[b.BaseOffset()]:
+	case !anyKept && f.isProducersLast(b):
 		return b.Emptied(), b.Count() > 0, nil
 	case !anyKept:
 		return nil, !b.IsPlaceholder(), nil
@@ -62,6 +62,11 @@ func (f *Filter) Apply(b record.Batch) (kept record.Batch, changed bool, err err
 	}
 	kept, err = b.Thin(f.keep, horizon, f.MaxDecompressedBytes)
 	return kept, true, err
+}
+
+func (f *Filter) isProducersLast(b record.Batch) bool {
+	sequence, live := f.LastSequences[b.ProducerID()]
+	return live && sequence == b.LastSequence()
 }
 
 // judge fills f.keep, and returns the offset after the last tombstone that stays, or 0.
