@@ -114,3 +114,25 @@ func TestATruncationAfterACleaningKeepsAProducersState(t *testing.T) {
 		equal(t, "the retry's offset", n.add(sent(2, "c=1")).BaseOffset, 3)
 	})
 }
+
+func TestCleaningJoinsNoMoreOffsetsThanAnIndexHolds(t *testing.T) {
+	compacted(t, "in a copy with long gaps", func(t testing.TB, n *node) {
+		const gap = math.MaxInt32 - 1
+		for i := range int64(3) {
+			b := keyed(record.BuildOptions{}, fmt.Sprint("a=", i))
+			b.SetBaseOffset(i*(gap+1) + gap)
+			b.SetLeaderEpoch(n.epoch)
+			_, err := n.log.AppendReplicated(append(record.Placeholder(i*(gap+1), b.BaseOffset(), n.epoch), b...), n.epoch, time.Now())
+			must(t, err)
+		}
+		n.put()
+		pass(time.Minute)
+		for _, s := range n.log.segments {
+			equal(t, "a segment spans too much", s.end.offset-1-s.base > math.MaxInt32, false)
+		}
+		n.stop()
+		must(t, n.mount().Remove(n.file(checkpointName)))
+		n.start()
+		n.wantEntries(fmt.Sprintf("[{%d a=2}]", int64(3*gap+2)))
+	})
+}
