@@ -66,7 +66,9 @@ func (p *Partition) reviewCompaction() {
 	// If Due could fall, a follower's fetch and one that it gave up on would keep waking each other.
 	told.Due = max(told.Due, p.leader.told.Due)
 	for _, f := range p.leader.followers {
-		least, inherited, told.Due = min(least, f.compaction.Cleaned), max(inherited, f.compaction.Bound), max(told.Due, f.compaction.Due)
+		least, told.Due = min(least, f.compaction.Cleaned), max(told.Due, f.compaction.Due)
+		// A bound beyond the follower's own cleaning may be of a history that an unclean election has lost.
+		inherited = max(inherited, min(f.compaction.Bound, f.compaction.Cleaned))
 	}
 	p.log.RaiseBound(max(least, inherited))
 	p.log.CleanTo(told.Due)

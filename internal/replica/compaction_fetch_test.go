@@ -43,3 +43,26 @@ func TestAnAbandonedFetchAndItsSuccessorBothRest(t *testing.T) {
 		fetching.Wait()
 	})
 }
+
+// After an unclean election, a replica that has just been emptied still has the bound of a history that is lost.
+func TestALeaderInheritsNoBoundBeyondWhatAFollowerHasCleaned(t *testing.T) {
+	runCompacted(t, func(t *testing.T, c *tn.Cluster) {
+		leader := c.Node(1)
+		put(t, leader, "a=1")
+		epoch := leader.Image().Broker(3).Epoch
+		c.Node(3).Stop()
+		_, results, err := leader.Replicas().Fetch(t.Context(), &replica.FetchRequest{
+			SessionEpoch: replica.OpenSession, Follower: &replica.Follower{ID: 3, Epoch: epoch}, MaxBytes: 1 << 20,
+			Partitions: []replica.FetchPartition{{
+				Key: replica.Key{Topic: "c"}, MaxBytes: 1 << 20, LeaderEpoch: replica.AnyEpoch, LastEpoch: -1, Compaction: replica.Compaction{Bound: 2},
+			}},
+		})
+		if err != nil || results[0].Err != nil {
+			t.Fatal(results, err)
+		}
+		results[0].Records.Close()
+		put(t, leader, "a", "b=1")
+		time.Sleep(20 * time.Second)
+		tn.Equal(t, "the leader's records", held(t, leader), "a b=1")
+	})
+}
