@@ -23,7 +23,7 @@ func TestCrashesOfTheCleanerLoseNoValueAndUndoNoDeletion(t *testing.T) {
 		n.broker.Cleaner.Backoff = time.Second
 		n.broker.Cleaner.BufferBytes = pick[int64](rng, 200, 1<<20)
 		n.broker.Cleaner.BytesPerSecond = pick[float64](rng, 0, 2000)
-		w := &cleanedWorld{world: &world{node: n, rng: rng}}
+		w := &cleanedWorld{world: &world{node: n, rng: rng}, trims: rng.IntN(2) == 0}
 		n.sim.SetHook(w.strike)
 		for range 8 {
 			w.arm(1 + rng.IntN(pick(rng, 20, 300)))
@@ -53,6 +53,7 @@ type cleanedWorld struct {
 	// history is every record that the log may have been given, by offset.
 	history           []entry
 	committed, synced int64
+	trims             bool
 }
 
 func (w *cleanedWorld) step() error {
@@ -81,6 +82,9 @@ func (w *cleanedWorld) step() error {
 		w.history = w.history[:w.committed]
 		w.epoch++
 		l.BeginEpoch(w.epoch)
+	case choice < 35 && w.trims:
+		start := l.Offsets().Start
+		return l.MoveStart(start + rng.Int64N(max(w.committed-start, 0)/3+1))
 	default:
 		pass(time.Duration(rng.IntN(3000)) * time.Millisecond)
 		w.synced = l.Offsets().Synced
@@ -102,6 +106,7 @@ func lastValues(entries []entry, end int64) map[string]entry {
 }
 
 func (w *cleanedWorld) check() {
+	pass(0) // A trim that the start took up may yet meet the fault.
 	t, end := w.t, w.log.Offsets().End
 	if end < w.synced || len(w.journal.damage()) > 0 || len(w.journal.with("is damaged")) > 0 {
 		t.Fatalf("the log ends at %d, was synced up to %d, and reports %q", end, w.synced, w.journal.with())
@@ -115,7 +120,7 @@ func (w *cleanedWorld) check() {
 		t.Fatalf("%v was never written", got[i])
 	}
 	for _, end := range []int64{w.committed, end} {
-		if got, want := lastValues(got, end), lastValues(w.history, end); !maps.Equal(got, want) {
+		if got, want := lastValues(got, end), lastValues(w.history[w.log.Offsets().Start:], end); !maps.Equal(got, want) {
 			t.Fatalf("up to offset %d the log gives %v, want %v", end, got, want)
 		}
 	}
@@ -129,5 +134,5 @@ func (w *cleanedWorld) checkAllGoes() {
 	w.log.RaiseBound(w.committed)
 	pass(time.Hour)
 	w.check()
-	equal(w.t, "records left", len(consume(w.t, w.log)), len(lastValues(w.history, w.committed)))
+	equal(w.t, "records left", len(consume(w.t, w.log)), len(lastValues(w.history[w.log.Offsets().Start:], w.committed)))
 }
