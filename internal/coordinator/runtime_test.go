@@ -169,6 +169,23 @@ func TestAWriteThatTheLogRefusesIsUndone(t *testing.T) {
 	})
 }
 
+// Upkeep that the log refused would be due again after every load.
+func TestAStepMayBeLargerThanASegment(t *testing.T) {
+	tn.RunRoles(t, []string{tn.BrokerOnly, tn.BrokerOnly, tn.ControllerOnly}, func(t *testing.T, c *tn.Cluster) {
+		c.Create("t", []int32{1, 2}, "segment.bytes=1048576", "cleanup.policy=compact")
+		first, second, large := hostOn(t, c.Node(1)), hostOn(t, c.Node(2)), string(make([]byte, 2<<20))
+		for _, value := range []string{"a", large, large + "b"} {
+			first.fails(first.set(value), nil)
+		}
+		time.Sleep(time.Minute)
+		c.Node(1).Stop()
+		c.Settle()
+		got, err := second.get()
+		second.fails(err, nil)
+		tn.Equal(t, "the successor's bytes", len(got), len(large)+1)
+	})
+}
+
 func TestAShardThatCannotLoadSaysSoAndNeverThatItIsEmpty(t *testing.T) {
 	tn.Run(t, func(t *testing.T, n *tn.Node) {
 		n.Create("t", 1)

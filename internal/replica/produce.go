@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/storage"
 )
 
 // Write is a batch that is in the log, and perhaps not yet fit to be acknowledged.
@@ -39,10 +40,12 @@ func (p *Partition) Postpone(b record.Batch, now time.Time) { p.log.Postpone(b, 
 // Append writes a batch that Validate returned. It changes the batch's bytes and
 // does not retain them. If commit is set, the Write waits for the high watermark.
 func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, error) {
-	return p.appendAt(AnyEpoch, b, commit, now)
+	return p.appendAt(AnyEpoch, (*storage.Log).Append, b, commit, now)
 }
 
-func (p *Partition) appendAt(leaderEpoch int32, b record.Batch, commit bool, now time.Time) (Write, error) {
+type appender func(*storage.Log, record.Batch, time.Time) (storage.Appended, error)
+
+func (p *Partition) appendAt(leaderEpoch int32, write appender, b record.Batch, commit bool, now time.Time) (Write, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.checkLeader(leaderEpoch); err != nil {
@@ -53,7 +56,7 @@ func (p *Partition) appendAt(leaderEpoch int32, b record.Batch, commit bool, now
 		p.Postpone(b, now)
 		return Write{}, kafkaerr.New(kerr.NotEnoughReplicas, "partition %s has %d in-sync replicas and needs %d", p.id, len(p.state.ISR), p.minISR)
 	}
-	done, err := p.log.Append(b, now)
+	done, err := write(p.log, b, now)
 	if err != nil {
 		if disk.IsFull(err) {
 			p.manager.needSpace()

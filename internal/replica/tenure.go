@@ -75,9 +75,10 @@ func (t Tenure) Read(dst []byte, offset int64, maxBytes int) (_ []byte, next int
 	return dst, batches.Next, err
 }
 
-// Append writes a batch that the node has built itself. The Write waits for it to commit.
+// Append writes a batch that the node has built itself, whatever segment.bytes is:
+// a coordinator cannot do without its upkeep. The Write waits for it to commit.
 func (t Tenure) Append(b record.Batch) (Write, error) {
-	return t.partition.appendAt(t.epoch, b, true, time.Now())
+	return t.partition.appendAt(t.epoch, (*storage.Log).AppendAnySize, b, true, time.Now())
 }
 
 // Barrier returns a Write that waits for the whole log to commit.

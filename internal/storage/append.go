@@ -34,10 +34,15 @@ type Appended struct {
 // Append stamps a validated batch with its offset, the current leader epoch and,
 // under LogAppendTime, the time, and writes it. After an error the log is unchanged.
 func (l *Log) Append(b record.Batch, now time.Time) (Appended, error) {
-	settings, nowMs := l.Settings(), now.UnixMilli()
-	if int64(len(b)) > settings.SegmentBytes {
-		return Appended{}, kafkaerr.New(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(b), settings.SegmentBytes)
+	if limit := l.Settings().SegmentBytes; int64(len(b)) > limit {
+		return Appended{}, kafkaerr.New(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(b), limit)
 	}
+	return l.AppendAnySize(b, now)
+}
+
+// AppendAnySize is Append, but gives a batch that is larger than segment.bytes a segment of its own.
+func (l *Log) AppendAnySize(b record.Batch, now time.Time) (Appended, error) {
+	settings, nowMs := l.Settings(), now.UnixMilli()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.usable(); err != nil {
