@@ -22,7 +22,7 @@ func (sh *Shard) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.
 	}
 	sh.with(s, req.Group, func(g *group) {
 		if g.consumer != nil && g.consumer.IsEmpty() {
-			g.dropConsumer(s)
+			g.vacateConsumer(s)
 		}
 		g.protocol().Join(s, caller, req, reply)
 	})

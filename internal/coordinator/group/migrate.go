@@ -2,6 +2,7 @@ package group
 
 import (
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/coordinator/group/consumer"
 )
 
@@ -33,6 +34,13 @@ func (g *group) downgrade(s *coordinator.Step) {
 		g.asClassic().Adopt(s, gen)
 		g.finishDowngrade(s)
 	}
+}
+
+// vacateConsumer makes an empty consumer group an empty classic one, whose retention runs from the same time.
+func (g *group) vacateConsumer(s *coordinator.Step) {
+	since, _ := g.consumer.RetainsFrom()
+	g.dropConsumer(s)
+	g.asClassic().Adopt(s, classic.Generation{ProtocolType: classic.ConsumerProtocolType, Since: since})
 }
 
 // finishDowngrade rebalances a generation without a leader. That mark is in the

@@ -154,3 +154,28 @@ func TestNoRecordPanics(t *testing.T) {
 		t.Error("no record was refused")
 	}
 }
+
+func TestRetentionOutlastsAChangeOfProtocolThatComesToNothing(t *testing.T) {
+	st := newStage(t, hourOfRetention, minutelyCheck)
+	st.send(commitOf("t", 0, 7))
+	beat := func(epoch int32) {
+		st.Do(func(s *coordinator.Step) {
+			st.Machine.ConsumerHeartbeat(s, coordinator.Caller{}, &kmsg.ConsumerGroupHeartbeatRequest{
+				Version: 1, Group: "g", MemberID: "m", MemberEpoch: epoch, SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+			})
+		})
+	}
+	for range 130 {
+		beat(0)
+		st.Pass(30 * time.Second)
+	}
+	beat(-1)
+	shy := st.actor("shy")
+	shy.req.Version = 4
+	st.want("a classic join that is not followed up", shy.join(), "MEMBER_ID_REQUIRED")
+	st.Reload()
+	st.Pass(59 * time.Minute)
+	st.want("within the retention", st.offsets(), "t0=7")
+	st.Pass(2 * time.Minute)
+	st.want("after it", st.offsets(), "")
+}
