@@ -62,6 +62,7 @@ type Step struct {
 	World
 	machine Applier
 	outcome Outcome
+	bytes   int
 }
 
 // Decide runs one step against a machine.
@@ -79,15 +80,21 @@ func (s *Step) Write(records ...Record) {
 			s.outcome.Err = err
 		}
 		s.outcome.Records = append(s.outcome.Records, r)
+		s.bytes += len(r.Key) + len(r.Value)
 	}
 }
 
-// Written counts the step's records. Work without a bound of its own stops at
-// BulkRecords, and goes on in a Tick.
+// Written counts the step's records.
 func (s *Step) Written() int { return len(s.outcome.Records) }
 
-// BulkRecords keeps a step of upkeep short, and its batch small.
-const BulkRecords = 10_000
+// bulkRecords keeps a step of upkeep short, and fullStepBytes any step well within what the runtime takes.
+const bulkRecords, fullStepBytes = 10_000, 16 << 20
+
+// IsFull tells work without a bound of its own to stop. A step that went on could cost the shard its machine.
+func (s *Step) IsFull() bool { return s.bytes >= fullStepBytes }
+
+// ShouldYield tells upkeep to stop, and to go on in a Tick.
+func (s *Step) ShouldYield() bool { return s.IsFull() || s.Written() >= bulkRecords }
 
 // Then adds an effect, which must not block or touch the machine.
 func (s *Step) Then(effect func(error)) { s.outcome.Effects = append(s.outcome.Effects, effect) }

@@ -49,6 +49,9 @@ func undescribed(id string, err error) kmsg.DescribeGroupsResponseGroup {
 	return out
 }
 
+// errUnfinished has the code on which clients ask the same coordinator again.
+var errUnfinished = kafkaerr.New(kerr.CoordinatorLoadInProgress, "there are more offsets than one request deletes: send it again for the rest")
+
 // Delete removes an empty group with its offsets.
 func (sh *Shard) Delete(s *coordinator.Step, id string) error {
 	switch g := sh.groups[id]; {
@@ -56,8 +59,8 @@ func (sh *Shard) Delete(s *coordinator.Step, id string) error {
 		return kerr.GroupIDNotFound
 	case !g.protocol().IsEmpty():
 		return kerr.NonEmptyGroup
-	default:
-		sh.erase(s, g)
-		return nil
+	case !sh.erase(s, g):
+		return errUnfinished
 	}
+	return nil
 }

@@ -42,6 +42,8 @@ func (sh *Shard) Commit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) (res
 				return kerr.UnknownTopicOrPartition
 			case refusal != nil:
 				return refusal
+			case s.IsFull():
+				return kerr.InvalidCommitOffsetSize
 			}
 			return commit(s, req, topic, p)
 		})
@@ -160,6 +162,8 @@ func (sh *Shard) DeleteOffsets(s *coordinator.Step, req *kmsg.OffsetDeleteReques
 				err = kerr.UnknownTopicOrPartition
 			case g.protocol().Subscribes(asked.Topic):
 				err = kerr.GroupSubscribedToTopic
+			case committed && s.IsFull():
+				return &kmsg.OffsetDeleteResponse{ErrorCode: kafkaerr.Code(errUnfinished)}
 			case committed:
 				s.Write(offsets.Tombstone(g.id, asked.Topic, p.Partition))
 			}

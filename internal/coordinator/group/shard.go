@@ -193,7 +193,7 @@ func (sh *Shard) Deadline() time.Time {
 // Tick implements coordinator.Machine.
 func (sh *Shard) Tick(s *coordinator.Step) {
 	// A group that is due again at once waits for the next Tick, so that requests get their turn.
-	for left := len(sh.timers); left > 0 && len(sh.timers) > 0 && !sh.timers[0].due.After(s.Now) && s.Written() < coordinator.BulkRecords; left-- {
+	for left := len(sh.timers); left > 0 && len(sh.timers) > 0 && !sh.timers[0].due.After(s.Now) && !s.ShouldYield(); left-- {
 		g := sh.timers[0]
 		g.protocol().Tick(s)
 		sh.settle(s, g)

@@ -67,7 +67,7 @@ func (sh *Shard) sweepGroup(s *coordinator.Step, g *group) bool {
 			continue
 		}
 		for partition, c := range g.offsets.Of(name) {
-			if s.Written() >= coordinator.BulkRecords {
+			if s.ShouldYield() {
 				return false
 			}
 			if isDead(c) {
@@ -76,7 +76,7 @@ func (sh *Shard) sweepGroup(s *coordinator.Step, g *group) bool {
 		}
 	}
 	if sh.sweep.expiring && g.offsets.IsEmpty() && g.protocol().IsIdle() {
-		sh.erase(s, g)
+		return sh.erase(s, g)
 	}
 	return true
 }
@@ -90,12 +90,17 @@ func hasExpired(c offsets.Commit, from time.Time, retention time.Duration, now t
 	return now.Sub(time.UnixMilli(c.CommittedAt)) >= retention && (from.IsZero() || now.Sub(from) >= retention)
 }
 
-func (sh *Shard) erase(s *coordinator.Step, g *group) {
+// erase reports whether one step was enough.
+func (sh *Shard) erase(s *coordinator.Step, g *group) bool {
 	for _, topic := range g.offsets.Topics() {
 		for partition := range g.offsets.Of(topic) {
+			if s.IsFull() {
+				return false
+			}
 			s.Write(offsets.Tombstone(g.id, topic, partition))
 		}
 	}
 	g.protocol().Erase(s)
 	sh.forget(g)
+	return true
 }

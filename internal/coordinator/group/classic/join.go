@@ -90,6 +90,8 @@ func (g *Group) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.J
 			g.drop(s, m, "the group is over group.max.size")
 		}
 		want.ID, err = "", kerr.GroupMaxSizeReached
+	case !g.members.fits(&want):
+		err = kerr.GroupMaxSizeReached
 	case !g.accepts(req.ProtocolType, want.Protocols):
 		err = kerr.InconsistentGroupProtocol
 	case want.ID == "":
@@ -106,10 +108,7 @@ func (g *Group) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.J
 }
 
 func (g *Group) hasRoom(s *coordinator.Step, want *Member) bool {
-	limit, m := s.Settings.Broker().Groups.MaxSize, g.members.byID[want.ID]
-	if m == nil && want.Instance != nil {
-		m = g.members.byInstance[*want.Instance]
-	}
+	limit, m := s.Settings.Broker().Groups.MaxSize, g.members.placeOf(want)
 	// During a rebalance the first to join get the places, which is how an oversized group shrinks.
 	if g.state == Preparing {
 		return m != nil && m.joining != nil || g.members.joined < limit
@@ -172,6 +171,7 @@ func (g *Group) rejoin(s *coordinator.Step, want Member, reply JoinReply) error 
 func (g *Group) update(m *member, want Member) {
 	g.members.setProtocols(m, want.Protocols)
 	m.SessionTimeout, m.RebalanceTimeout, m.Caller = want.SessionTimeout, want.RebalanceTimeout, want.Caller
+	g.members.resize(m, m.Size())
 }
 
 // replace gives a static member's place to its new process, without a rebalance if the group is stable.

@@ -34,6 +34,21 @@ func (m *Member) Metadata(protocol string) []byte {
 	return nil
 }
 
+// MaxBytes bounds the sum of the members' sizes, since one record holds them all.
+const MaxBytes = 32 << 20
+
+// Size counts the bytes that the member has chosen.
+func (m *Member) Size() int {
+	size := len(m.ID) + len(m.Caller.ClientID)
+	if m.Instance != nil {
+		size += len(*m.Instance)
+	}
+	for _, p := range m.Protocols {
+		size += len(p.Name) + len(p.Metadata)
+	}
+	return size
+}
+
 type member struct {
 	Member
 	// joining and syncing are set while those requests wait. Such a member sends no heartbeats.
@@ -44,6 +59,8 @@ type member struct {
 	isNew    bool
 	unsynced bool
 	expires  time.Time
+	// size is what the roster has counted for it.
+	size int
 }
 
 // roster holds members in the order of their joining.
@@ -53,6 +70,7 @@ type roster struct {
 	// support counts the members that list each protocol, and joined those whose join waits.
 	support map[string]int
 	joined  int
+	bytes   int
 }
 
 func newRoster() roster {
@@ -65,6 +83,25 @@ func (r *roster) add(m *member) {
 		r.byInstance[*m.Instance] = m
 	}
 	r.count(m.Protocols, 1)
+	r.resize(m, m.Size())
+}
+
+func (r *roster) resize(m *member, size int) { r.bytes, m.size = r.bytes-m.size+size, size }
+
+// placeOf returns the member that a joining one is or succeeds, if any.
+func (r *roster) placeOf(want *Member) *member {
+	if m := r.byID[want.ID]; m != nil || want.Instance == nil {
+		return m
+	}
+	return r.byInstance[*want.Instance]
+}
+
+func (r *roster) fits(want *Member) bool {
+	growth := want.Size()
+	if m := r.placeOf(want); m != nil {
+		growth -= m.size
+	}
+	return growth <= 0 || r.bytes+growth <= MaxBytes
 }
 
 // remove takes members whose waits have been ended.
@@ -76,6 +113,7 @@ func (r *roster) remove(m *member) {
 		delete(r.byInstance, *m.Instance)
 	}
 	r.count(m.Protocols, -1)
+	r.resize(m, 0)
 }
 
 func (r *roster) rename(m *member, id string) {

@@ -35,6 +35,8 @@ type index struct {
 	// votes counts members by their assignor, and support the classic ones by their protocols.
 	votes, support tally[string]
 	classicMembers int
+	// idBytes sums up the lengths of the members' ids.
+	idBytes int
 	// holders is a count, because a compacted log may show a partition's next owner before its last has let go.
 	holders tally[partition]
 }
@@ -71,9 +73,11 @@ func (g *Group) setProfile(m *member, next *profile) {
 			g.byInstance[*next.instance] = m
 		}
 		g.countProfile(next, 1)
+		g.idBytes += len(m.id)
 	}
 	if old != nil {
 		g.countProfile(old, -1)
+		g.idBytes -= len(m.id)
 	}
 }
 

@@ -29,14 +29,26 @@ func (g *Group) identify(id string, instance *string) (*member, error) {
 
 // placeOf returns the member that a joining one is or succeeds, or nil if it needs a new place.
 func (g *Group) placeOf(s *coordinator.Step, id string, instance *string) (*member, error) {
+	place, growth := g.members[id], len(g.id)+len(id)
 	if instance != nil && g.byInstance[*instance] != nil {
-		return g.byInstance[*instance], nil
+		place = g.byInstance[*instance]
 	}
-	if g.members[id] == nil && len(g.members) >= s.Settings.Broker().Groups.Consumer.MaxSize {
+	if place != nil {
+		growth = len(id) - len(place.id)
+	}
+	switch {
+	case place == nil && len(g.members) >= s.Settings.Broker().Groups.Consumer.MaxSize:
 		return nil, full(s)
+	case growth > 0 && len(g.members)*len(g.id)+g.idBytes+growth > maxKeyBytes:
+		return nil, errKeyBytes
 	}
-	return g.members[id], nil
+	return place, nil
 }
+
+// maxKeyBytes bounds the ids in one key of every member, since a step may rewrite or remove them all.
+const maxKeyBytes = 8 << 20
+
+var errKeyBytes = kafkaerr.New(kerr.GroupMaxSizeReached, "the members' ids, each with the group's, may take at most %d bytes", maxKeyBytes)
 
 func full(s *coordinator.Step) error {
 	return kafkaerr.New(kerr.GroupMaxSizeReached, "the group has reached group.consumer.max.size, which is %d", s.Settings.Broker().Groups.Consumer.MaxSize)

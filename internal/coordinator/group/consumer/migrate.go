@@ -35,9 +35,12 @@ func PlanUpgrade(s *coordinator.Step, id string, gen classic.Generation, joinerI
 	case len(gen.Members) == settings.MaxSize && !slices.ContainsFunc(gen.Members, isSucceeded):
 		return nil, full(s)
 	}
-	plan, taken := &Upgrade{epoch: gen.Number}, holding{}
+	plan, taken, keyBytes := &Upgrade{epoch: gen.Number}, holding{}, 0
 	for i := range gen.Members {
 		old := &gen.Members[i]
+		if keyBytes += len(id) + len(old.ID); keyBytes > maxKeyBytes {
+			return nil, errKeyBytes
+		}
 		profile, owned, err := profileOf(s, old)
 		if err != nil {
 			return refuse(err)
@@ -79,7 +82,7 @@ func (g *Group) PlanDowngrade(s *coordinator.Step) (gen classic.Generation, ok b
 		return gen, false
 	}
 	gen = classic.Generation{ProtocolType: classic.ConsumerProtocolType, Since: s.Now}
-	votes := map[string]int{}
+	votes, size := map[string]int{}, 0
 	for _, m := range g.sorted() {
 		p := m.profile
 		i := slices.IndexFunc(p.classic.protocols, g.allSupport)
@@ -96,6 +99,9 @@ func (g *Group) PlanDowngrade(s *coordinator.Step) (gen classic.Generation, ok b
 			ID: m.id, Instance: p.instance, Caller: p.caller, SessionTimeout: p.classic.sessionTimeout, RebalanceTimeout: p.rebalanceTimeout,
 			Protocols: p.classic.protocols, Assignment: embeddedAssignment(s.Image, m),
 		})
+		if size += gen.Members[len(gen.Members)-1].Size(); size > classic.MaxBytes {
+			return gen, false
+		}
 	}
 	if g.State() == stable {
 		gen.Leader = gen.Members[0].ID

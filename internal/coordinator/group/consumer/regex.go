@@ -99,8 +99,13 @@ func (g *Group) matchRegexes(s *coordinator.Step) {
 		}
 	}
 	for _, regex := range slices.Sorted(maps.Keys(g.regexes)) {
-		if all || g.patterns[regex] == nil {
-			g.match(s, regex)
+		if !all && g.patterns[regex] != nil {
+			continue
+		}
+		if g.match(s, regex); s.IsFull() {
+			// The next round writes nothing for those that are done.
+			g.watch.matchedAt = time.Time{}
+			return
 		}
 	}
 }
