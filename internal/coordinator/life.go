@@ -48,6 +48,8 @@ type life[M Machine] struct {
 	batchBytes int
 	// readOnly is set once the partition has had too few replicas to commit.
 	readOnly bool
+	// cutOff is set once the leadership has been in doubt.
+	cutOff bool
 }
 
 // held is effects that wait for a write.
@@ -80,18 +82,25 @@ func (l *life[M]) run(ctx context.Context) error {
 		if err := l.flush(); err != nil {
 			return err
 		}
-		if due := l.machine.Deadline(); due.IsZero() || l.readOnly {
+		if due := l.machine.Deadline(); due.IsZero() || l.readOnly || l.cutOff {
 			timer.Stop()
 		} else {
 			timer.Reset(time.Until(due))
 		}
 		select {
 		case c := <-l.calls:
-			l.takeCalls(c)
+			if refusal := l.checkTenure(); refusal != nil || !l.cutOff {
+				l.takeCalls(c, refusal)
+				continue
+			}
+			c.refuse(errLoading)
+			return errResumed
 		case <-timer.C:
-			l.step(l.machine.Tick)
+			if l.checkTenure() == nil {
+				l.step(l.machine.Tick)
+			}
 		case <-l.shard.changed:
-			if writable := l.shard.tenure.Writable(); writable && l.readOnly {
+			if writable := l.shard.tenure.Writable(); writable && (l.readOnly || l.cutOff && l.checkTenure() == nil) {
 				return errResumed
 			} else if l.readOnly = !writable; l.readOnly {
 				continue
@@ -105,9 +114,15 @@ func (l *life[M]) run(ctx context.Context) error {
 	}
 }
 
+// checkTenure returns why calls are refused, if they are. That stops the timers until the next load.
+func (l *life[M]) checkTenure() error {
+	err := l.shard.tenure.Check()
+	l.cutOff = l.cutOff || err != nil
+	return forClient(err)
+}
+
 // takeCalls decides a call and those that wait behind it, for one batch.
-func (l *life[M]) takeCalls(c call) {
-	refusal := forClient(l.shard.tenure.Check())
+func (l *life[M]) takeCalls(c call, refusal error) {
 	for taken := 1; ; taken++ {
 		switch {
 		case refusal != nil:

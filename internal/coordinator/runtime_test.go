@@ -244,6 +244,25 @@ func TestACutOffCoordinatorStopsAnswering(t *testing.T) {
 	})
 }
 
+// Members whose heartbeats were refused must not time out for that.
+func TestTimersDoNotRunOutWhileACoordinatorIsCutOff(t *testing.T) {
+	runReplicated(t, func(t *testing.T, c *tn.Cluster, h host) {
+		h.fails(h.set("a"), nil)
+		_, err := coordinator.Ask(t.Context(), h.Runtime, "k", coordinator.Reads, func(r *register, s *coordinator.Step) bool {
+			r.clearAt = s.Now.Add(time.Minute)
+			return true
+		})
+		h.fails(err, nil)
+		c.Node(4).Kill()
+		c.Isolate(c.Node(2))
+		time.Sleep(2 * time.Minute)
+		h.fails(errorOf(h.get()), kerr.NotCoordinator)
+		c.Start(c.Node(4))
+		time.Sleep(time.Minute)
+		h.expect("a")
+	})
+}
+
 func TestWithTooFewReplicasOnlyReadsGoOn(t *testing.T) {
 	runReplicated(t, func(_ *testing.T, c *tn.Cluster, h host) {
 		h.fails(h.set("a"), nil)
