@@ -229,7 +229,7 @@ func TestASuccessorHasEveryConfirmedWriteAndParkedCallsEnd(t *testing.T) {
 }
 
 func TestACutOffCoordinatorStopsAnswering(t *testing.T) {
-	runReplicated(t, func(t *testing.T, c *tn.Cluster, h host) {
+	runReplicated(t, func(_ *testing.T, c *tn.Cluster, h host) {
 		h.fails(h.set("a"), nil)
 		// Without a controller nobody can take its place.
 		c.Node(4).Kill()
