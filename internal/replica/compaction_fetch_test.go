@@ -32,7 +32,7 @@ func TestAnAbandonedFetchAndItsSuccessorBothRest(t *testing.T) {
 					t.Error(err)
 				}
 				time.Sleep(wait)
-				request.SessionID, request.SessionEpoch = id, 1
+				request.SessionID, request.SessionEpoch, request.Partitions = id, 1, nil
 				began := time.Now()
 				_, results, err := leader.Replicas().Fetch(t.Context(), &request)
 				if took := time.Since(began); err != nil || took != wait {
