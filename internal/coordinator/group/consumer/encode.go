@@ -70,10 +70,11 @@ func (p *profile) encode() []byte {
 	out = kbin.AppendCompactString(kbin.AppendCompactString(out, p.caller.ClientID), p.caller.Host)
 	out = kbin.AppendCompactString(appendTexts(out, p.subscription.names), p.subscription.regex)
 	out = kbin.AppendCompactNullableString(appendMillis(out, p.rebalanceTimeout), orNil(p.assignor))
+	// Kafka takes a member without the tag for a classic one, so null is spelled out.
+	const null, present = 0, 1
 	if p.classic == nil {
-		return append(out, noTags)
+		return appendTag(out, []byte{null})
 	}
-	const present = 1
 	field := kbin.AppendCompactArrayLen(appendMillis([]byte{present}, p.classic.sessionTimeout), len(p.classic.protocols))
 	for _, protocol := range p.classic.protocols {
 		field = append(kbin.AppendCompactBytes(kbin.AppendCompactString(field, protocol.Name), protocol.Metadata), noTags)

@@ -47,7 +47,7 @@ func TestRecordsAreInKafkasFormat(t *testing.T) {
 	id, now := st.Image.Topic("u").ID, st.Now.UnixMilli()
 	want := []string{
 		"0003 000167 : 0000 00000001 00",
-		"0005 000167 000161 : 0000 00 0272 0261 032f68 020278 0275 00004e20 00 00",
+		"0005 000167 000161 : 0000 00 0272 0261 032f68 020278 0275 00004e20 00 010001 00",
 		fmt.Sprintf("0010 000167 000175 : 0000 020275 %016x %016x 00", st.Image.Version, now),
 		fmt.Sprintf("0003 000167 : 0000 00000002 010008 %x", st.Log[3].Value[9:17]),
 		fmt.Sprintf("0007 000167 000161 : 0000 02 %x 0200000000 00 00", id[:]),
