@@ -182,6 +182,25 @@ func TestLogDirsListEveryPartitionForNullAndNoneForEmpty(t *testing.T) {
 	})
 }
 
+func moveToDir(dir, topic string, partitions ...int32) *kmsg.AlterReplicaLogDirsRequest {
+	topics := []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: topic, Partitions: partitions}}
+	return &kmsg.AlterReplicaLogDirsRequest{Dirs: []kmsg.AlterReplicaLogDirsRequestDir{{Dir: dir, Topics: topics}}}
+}
+
+func TestAReplicaCanBeMovedToTheDirectoryThatItIsIn(t *testing.T) {
+	tn.RunRoles(t, threeBrokers, func(t *testing.T, c *tn.Cluster) {
+		c.Create("t", []int32{2})
+		move := func(node, partition int32) int16 {
+			client := c.Node(node).Client()
+			dir := tn.Do[*kmsg.DescribeLogDirsResponse](client, &kmsg.DescribeLogDirsRequest{Version: 4}).Dirs[0].Dir
+			return tn.Do[*kmsg.AlterReplicaLogDirsResponse](client, tn.At(2, moveToDir(dir, "t", partition))).Topics[0].Partitions[0].ErrorCode
+		}
+		tn.Code(t, "a replica that is here", move(2, 0), nil)
+		tn.Code(t, "one that is not", move(3, 0), kerr.ReplicaNotAvailable)
+		tn.Code(t, "an unknown partition", move(2, 9), kerr.UnknownTopicOrPartition)
+	})
+}
+
 func TestAnEmptyAssignmentIsNotANullOne(t *testing.T) {
 	tn.Run(t, func(t *testing.T, n *tn.Node) {
 		n.Create("t", 1)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	tn "github.com/klamm-io/klamm/internal/sim/testnode"
@@ -90,6 +91,7 @@ func clusterSamples(id [16]byte) []sample {
 	greeting := &kmsg.ApiVersionsRequest{ClientSoftwareName: "test", ClientSoftwareVersion: "1.0", NodeID: -1}
 	page := &kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: 1, Cursor: &kmsg.DescribeTopicPartitionsRequestCursor{Topic: "t"}}
 	dirs := &kmsg.DescribeLogDirsRequest{Topics: []kmsg.DescribeLogDirsRequestTopic{{Topic: "t", Partitions: []int32{0, 9}}}}
+	move := moveToDir("/elsewhere", "t", 0)
 	return []sample{
 		sampleOf(greeting, func(t *testing.T, r *kmsg.ApiVersionsResponse) {
 			tn.Equal(t, "first API", r.ApiKeys[0], kmsg.ApiVersionsResponseApiKey{MaxVersion: 13})
@@ -109,6 +111,9 @@ func clusterSamples(id [16]byte) []sample {
 		sampleOf(dirs, func(t *testing.T, r *kmsg.DescribeLogDirsResponse) {
 			want := []kmsg.DescribeLogDirsResponseDirTopicPartition{{Size: int64(len(tn.Batch("a", "b", "c")))}}
 			tn.Equal(t, "partitions", r.Dirs[0].Topics[0].Partitions, want)
+		}),
+		sampleOf(move, func(t *testing.T, r *kmsg.AlterReplicaLogDirsResponse) {
+			tn.Code(t, "moving", r.Topics[0].Partitions[0].ErrorCode, kerr.LogDirNotFound)
 		}),
 		sampleOf(page, func(t *testing.T, r *kmsg.DescribeTopicPartitionsResponse) {
 			tn.Equal(t, "partitions", len(r.Topics[0].Partitions), 1)

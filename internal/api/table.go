@@ -112,6 +112,7 @@ func clientAPIs() []*endpoint {
 		{key: kmsg.OffsetForLeaderEpoch, maxVersion: 4, Spec: large, layout: offsetForLeaderEpochLayout, handle: plain(handleOffsetForLeaderEpoch)},
 		{key: kmsg.DescribeConfigs, maxVersion: 4, Spec: large, on: onBoth, layout: describeConfigsLayout, handle: plain(handleDescribeConfigs)},
 		{key: kmsg.DescribeLogDirs, maxVersion: 5, Spec: large, layout: describeLogDirsLayout, handle: plain(handleDescribeLogDirs)},
+		{key: kmsg.AlterReplicaLogDirs, maxVersion: 2, Spec: large, layout: alterReplicaLogDirsLayout, handle: plain(handleAlterReplicaLogDirs)},
 		{key: kmsg.DescribeCluster, maxVersion: 2, Spec: small, on: onBoth, layout: describeClusterLayout, handle: plain(handleDescribeCluster)},
 		{key: kmsg.DescribeProducers, Spec: large, layout: describeProducersLayout, handle: plain(handleDescribeProducers)},
 		{key: kmsg.ListConfigResources, maxVersion: 1, Spec: small, layout: listConfigResourcesLayout, handle: plain(handleListConfigResources)},
