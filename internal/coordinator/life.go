@@ -44,6 +44,7 @@ type life[M Machine] struct {
 	uncommitted chan held
 
 	// The rest belongs to the shard's goroutine.
+	ctx        context.Context
 	batch      Outcome
 	batchBytes int
 	// readOnly is set once the partition has had too few replicas to commit.
@@ -74,7 +75,7 @@ func (l *life[M]) run(ctx context.Context) error {
 	defer close(l.uncommitted)
 	defer end()
 
-	l.readOnly = !l.shard.tenure.Writable()
+	l.ctx, l.readOnly = ctx, !l.shard.tenure.Writable()
 	l.step(l.machine.Loaded)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -143,6 +144,7 @@ func (l *life[M]) step(decide func(*Step)) {
 	cfg := &l.shard.runtime.cfg
 	outcome := Decide(l.machine, World{
 		Now: time.Now(), Image: cfg.Replicas.Image(), Settings: cfg.Replicas.Settings(), Random: cfg.Random, Logger: cfg.Logger,
+		Epoch: l.shard.tenure.Epoch(), Life: l.ctx,
 	}, decide)
 	for _, r := range outcome.Records {
 		l.batchBytes += len(r.Key) + len(r.Value)

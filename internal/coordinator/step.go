@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"time"
@@ -39,6 +40,10 @@ type World struct {
 	Settings *config.Settings
 	Random   io.Reader
 	Logger   *slog.Logger
+	// Epoch is the leader epoch of the shard's partition.
+	Epoch int32
+	// Life ends when this loaded machine is given up. Work that an effect starts must end with it.
+	Life context.Context
 }
 
 // Caller is the client behind a request.

@@ -29,6 +29,9 @@ func (m *Manager) Tenure(key metadata.PartitionKey) (Tenure, bool) {
 	return Tenure{partition: p, epoch: status.LeaderEpoch}, status.Leads
 }
 
+// Epoch returns the leader epoch.
+func (t Tenure) Epoch() int32 { return t.epoch }
+
 // Leads reports whether the leadership lasts, as far as this node has heard.
 func (t Tenure) Leads() bool {
 	status := t.partition.Status()

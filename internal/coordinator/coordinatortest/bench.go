@@ -2,6 +2,7 @@
 package coordinatortest
 
 import (
+	"context"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -22,6 +23,7 @@ type Bench[M coordinator.Machine] struct {
 
 	tb         testing.TB
 	newMachine func() M
+	endLife    context.CancelFunc
 }
 
 // New returns a loaded, empty machine. Settings have the form key=value.
@@ -106,9 +108,14 @@ func (b *Bench[M]) DeleteTopic(name string) {
 	b.Change(metadata.DeletedTopicRecord(b.Image.Topic(name).ID, name, b.Image.Version))
 }
 
-// Reload replaces the machine with a replay of the log, as after a failover.
+// Reload replaces the machine with a replay of the log, as after a failover: the Life ends, and the Epoch rises.
 func (b *Bench[M]) Reload() {
 	b.tb.Helper()
+	if b.endLife != nil {
+		b.endLife()
+		b.Epoch++
+	}
+	b.Life, b.endLife = context.WithCancel(b.tb.Context())
 	b.Machine = b.newMachine()
 	for _, r := range b.Log {
 		if err := b.Machine.Apply(r); err != nil {
