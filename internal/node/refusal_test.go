@@ -49,9 +49,9 @@ func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
 		},
 		"newer format": {
 			prepare: func(r *rig) {
-				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", fmt.Sprint("format.version=", storage.CompactedFormatVersion+1), 1))
+				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", fmt.Sprint("format.version=", storage.TransactionalFormatVersion+1), 1))
 			},
-			want: fmt.Sprint("/data has format version ", storage.CompactedFormatVersion+1),
+			want: fmt.Sprint("/data has format version ", storage.TransactionalFormatVersion+1),
 		},
 		"another cluster's metadata log": {
 			prepare: func(r *rig) {

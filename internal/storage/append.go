@@ -33,29 +33,51 @@ type Appended struct {
 
 // Append stamps a validated batch with its offset, the current leader epoch and,
 // under LogAppendTime, the time, and writes it. After an error the log is unchanged.
+// It refuses a transactional batch, and any other whose producer has a transaction open.
 func (l *Log) Append(b record.Batch, now time.Time) (Appended, error) {
-	if limit := l.Settings().SegmentBytes; int64(len(b)) > limit {
-		return Appended{}, kafkaerr.New(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(b), limit)
+	if err := l.checkSize(b); err != nil {
+		return Appended{}, err
 	}
 	return l.AppendAnySize(b, now)
 }
 
+func (l *Log) checkSize(b record.Batch) error {
+	if limit := l.Settings().SegmentBytes; int64(len(b)) > limit {
+		return kafkaerr.New(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(b), limit)
+	}
+	return nil
+}
+
 // AppendAnySize is Append, but gives a batch that is larger than segment.bytes a segment of its own.
 func (l *Log) AppendAnySize(b record.Batch, now time.Time) (Appended, error) {
-	settings, nowMs := l.Settings(), now.UnixMilli()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := l.usable(); err != nil {
+	if err := l.appendable(); err != nil {
 		return Appended{}, err
 	}
-	if l.epochs.latest() == NoEpoch {
-		// Recovery would take a batch without an epoch for damage.
-		return Appended{}, kafkaerr.New(kerr.NotLeaderForPartition, "partition %s has begun no leader epoch", l.id)
-	}
 	original, err := l.producers.check(b, l.offsets.End)
+	if err == nil && (original == nil || b.Transactional()) {
+		err = l.checkPlain(b)
+	}
 	if err != nil {
 		return Appended{}, err
 	}
+	return l.appendChecked(b, original, now.UnixMilli())
+}
+
+// appendable needs l.mu.
+func (l *Log) appendable() error {
+	err := l.usable()
+	if err == nil && l.epochs.latest() == NoEpoch {
+		// Recovery would take a batch without an epoch for damage.
+		return kafkaerr.New(kerr.NotLeaderForPartition, "partition %s has begun no leader epoch", l.id)
+	}
+	return err
+}
+
+// appendChecked writes a batch, unless it is the retry of an original. It needs l.mu.
+func (l *Log) appendChecked(b record.Batch, original *producerBatch, nowMs int64) (Appended, error) {
+	settings := l.Settings()
 	done := Appended{AppendTime: noTimestamp}
 	if original != nil {
 		b.SetBaseOffset(original.baseOffset)
@@ -109,10 +131,14 @@ func (l *Log) makeRoom(h record.Batch, settings *config.Topic, nowMs int64) erro
 }
 
 // account adds a batch that is in the file to the log's state, live and in recovery alike.
+// Its header is enough, unless it is a marker.
 func (l *Log) account(s *segment, b record.Batch, settings *config.Topic, nowMs int64) {
 	s.extend(l.dir.files, b, settings.IndexIntervalBytes, nowMs)
 	l.epochs = l.epochs.begin(b.LeaderEpoch(), b.BaseOffset())
 	l.producers.record(b, nowMs)
+	if l.txns != nil || b.Transactional() {
+		l.accountTransactional(s, b, nowMs)
+	}
 	l.offsets.End = b.NextOffset()
 	l.uncheckpointed += int64(b.Size())
 }
@@ -150,6 +176,7 @@ func (l *Log) roll(base, nowMs int64) error {
 	if len(l.segments) > 0 {
 		old := l.active()
 		old.index.flush(l.dir.files, maxIdleEntries)
+		old.aborts.flush(l.dir.files, maxIdleEntries)
 		if settings.Preallocate && old.end.offset == base && !old.sealed {
 			_ = old.file.Truncate(old.end.pos) // This only gives unused space back.
 		}

@@ -63,7 +63,7 @@ type Dir struct {
 
 	// syncingNames admits one sync of the directory itself at a time.
 	syncingNames gate
-	formatRaised bool // Guarded by syncingNames.
+	format       atomic.Int32 // The version that this process has made durable, or 0.
 	failure      atomic.Pointer[error]
 	failed       chan struct{}
 	fullAt       atomic.Pointer[time.Time]

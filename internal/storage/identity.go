@@ -18,6 +18,9 @@ const (
 	// CompactedFormatVersion is that of a directory once a cleaning has replaced
 	// segments in it. Earlier releases would take an interrupted swap for lost files.
 	CompactedFormatVersion = 2
+	// TransactionalFormatVersion is that of a directory from its first transactional
+	// batch or marker on. Earlier releases would serve aborted records as committed.
+	TransactionalFormatVersion = 3
 )
 
 // Identity ties a data directory to one node of one cluster.
@@ -32,16 +35,36 @@ func (id Identity) encode(version int) []byte {
 		version, id.ClusterID, id.NodeID, id.DirectoryID)
 }
 
-// raiseFormat comes before each swap, and writes for the first of this process.
-func (d *Dir) raiseFormat() error {
-	d.syncingNames.enter()
-	defer d.syncingNames.leave()
-	if d.identity == nil || d.formatRaised {
+// raiseFormat durably gives the directory a format version, unless it has that or a later one.
+func (d *Dir) raiseFormat(version int32) error {
+	if d.format.Load() >= version {
 		return nil
 	}
-	err := disk.Replace(d.fs, filepath.Join(d.path, identityName), d.identity.encode(CompactedFormatVersion))
-	d.formatRaised = err == nil
+	d.syncingNames.enter()
+	defer d.syncingNames.leave()
+	if err := d.Err(); err != nil || d.identity == nil || d.format.Load() >= version {
+		return err
+	}
+	name := filepath.Join(d.path, identityName)
+	// The file is written even if it has the version, since the last process may not have lived to sync it.
+	data, err := disk.ReadFile(d.fs, name)
+	if stored, _ := strconv.ParseInt(parseProperties(data)["format.version"], 10, 32); err == nil {
+		version = max(version, int32(stored))
+		err = disk.Replace(d.fs, name, d.identity.encode(int(version)))
+	}
+	if err == nil {
+		d.format.Store(version)
+	}
 	return d.fault(err)
+}
+
+func parseProperties(data []byte) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.Lines(string(data)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		fields[key] = value
+	}
+	return fields
 }
 
 // readIdentity returns nil for a directory that no node has claimed. It changes nothing.
@@ -57,14 +80,10 @@ func readIdentity(fsys disk.FS, dir string) (*Identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields := map[string]string{}
-	for line := range strings.Lines(string(data)) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		fields[key] = value
-	}
+	fields := parseProperties(data)
 	version, versionErr := strconv.Atoi(fields["format.version"])
-	if version > CompactedFormatVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, CompactedFormatVersion)
+	if version > TransactionalFormatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, TransactionalFormatVersion)
 	}
 	node, nodeErr := strconv.ParseInt(fields["node.id"], 10, 32)
 	directory, directoryErr := metadata.ParseID(fields["directory.id"])

@@ -72,13 +72,7 @@ func (x *index) flush(files *disk.Cache, keep int) {
 			x.file = file
 		}
 		n := min(len(x.tail), entriesPerPage)
-		page := make([]byte, pageHeaderBytes, pageBytes)
-		binary.BigEndian.PutUint16(page[4:], uint16(x.pages))
-		binary.BigEndian.PutUint16(page[6:], uint16(n))
-		binary.BigEndian.PutUint64(page[8:], uint64(x.base))
-		page = appendEntries(page, x.tail[:n])[:pageBytes]
-		binary.BigEndian.PutUint32(page, crc32.Checksum(page[4:], castagnoli))
-		if _, err := x.file.WriteAt(page, int64(x.pages)*pageBytes); err != nil {
+		if writePage(x.file, x.pages, n, uint64(x.base), appendEntries(make([]byte, pageHeaderBytes, pageBytes), x.tail[:n])) != nil {
 			return
 		}
 		x.pages++
@@ -132,14 +126,29 @@ func (x *index) before(scratch *[pageBytes]byte, pos int64) (index, error) {
 }
 
 func (x *index) readPage(page *[pageBytes]byte, number int) (count int, err error) {
-	if _, err := x.file.ReadAt(page[:], int64(number)*pageBytes); disk.IsOutOfFiles(err) {
+	return readPage(x.file, page, number, entriesPerPage, uint64(x.base))
+}
+
+// writePage fills in the header of a page, which has its entries and the capacity of a whole one.
+func writePage(file *disk.Handle, number, count int, owner uint64, page []byte) error {
+	page = page[:pageBytes]
+	binary.BigEndian.PutUint16(page[4:], uint16(number))
+	binary.BigEndian.PutUint16(page[6:], uint16(count))
+	binary.BigEndian.PutUint64(page[8:], owner)
+	binary.BigEndian.PutUint32(page, crc32.Checksum(page[4:], castagnoli))
+	_, err := file.WriteAt(page, int64(number)*pageBytes)
+	return err
+}
+
+func readPage(file *disk.Handle, page *[pageBytes]byte, number, maxCount int, owner uint64) (count int, err error) {
+	if _, err := file.ReadAt(page[:], int64(number)*pageBytes); disk.IsOutOfFiles(err) {
 		return 0, err
 	} else if err != nil {
 		return 0, errors.Join(errBadIndex, err)
 	}
 	count = int(binary.BigEndian.Uint16(page[6:]))
-	if binary.BigEndian.Uint32(page[:]) != crc32.Checksum(page[4:], castagnoli) || count > entriesPerPage ||
-		binary.BigEndian.Uint16(page[4:]) != uint16(number) || int64(binary.BigEndian.Uint64(page[8:])) != x.base {
+	if binary.BigEndian.Uint32(page[:]) != crc32.Checksum(page[4:], castagnoli) || count > maxCount ||
+		binary.BigEndian.Uint16(page[4:]) != uint16(number) || binary.BigEndian.Uint64(page[8:]) != owner {
 		return 0, errBadIndex
 	}
 	return count, nil

@@ -35,6 +35,7 @@ type Log struct {
 	offsets   Offsets
 	epochs    epochs
 	producers producers
+	txns      *transactions
 	mark      *markSlot
 	onDisk    bool
 	closed    bool
@@ -143,26 +144,6 @@ func (l *Log) EndOfEpoch(epoch int32) (int32, int64) {
 	return l.epochs.endOf(epoch, l.offsets.End)
 }
 
-// Producers returns the producers whose state has not expired, in order of id.
-func (l *Log) Producers() []ProducerState {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var states []ProducerState
-	for _, id := range l.producers.written() {
-		p := l.producers[id]
-		last := p.batches[len(p.batches)-1]
-		states = append(states, ProducerState{ID: id, Epoch: p.epoch, LastSequence: last.lastSequence, LastTimestamp: last.timestamp})
-	}
-	return states
-}
-
-// ExpireProducers forgets the producers that have not written since a time.
-func (l *Log) ExpireProducers(idleSince time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.producers.expire(idleSince.UnixMilli())
-}
-
 // usable needs l.mu.
 func (l *Log) usable() error {
 	if l.closed {
@@ -193,7 +174,7 @@ func (l *Log) abandon() (slot *markSlot, onDisk bool) {
 	for _, s := range l.segments {
 		s.retire()
 	}
-	l.segments, l.producers, l.asides = nil, nil, nil
+	l.segments, l.producers, l.txns, l.asides = nil, nil, nil, nil
 	return l.mark, l.onDisk
 }
 

@@ -25,6 +25,7 @@ const (
 	compactionName = "klamm.compaction"
 	segmentSuffix  = ".log"
 	indexSuffix    = ".idx"
+	abortsSuffix   = ".aborts"
 )
 
 const (

@@ -94,7 +94,7 @@ func TestProducersExpireByTheBrokersClock(t *testing.T) {
 		n.log.ExpireProducers(time.Now().Add(-time.Minute))
 		states := n.log.Producers()
 		equal(n.t, "producers", len(states), 1)
-		equal(n.t, "state", states[0], ProducerState{ID: 8, Epoch: 2, LastSequence: 1, LastTimestamp: noTimestamp})
+		equal(n.t, "state", states[0], ProducerState{ID: 8, Epoch: 2, LastSequence: 1, LastTimestamp: noTimestamp, CoordinatorEpoch: -1, OpenOffset: NoOffset})
 		equal(n.t, "offset of the expired producer's next batch", n.add(sequenced(7, 9)).BaseOffset, 3)
 	})
 }

@@ -244,6 +244,9 @@ func (r *recovery) scanSegment(ctx context.Context, i int) error {
 		if err == nil {
 			err = r.checkEpoch(h)
 		}
+		if err == nil {
+			h, err = scan.withMarker(h)
+		}
 		switch {
 		case err == nil:
 			if r.saved.unsettled && h.NextOffset() > r.durable {

@@ -40,6 +40,11 @@ func (l *Log) lastEpoch() int32 {
 // A first placeholder may begin below the end, and is stored from there on.
 func (l *Log) AppendReplicated(batches []byte, maxEpoch int32, now time.Time) (Offsets, error) {
 	batches, refusal := soundPrefix(batches, maxEpoch)
+	if anyTransactional(batches) {
+		if err := l.dir.raiseFormat(TransactionalFormatVersion); err != nil {
+			return l.Offsets(), err
+		}
+	}
 	settings, nowMs := l.Settings(), now.UnixMilli()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -84,6 +89,15 @@ func soundPrefix(batches []byte, maxEpoch int32) ([]byte, error) {
 		previous, size = h, size+h.Size()
 	}
 	return batches[:size], nil
+}
+
+func anyTransactional(batches record.Batch) bool {
+	for ; len(batches) > 0; batches = batches[batches.Size():] {
+		if batches.Transactional() {
+			return true
+		}
+	}
+	return false
 }
 
 func checkFollows(h record.Batch, epoch int32, end int64) error {

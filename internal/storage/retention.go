@@ -39,7 +39,7 @@ func (l *Log) queueTrim() {
 }
 
 // ApplyRetention removes the segments that are too old or too many, as far as
-// they lie wholly below limit.
+// they lie wholly below the last stable offset of the high watermark limit.
 func (l *Log) ApplyRetention(limit int64, now time.Time) {
 	l.maintaining.enter()
 	defer l.maintaining.leave()
@@ -58,6 +58,7 @@ func (l *Log) retainedStart(limit int64, now time.Time) (start int64) {
 	excess := l.SizeBytes() - settings.RetentionBytes
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	limit = l.lastStable(limit)
 	for _, s := range l.segments {
 		excess -= s.end.pos
 		tooMuch := settings.RetentionBytes >= 0 && excess >= 0

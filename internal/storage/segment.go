@@ -24,6 +24,7 @@ type segment struct {
 	// end is where the last whole batch ends. The file may be longer.
 	end            boundary
 	index          index
+	aborts         *aborts
 	firstTimestamp int64
 	maxTimestamp   int64
 	createdMs      int64
@@ -103,4 +104,5 @@ func (s *segment) retentionMs() int64 {
 func (s *segment) retire() {
 	s.file.Retire()
 	s.index.file.Retire()
+	s.aborts.retire()
 }

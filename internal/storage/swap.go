@@ -42,7 +42,7 @@ func (c *cleaning) swap(sources []source, out *staged) error {
 	if err := c.check(sources); err != nil {
 		return err
 	}
-	if err := l.dir.raiseFormat(); err != nil {
+	if err := l.dir.raiseFormat(CompactedFormatVersion); err != nil {
 		return err
 	}
 	s := swap{base: out.base, end: out.end.offset, number: l.compaction.swaps + 1}

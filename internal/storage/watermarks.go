@@ -14,6 +14,7 @@ func (l *Log) SaveHighWatermark(offset int64) {
 	defer l.mu.Unlock()
 	if offset = max(min(offset, l.offsets.End), 0); offset != l.highWatermark {
 		l.highWatermark = offset
+		l.txns.commit(offset)
 		l.queueWatermark()
 	}
 }
