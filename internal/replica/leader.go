@@ -23,6 +23,8 @@ type leader struct {
 	proposal *proposal
 	// told is what followers hear of compaction.
 	told Compaction
+	// rounds keeps out markers that were delayed.
+	rounds rounds
 }
 
 type proposal struct {

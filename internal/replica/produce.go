@@ -27,9 +27,6 @@ type Write struct {
 // Validate holds a client's batch against the topic's settings. It returns the
 // batch to append: b, perhaps changed in place, or a recompressed one.
 func (p *Partition) Validate(b record.Batch, now time.Time) (record.Batch, error) {
-	if b.Transactional() && !b.Control() {
-		return nil, kafkaerr.New(kerr.InvalidTxnState, "producer %d has no open transaction", b.ProducerID())
-	}
 	rules := validationRules(p.log.Settings(), p.manager.Settings().Broker())
 	return record.Validate(b, &rules, now.UnixMilli())
 }
@@ -39,6 +36,7 @@ func (p *Partition) Postpone(b record.Batch, now time.Time) { p.log.Postpone(b, 
 
 // Append writes a batch that Validate returned. It changes the batch's bytes and
 // does not retain them. If commit is set, the Write waits for the high watermark.
+// It refuses a batch of a transaction.
 func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, error) {
 	return p.appendAt(AnyEpoch, (*storage.Log).Append, b, commit, now)
 }
@@ -48,28 +46,45 @@ type appender func(*storage.Log, record.Batch, time.Time) (storage.Appended, err
 func (p *Partition) appendAt(leaderEpoch int32, write appender, b record.Batch, commit bool, now time.Time) (Write, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.checkLeader(leaderEpoch); err != nil {
-		p.Postpone(b, now) // This replica may lead by the time that the next batch is read.
-		return Write{}, err
+	err := p.checkLeader(leaderEpoch)
+	if err == nil && commit {
+		err = p.checkMinISR()
 	}
-	if commit && len(p.state.ISR) < p.minISR {
-		p.Postpone(b, now)
-		return Write{}, kafkaerr.New(kerr.NotEnoughReplicas, "partition %s has %d in-sync replicas and needs %d", p.id, len(p.state.ISR), p.minISR)
+	if err != nil {
+		p.Postpone(b, now) // This replica may be able to write by the time that the next batch is read.
+		return Write{}, err
 	}
 	done, err := write(p.log, b, now)
 	if err != nil {
-		if disk.IsFull(err) {
-			p.manager.needSpace()
-		}
-		return Write{}, err
+		return Write{}, p.writeFault(err)
 	}
 	if !done.Duplicate {
 		p.bytesIn.Add(int64(len(b)))
 		p.recordsIn.Add(int64(b.Count()))
-		if len(p.leader.followers) > 0 {
-			p.leader.appended(done.BaseOffset, now)
-			p.wakeFetches(followersOnly)
-		}
+	}
+	return p.written(done, commit, now)
+}
+
+// checkMinISR is for a leader, and needs p.mu.
+func (p *Partition) checkMinISR() error {
+	if len(p.state.ISR) < p.minISR {
+		return kafkaerr.New(kerr.NotEnoughReplicas, "partition %s has %d in-sync replicas and needs %d", p.id, len(p.state.ISR), p.minISR)
+	}
+	return nil
+}
+
+func (p *Partition) writeFault(err error) error {
+	if disk.IsFull(err) {
+		p.manager.needSpace()
+	}
+	return err
+}
+
+// written follows a leader's append, under the same hold of p.mu.
+func (p *Partition) written(done storage.Appended, commit bool, now time.Time) (Write, error) {
+	if !done.Duplicate && len(p.leader.followers) > 0 {
+		p.leader.appended(done.BaseOffset, now)
+		p.wakeFetches(followersOnly)
 	}
 	if done.Flush || p.countsOnlySynced() {
 		p.log.RequestSync()

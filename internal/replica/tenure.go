@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -82,6 +83,40 @@ func (t Tenure) Read(dst []byte, offset int64, maxBytes int) (_ []byte, next int
 // a coordinator cannot do without its upkeep. The Write waits for it to commit.
 func (t Tenure) Append(b record.Batch) (Write, error) {
 	return t.partition.appendAt(t.epoch, (*storage.Log).AppendAnySize, b, true, time.Now())
+}
+
+// Guard is the partition's.
+func (t Tenure) Guard(producerID int64, epoch int16) (Guard, error) {
+	return t.partition.guardAt(t.epoch, producerID, epoch)
+}
+
+// CheckTransactional tells whether AppendTransactional would take a producer's batch now.
+func (t Tenure) CheckTransactional(producerID int64, epoch int16, g Guard) error {
+	p := t.partition
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLeader(t.epoch); err != nil {
+		return err
+	}
+	return cmp.Or(p.checkGuard(g), p.log.CheckTransactional(producerID, epoch, g.log))
+}
+
+// AppendTransactional is Append for a batch of a transaction, which has no sequence.
+func (t Tenure) AppendTransactional(b record.Batch, g Guard) (Write, error) {
+	return t.partition.appendAt(t.epoch, t.partition.guarded(g, false), b, true, time.Now())
+}
+
+// CheckMarker tells whether AppendMarker would take a marker now, given enough in-sync replicas.
+func (t Tenure) CheckMarker(e Ending) error {
+	p := t.partition
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return cmp.Or(p.checkEnding(t.epoch, e), p.log.CheckMarker(e.Marker, e.V2))
+}
+
+// AppendMarker is the partition's.
+func (t Tenure) AppendMarker(e Ending) (Write, error) {
+	return t.partition.appendMarkerAt(t.epoch, e, time.Now())
 }
 
 // Barrier returns a Write that waits for the whole log to commit.
