@@ -12,7 +12,6 @@ var offsetFetchLayout = layout{
 	fixed(1).from(7),
 }
 
-// With no transactions, every offset is stable.
 func handleOffsetFetch(ctx context.Context, c *call, req *kmsg.OffsetFetchRequest, resp *kmsg.OffsetFetchResponse) {
 	groups := req.Groups
 	if req.Version < 8 {
@@ -20,7 +19,7 @@ func handleOffsetFetch(ctx context.Context, c *call, req *kmsg.OffsetFetchReques
 	}
 	ids, asked := mergeGroups(groups)
 	resp.Groups = eachGroup(ctx, ids, func(ctx context.Context, id string) kmsg.OffsetFetchResponseGroup {
-		out := c.Groups.Fetch(ctx, asked[id], req.Version)
+		out := c.Groups.Fetch(ctx, asked[id], req.Version, req.RequireStable)
 		c.count(out.ErrorCode)
 		return out
 	})

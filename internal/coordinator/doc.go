@@ -15,6 +15,12 @@
 // even to a read, is held until all that its step could see is committed. If an
 // append fails, the machine is thrown away and loaded again.
 //
+// # Transactions
+//
+// A machine that is a Participant can write in a producer's transaction. Such a
+// step, and each marker, is a batch of its own in the shard's order. The partition
+// is asked before the machine is changed, so a producer that it refuses costs no load.
+//
 // # Errors
 //
 // A call fails with NOT_COORDINATOR if this node does not lead its shard, with

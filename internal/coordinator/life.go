@@ -32,6 +32,8 @@ type call struct {
 	access Access
 	decide func(*Step)
 	refuse func(error)
+	// solo is nil for a call that may share a batch.
+	solo solo
 }
 
 // life is one loaded machine, from its load until it is given up.
@@ -76,11 +78,11 @@ func (l *life[M]) run(ctx context.Context) error {
 	defer end()
 
 	l.ctx, l.readOnly = ctx, !l.shard.tenure.Writable()
-	l.step(l.machine.Loaded)
+	l.step(l.machine, l.machine.Loaded)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
-		if err := l.flush(); err != nil {
+		if err := l.flush(writePlain); err != nil {
 			return err
 		}
 		if due := l.machine.Deadline(); due.IsZero() || l.readOnly || l.cutOff {
@@ -91,14 +93,16 @@ func (l *life[M]) run(ctx context.Context) error {
 		select {
 		case c := <-l.calls:
 			if refusal := l.checkTenure(); refusal != nil || !l.cutOff {
-				l.takeCalls(c, refusal)
+				if err := l.takeCalls(c, refusal); err != nil {
+					return err
+				}
 				continue
 			}
 			c.refuse(errLoading)
 			return errResumed
 		case <-timer.C:
 			if l.checkTenure() == nil {
-				l.step(l.machine.Tick)
+				l.step(l.machine, l.machine.Tick)
 			}
 		case <-l.shard.changed:
 			if writable := l.shard.tenure.Writable(); writable && (l.readOnly || l.cutOff && l.checkTenure() == nil) {
@@ -107,7 +111,7 @@ func (l *life[M]) run(ctx context.Context) error {
 				continue
 			}
 			if topics := l.shard.takeTopics(); len(topics) > 0 {
-				l.step(func(s *Step) { l.machine.TopicsChanged(s, topics) })
+				l.step(l.machine, func(s *Step) { l.machine.TopicsChanged(s, topics) })
 			}
 		case <-ctx.Done():
 			return ctx.Err()
@@ -122,27 +126,43 @@ func (l *life[M]) checkTenure() error {
 	return forClient(err)
 }
 
-// takeCalls decides a call and those that wait behind it, for one batch.
-func (l *life[M]) takeCalls(c call, refusal error) {
+// takeCalls decides a call and those that wait behind it, for one batch if they can share it.
+func (l *life[M]) takeCalls(c call, refusal error) error {
 	for taken := 1; ; taken++ {
 		switch {
 		case refusal != nil:
 			c.refuse(refusal)
 		case l.readOnly && c.access == Writes:
 			c.refuse(errReadOnly)
+		case c.solo != nil:
+			return l.takeSolo(c)
 		default:
-			l.step(c.decide)
+			l.step(l.machine, c.decide)
 		}
 		if len(l.calls) == 0 || taken == maxQueuedCalls || l.batchBytes >= fullBatchBytes || l.batch.Err != nil {
-			return
+			return nil
 		}
 		c = <-l.calls
 	}
 }
 
-func (l *life[M]) step(decide func(*Step)) {
+// takeSolo gives a call a batch of its own, after all that was decided before it.
+func (l *life[M]) takeSolo(c call) error {
+	if err := l.flush(writePlain); err != nil {
+		c.refuse(forClient(err))
+		return err
+	}
+	if refusal := c.solo.check(l.shard.tenure); refusal != nil {
+		c.refuse(refusal)
+		return nil
+	}
+	l.step(c.solo.applier(l.machine), c.decide)
+	return l.flush(c.solo.write)
+}
+
+func (l *life[M]) step(machine Applier, decide func(*Step)) {
 	cfg := &l.shard.runtime.cfg
-	outcome := Decide(l.machine, World{
+	outcome := Decide(machine, World{
 		Now: time.Now(), Image: cfg.Replicas.Image(), Settings: cfg.Replicas.Settings(), Random: cfg.Random, Logger: cfg.Logger,
 		Epoch: l.shard.tenure.Epoch(), Life: l.ctx,
 	}, decide)
@@ -153,7 +173,7 @@ func (l *life[M]) step(decide func(*Step)) {
 }
 
 // flush appends the batch and hands its effects on. After an error the machine is ahead of its log.
-func (l *life[M]) flush() (err error) {
+func (l *life[M]) flush(write func(replica.Tenure, []Record, record.Codec) (replica.Write, error)) (err error) {
 	batch, size := l.batch, l.batchBytes
 	l.batch, l.batchBytes = Outcome{}, 0
 	cfg := &l.shard.runtime.cfg
@@ -164,13 +184,8 @@ func (l *life[M]) flush() (err error) {
 		err = batch.Err
 	case size > maxBatchBytes/2:
 		err = fmt.Errorf("one change takes %d bytes, and the limit is %d", size, maxBatchBytes/2)
-	case len(batch.Records) > 0:
-		var built record.Batch
-		if built, err = record.Build(batch.Records, record.BuildOptions{Codec: writing.Codec}); err == nil {
-			next.write, err = l.shard.tenure.Append(built)
-		}
-	case len(batch.Effects) > 0:
-		next.write = l.shard.tenure.Barrier()
+	case len(batch.Records) > 0 || len(batch.Effects) > 0:
+		next.write, err = write(l.shard.tenure, batch.Records, writing.Codec)
 	}
 	if err != nil {
 		next.finish(err)
@@ -178,6 +193,17 @@ func (l *life[M]) flush() (err error) {
 		l.uncommitted <- next
 	}
 	return err
+}
+
+func writePlain(t replica.Tenure, records []Record, codec record.Codec) (replica.Write, error) {
+	if len(records) == 0 {
+		return t.Barrier(), nil
+	}
+	built, err := record.Build(records, record.BuildOptions{Codec: codec})
+	if err != nil {
+		return replica.Write{}, err
+	}
+	return t.Append(built)
 }
 
 func (l *life[M]) release(ctx context.Context) {

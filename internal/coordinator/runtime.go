@@ -116,12 +116,19 @@ const (
 
 // Start has the shard that holds a key decide. A call started later cannot overtake this one.
 func Start[M Machine, T any](ctx context.Context, r *Runtime[M], key string, access Access, decide func(M, *Step, Reply[T])) Pending[T] {
-	if topic := r.cfg.Replicas.Image().Topic(r.cfg.Topic); topic != nil {
-		if s := (*r.shards.Load())[ShardOf(key, len(topic.Partitions))]; s != nil {
-			return startOn(ctx, s, access, decide)
-		}
+	if s := r.shardOf(key); s != nil {
+		return startOn(ctx, s, access, nil, decide)
 	}
 	return Refused[T](errNotCoordinator)
+}
+
+// shardOf returns nil unless this node leads the shard that holds a key.
+func (r *Runtime[M]) shardOf(key string) *shard[M] {
+	topic := r.cfg.Replicas.Image().Topic(r.cfg.Topic)
+	if topic == nil {
+		return nil
+	}
+	return (*r.shards.Load())[ShardOf(key, len(topic.Partitions))]
 }
 
 // Call is Start, and waits for the answer that is sent to the reply.
@@ -138,7 +145,7 @@ func Ask[M Machine, T any](ctx context.Context, r *Runtime[M], key string, acces
 func AskAll[M Machine, T any](ctx context.Context, r *Runtime[M], read func(M, *Step) T) (answers []T, failure error) {
 	shards := *r.shards.Load()
 	for _, index := range slices.Sorted(maps.Keys(shards)) {
-		switch answer, err := startOn(ctx, shards[index], Reads, func(m M, s *Step, reply Reply[T]) { reply.Send(s, read(m, s)) }).Wait(ctx); {
+		switch answer, err := startOn(ctx, shards[index], Reads, nil, func(m M, s *Step, reply Reply[T]) { reply.Send(s, read(m, s)) }).Wait(ctx); {
 		case err == nil:
 			answers = append(answers, answer)
 		case !errors.Is(err, kerr.NotCoordinator):

@@ -21,6 +21,8 @@ import (
 // register is a machine that holds one value.
 type register struct {
 	value string
+	// pending is what each open transaction would make it.
+	pending map[int64]string
 	// clearAt, unless zero, is when the value is removed.
 	clearAt time.Time
 }

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/metadata"
-	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/replica"
 )
 
@@ -28,6 +26,7 @@ const (
 // shard is one leadership of one partition.
 type shard[M Machine] struct {
 	runtime *Runtime[M]
+	index   int32
 	tenure  replica.Tenure
 	logger  *slog.Logger
 	end     context.CancelFunc
@@ -45,7 +44,7 @@ type shard[M Machine] struct {
 func (r *Runtime[M]) start(index int32, tenure replica.Tenure) *shard[M] {
 	ctx, end := context.WithCancel(context.Background())
 	s := &shard[M]{
-		runtime: r, tenure: tenure, logger: r.cfg.Logger.With("topic", r.cfg.Topic, "partition", index), end: end, ended: ctx.Done(),
+		runtime: r, index: index, tenure: tenure, logger: r.cfg.Logger.With("topic", r.cfg.Topic, "partition", index), end: end, ended: ctx.Done(),
 		changed: make(chan struct{}, 1), loaded: make(chan struct{}), topics: map[metadata.ID]struct{}{},
 	}
 	r.running.Go(func() { s.run(ctx) })
@@ -108,38 +107,11 @@ func (s *shard[M]) load(ctx context.Context) (machine M, err error) {
 		if batches, offset, err = s.tenure.Read(batches[:0], offset, loadBytes); err != nil || len(batches) == 0 {
 			return machine, err
 		}
-		if err := replay(machine, batches); err != nil {
+		if err := Replay(machine, batches); err != nil {
 			return machine, err
 		}
 	}
 	return machine, ctx.Err()
-}
-
-func replay(machine Applier, batches []byte) error {
-	for len(batches) > 0 {
-		header, err := record.ParseHeader(batches)
-		if err != nil {
-			return err
-		}
-		if header.Size() > len(batches) {
-			return errors.New("the log holds part of a batch")
-		}
-		batch := record.Batch(batches[:header.Size()])
-		// The log vouches for bytes only until they rot, and this state is built to last.
-		if err := batch.Verify(); err != nil {
-			return err
-		}
-		for r, err := range batch.Records(maxBatchBytes) {
-			if err == nil {
-				err = machine.Apply(r)
-			}
-			if err != nil {
-				return fmt.Errorf("the batch at offset %d: %w", batch.BaseOffset(), err)
-			}
-		}
-		batches = batches[len(batch):]
-	}
-	return nil
 }
 
 // serve returns why the machine is given up.
@@ -212,7 +184,7 @@ func (p Pending[T]) Wait(ctx context.Context) (none T, err error) {
 	}
 }
 
-func startOn[M Machine, T any](ctx context.Context, s *shard[M], access Access, decide func(M, *Step, Reply[T])) Pending[T] {
+func startOn[M Machine, T any](ctx context.Context, s *shard[M], access Access, own solo, decide func(M, *Step, Reply[T])) Pending[T] {
 	l, err := s.awaitLoad(ctx)
 	if err != nil {
 		return Refused[T](err)
@@ -220,7 +192,7 @@ func startOn[M Machine, T any](ctx context.Context, s *shard[M], access Access, 
 	reply := NewReply[T]()
 	select {
 	case l.calls <- call{
-		access: access, decide: func(step *Step) { decide(l.machine, step, reply) },
+		access: access, solo: own, decide: func(step *Step) { decide(l.machine, step, reply) },
 		refuse: func(err error) { reply.resolve(Answer[T]{Err: err}) },
 	}:
 	case <-l.over:

@@ -23,7 +23,9 @@ type Bench[M coordinator.Machine] struct {
 
 	tb         testing.TB
 	newMachine func() M
-	endLife    context.CancelFunc
+	// parts holds those of transactions, by the Offset of their records.
+	parts   map[int64]part
+	endLife context.CancelFunc
 }
 
 // New returns a loaded, empty machine. Settings have the form key=value.
@@ -38,7 +40,7 @@ func New[M coordinator.Machine](tb testing.TB, newMachine func() M, settings ...
 	if err != nil {
 		tb.Fatal(err)
 	}
-	b := &Bench[M]{tb: tb, newMachine: newMachine, World: coordinator.World{
+	b := &Bench[M]{tb: tb, newMachine: newMachine, parts: map[int64]part{}, World: coordinator.World{
 		Now: time.UnixMilli(1_700_000_000_000), Image: metadata.Empty(), Settings: static.Resolve(config.Dynamic{}),
 		Random: rand.NewChaCha8([32]byte{}), Logger: slog.New(slog.DiscardHandler),
 	}}
@@ -50,7 +52,12 @@ func New[M coordinator.Machine](tb testing.TB, newMachine func() M, settings ...
 // Do runs one step, and sends its replies.
 func (b *Bench[M]) Do(decide func(*coordinator.Step)) {
 	b.tb.Helper()
-	outcome := coordinator.Decide(b.Machine, b.World, decide)
+	b.step(b.Machine, decide)
+}
+
+func (b *Bench[M]) step(machine coordinator.Applier, decide func(*coordinator.Step)) {
+	b.tb.Helper()
+	outcome := coordinator.Decide(machine, b.World, decide)
 	if outcome.Err != nil {
 		b.tb.Fatal(outcome.Err)
 	}
@@ -118,28 +125,11 @@ func (b *Bench[M]) Reload() {
 	b.Life, b.endLife = context.WithCancel(b.tb.Context())
 	b.Machine = b.newMachine()
 	for _, r := range b.Log {
-		if err := b.Machine.Apply(r); err != nil {
+		if err := b.replay(r); err != nil {
 			b.tb.Fatal(err)
 		}
 	}
 	b.Do(b.Machine.Loaded)
-}
-
-// Compact drops records as cleanings might have: some or all that a later one
-// supersedes, and some of the tombstones that are left with nothing before them.
-func (b *Bench[M]) Compact(dice *rand.Rand) {
-	last, kept, thorough := map[string]int{}, map[string]bool{}, dice.IntN(2) == 0
-	for i, r := range b.Log {
-		last[string(r.Key)] = i
-	}
-	var log []coordinator.Record
-	for i, r := range b.Log {
-		removable := i < last[string(r.Key)] || r.Value == nil && !kept[string(r.Key)]
-		if !removable || !thorough && dice.IntN(2) == 0 {
-			log, kept[string(r.Key)] = append(log, r), true
-		}
-	}
-	b.Log = log
 }
 
 // Answered returns the value that has been sent to a reply, if any.

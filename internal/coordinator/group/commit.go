@@ -33,22 +33,34 @@ func (sh *Shard) Commit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) (res
 		default:
 			refusal = kerr.IllegalGeneration
 		}
-		resp = answerCommit(req, func(asked *kmsg.OffsetCommitRequestTopic, p *kmsg.OffsetCommitRequestTopicPartition) error {
-			topic, err := findTopic(s.Image, asked.Topic, asked.TopicID, req.Version >= topicIDsVersion)
-			switch {
-			case err != nil:
-				return err
-			case topic.Partition(p.Partition) == nil:
-				return kerr.UnknownTopicOrPartition
-			case refusal != nil:
-				return refusal
-			case s.IsFull():
-				return kerr.InvalidCommitOffsetSize
-			}
-			return commit(s, req, topic, p)
-		})
+		resp = store(s, req, refusal, func(*metadata.Topic, int32, offsets.Commit) error { return nil })
 	})
 	return resp
+}
+
+// store writes the offsets that admit lets pass, unless the group has a refusal for the whole request.
+func store(s *coordinator.Step, req *kmsg.OffsetCommitRequest, refusal error, admit func(*metadata.Topic, int32, offsets.Commit) error) *kmsg.OffsetCommitResponse {
+	return answerCommit(req, func(asked *kmsg.OffsetCommitRequestTopic, p *kmsg.OffsetCommitRequestTopicPartition) error {
+		topic, err := findTopic(s.Image, asked.Topic, asked.TopicID, req.Version >= topicIDsVersion)
+		switch {
+		case err != nil:
+			return err
+		case topic.Partition(p.Partition) == nil:
+			return kerr.UnknownTopicOrPartition
+		case refusal != nil:
+			return refusal
+		case s.IsFull():
+			return kerr.InvalidCommitOffsetSize
+		}
+		c, err := newCommit(s, req, topic, p)
+		if err == nil {
+			err = admit(topic, p.Partition, c)
+		}
+		if err == nil {
+			s.Write(offsets.Record(req.Group, topic.Name, p.Partition, c))
+		}
+		return err
+	})
 }
 
 func findTopic(image *metadata.Image, name string, id metadata.ID, byID bool) (*metadata.Topic, error) {
@@ -61,19 +73,22 @@ func findTopic(image *metadata.Image, name string, id metadata.ID, byID bool) (*
 	return nil, kerr.UnknownTopicID
 }
 
-func commit(s *coordinator.Step, req *kmsg.OffsetCommitRequest, topic *metadata.Topic, p *kmsg.OffsetCommitRequestTopicPartition) error {
+func newCommit(s *coordinator.Step, req *kmsg.OffsetCommitRequest, topic *metadata.Topic, p *kmsg.OffsetCommitRequestTopicPartition) (offsets.Commit, error) {
 	c := offsets.Commit{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, CommittedAt: s.Now.UnixMilli(), TopicID: topic.ID}
 	if p.Metadata != nil {
 		c.Metadata = *p.Metadata
 	}
 	if len(c.Metadata) > min(s.Settings.Broker().Groups.MetadataMaxBytes, classic.MaxTextBytes) {
-		return kerr.OffsetMetadataTooLarge
+		return c, kerr.OffsetMetadataTooLarge
 	}
 	if req.Version >= 2 && req.Version <= 4 && req.RetentionTimeMillis >= 0 {
 		c.ExpiresAt = c.CommittedAt + min(req.RetentionTimeMillis, math.MaxInt64-c.CommittedAt)
 	}
-	s.Write(offsets.Record(req.Group, topic.Name, p.Partition, c))
-	return nil
+	return c, nil
+}
+
+func refusedCommit(req *kmsg.OffsetCommitRequest, err error) *kmsg.OffsetCommitResponse {
+	return answerCommit(req, func(*kmsg.OffsetCommitRequestTopic, *kmsg.OffsetCommitRequestTopicPartition) error { return err })
 }
 
 func answerCommit(req *kmsg.OffsetCommitRequest, decide func(*kmsg.OffsetCommitRequestTopic, *kmsg.OffsetCommitRequestTopicPartition) error) *kmsg.OffsetCommitResponse {
@@ -90,60 +105,7 @@ func answerCommit(req *kmsg.OffsetCommitRequest, decide func(*kmsg.OffsetCommitR
 	return resp
 }
 
-// Fetch returns the offsets asked for, or all if the topics are nil. One that was never committed is -1.
-func (sh *Shard) Fetch(s *coordinator.Step, req *kmsg.OffsetFetchRequestGroup, version int16) kmsg.OffsetFetchResponseGroup {
-	out := kmsg.OffsetFetchResponseGroup{Group: req.Group}
-	g := sh.groups[req.Group]
-	if g == nil {
-		g = &group{id: req.Group}
-	}
-	if err := g.protocol().CheckFetch(req); err != nil {
-		out.ErrorCode = kafkaerr.Code(err)
-		return out
-	}
-	if req.Topics == nil {
-		out.Topics = g.allOffsets(s.Image)
-	}
-	for _, asked := range req.Topics {
-		topic, err := findTopic(s.Image, asked.Topic, asked.TopicID, version >= topicIDsVersion)
-		answer := kmsg.OffsetFetchResponseGroupTopic{Topic: asked.Topic, TopicID: asked.TopicID}
-		for _, partition := range asked.Partitions {
-			found := offsets.Commit{Offset: -1, LeaderEpoch: -1}
-			if topic != nil {
-				if c, ok := g.offsets.Get(topic.Name, partition); ok && c.IsOf(topic) {
-					found = c
-				}
-			}
-			answer.Partitions = append(answer.Partitions, fetched(partition, found, err))
-		}
-		out.Topics = append(out.Topics, answer)
-	}
-	return out
-}
-
-func fetched(partition int32, c offsets.Commit, err error) kmsg.OffsetFetchResponseGroupTopicPartition {
-	return kmsg.OffsetFetchResponseGroupTopicPartition{
-		Partition: partition, Offset: c.Offset, LeaderEpoch: c.LeaderEpoch, Metadata: new(c.Metadata), ErrorCode: kafkaerr.Code(err),
-	}
-}
-
-func (g *group) allOffsets(image *metadata.Image) (topics []kmsg.OffsetFetchResponseGroupTopic) {
-	for _, name := range g.offsets.Topics() {
-		topic := image.Topic(name)
-		var partitions []kmsg.OffsetFetchResponseGroupTopicPartition
-		for partition, c := range g.offsets.Of(name) {
-			if c.IsOf(topic) {
-				partitions = append(partitions, fetched(partition, c, nil))
-			}
-		}
-		if len(partitions) > 0 {
-			topics = append(topics, kmsg.OffsetFetchResponseGroupTopic{Topic: name, TopicID: topic.ID, Partitions: partitions})
-		}
-	}
-	return topics
-}
-
-// DeleteOffsets removes the offsets of topics that no member reads.
+// DeleteOffsets removes the offsets of topics that no member reads, pending ones too.
 func (sh *Shard) DeleteOffsets(s *coordinator.Step, req *kmsg.OffsetDeleteRequest) *kmsg.OffsetDeleteResponse {
 	g := sh.groups[req.Group]
 	if g == nil {
@@ -157,14 +119,14 @@ func (sh *Shard) DeleteOffsets(s *coordinator.Step, req *kmsg.OffsetDeleteReques
 		out := kmsg.OffsetDeleteResponseTopic{Topic: asked.Topic}
 		for _, p := range asked.Partitions {
 			var err error
-			switch _, committed := g.offsets.Get(asked.Topic, p.Partition); {
+			switch held := g.offsets.Has(asked.Topic, p.Partition); {
 			case s.Image.Topic(asked.Topic).Partition(p.Partition) == nil:
 				err = kerr.UnknownTopicOrPartition
 			case g.protocol().Subscribes(asked.Topic):
 				err = kerr.GroupSubscribedToTopic
-			case committed && s.IsFull():
+			case held && s.IsFull():
 				return &kmsg.OffsetDeleteResponse{ErrorCode: kafkaerr.Code(errUnfinished)}
-			case committed:
+			case held:
 				s.Write(offsets.Tombstone(g.id, asked.Topic, p.Partition))
 			}
 			out.Partitions = append(out.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: kafkaerr.Code(err)})

@@ -89,9 +89,9 @@ func (sh *Shard) census(image *metadata.Image, room *atomic.Int64) census {
 func (g *group) positions(image *metadata.Image) (positions []position) {
 	for _, name := range g.offsets.Topics() {
 		topic := image.Topic(name)
-		for index, c := range g.offsets.Of(name) {
+		for _, index := range g.offsets.Partitions(name) {
 			// A negative offset is how some clients commit that they have none.
-			if c.IsOf(topic) && c.Offset >= 0 {
+			if c, ok := g.offsets.Get(name, index); ok && c.IsOf(topic) && c.Offset >= 0 {
 				positions = append(positions, position{name, metadata.PartitionKey{Topic: topic.ID, Index: index}, c.Offset})
 			}
 		}

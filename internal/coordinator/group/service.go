@@ -139,15 +139,17 @@ func (v *Service) StartCommit(ctx context.Context, req *kmsg.OffsetCommitRequest
 	return func() *kmsg.OffsetCommitResponse {
 		resp, err := pending.Wait(ctx)
 		if err != nil {
-			return answerCommit(req, func(*kmsg.OffsetCommitRequestTopic, *kmsg.OffsetCommitRequestTopicPartition) error { return err })
+			return refusedCommit(req, err)
 		}
 		return resp
 	}
 }
 
 // Fetch answers for one group of an OffsetFetch of some version.
-func (v *Service) Fetch(ctx context.Context, req *kmsg.OffsetFetchRequestGroup, version int16) kmsg.OffsetFetchResponseGroup {
-	resp, err := ask(ctx, v, req.Group, coordinator.Reads, func(sh *Shard, s *coordinator.Step) kmsg.OffsetFetchResponseGroup { return sh.Fetch(s, req, version) })
+func (v *Service) Fetch(ctx context.Context, req *kmsg.OffsetFetchRequestGroup, version int16, stable bool) kmsg.OffsetFetchResponseGroup {
+	resp, err := ask(ctx, v, req.Group, coordinator.Reads, func(sh *Shard, s *coordinator.Step) kmsg.OffsetFetchResponseGroup {
+		return sh.fetch(s, req, version, stable)
+	})
 	if err != nil {
 		return kmsg.OffsetFetchResponseGroup{Group: req.Group, ErrorCode: kafkaerr.Code(err)}
 	}

@@ -36,6 +36,8 @@ type protocol interface {
 	// RetainsFrom returns the earliest time from which the retention of other offsets runs, or false if none may expire now.
 	RetainsFrom() (time.Time, bool)
 	CheckCommit(*coordinator.Step, *kmsg.OffsetCommitRequest) error
+	// CheckPendingCommit is CheckCommit for a producer that names a member. It changes nothing.
+	CheckPendingCommit(*coordinator.Step, *kmsg.OffsetCommitRequest) error
 	CheckFetch(*kmsg.OffsetFetchRequestGroup) error
 	CheckOffsetDelete() error
 
@@ -51,13 +53,14 @@ type protocol interface {
 	Erase(*coordinator.Step)
 }
 
-// Shard is the groups of one partition. It is a coordinator.Machine.
+// Shard is the groups of one partition. It is a coordinator.Participant.
 type Shard struct {
 	groups map[string]*group
 	// last is the group of the last record, which the next is likely to share.
-	last   *group
-	timers timers
-	sweep  sweep
+	last         *group
+	timers       timers
+	sweep        sweep
+	transactions offsets.Transactions
 }
 
 type group struct {
@@ -137,32 +140,42 @@ func (sh *Shard) forget(g *group) {
 
 func (sh *Shard) ids() []string { return slices.Sorted(maps.Keys(sh.groups)) }
 
-// Apply implements coordinator.Machine. Every key starts with its version and its group.
-func (sh *Shard) Apply(r coordinator.Record) error {
-	key := kbin.Reader{Src: r.Key}
-	version := key.Int16()
+// subject opens the group that a record is about, or returns nil for an unknown
+// kind of record. Every key starts with its version and its group.
+func (sh *Shard) subject(recordKey []byte) (_ *group, version int16, rest []byte, err error) {
+	key := kbin.Reader{Src: recordKey}
+	version = key.Int16()
 	if key.Ok() && !offsets.Owns(version) && !classic.Owns(version) && !consumer.Owns(version) {
-		return nil
+		return nil, version, nil, nil
 	}
 	id := key.Span(int(key.Int16()))
 	if !key.Ok() {
-		return fmt.Errorf("the key %q names no group", r.Key[:min(len(r.Key), 100)])
+		return nil, version, nil, fmt.Errorf("the key %q names no group", recordKey[:min(len(recordKey), 100)])
 	}
 	if sh.last == nil || sh.last.id != string(id) {
 		if sh.last = sh.groups[string(id)]; sh.last == nil {
 			sh.last = sh.open(string(id))
 		}
 	}
+	return sh.last, version, key.Src, nil
+}
+
+// Apply implements coordinator.Machine.
+func (sh *Shard) Apply(r coordinator.Record) error {
+	g, version, rest, err := sh.subject(r.Key)
+	if g == nil {
+		return err
+	}
 	if offsets.Owns(version) {
-		return sh.last.offsets.Apply(key.Src, r)
+		return g.offsets.Apply(rest, r, &sh.transactions)
 	}
 	if r.Value != nil {
-		sh.last.classicIsLater = classic.Owns(version)
+		g.classicIsLater = classic.Owns(version)
 	}
 	if consumer.Owns(version) {
-		return sh.last.asConsumer().Apply(version, key.Src, r)
+		return g.asConsumer().Apply(version, rest, r)
 	}
-	return sh.last.asClassic().Apply(r)
+	return g.asClassic().Apply(r)
 }
 
 // Loaded implements coordinator.Machine.

@@ -63,14 +63,15 @@ func (sh *Shard) sweepGroup(s *coordinator.Step, g *group) bool {
 	for _, name := range g.offsets.Topics() {
 		topic, unread := s.Image.Topic(name), sh.sweep.expiring && mayExpire && !g.protocol().Subscribes(name)
 		isDead := func(c offsets.Commit) bool { return !c.IsOf(topic) || unread && hasExpired(c, from, retention, s.Now) }
-		if !g.offsets.Any(name, isDead) {
+		if !g.offsets.HasPending(name) && !g.offsets.Any(name, isDead) {
 			continue
 		}
-		for partition, c := range g.offsets.Of(name) {
+		for _, partition := range g.offsets.Partitions(name) {
 			if s.ShouldYield() {
 				return false
 			}
-			if isDead(c) {
+			// A tombstone takes all of a partition's offsets, and some may be for a later topic of the name.
+			if c, ok := g.offsets.Get(name, partition); (!ok || isDead(c)) && !g.offsets.IsPending(topic, partition) {
 				s.Write(offsets.Tombstone(g.id, name, partition))
 			}
 		}
@@ -93,7 +94,7 @@ func hasExpired(c offsets.Commit, from time.Time, retention time.Duration, now t
 // erase reports whether one step was enough.
 func (sh *Shard) erase(s *coordinator.Step, g *group) bool {
 	for _, topic := range g.offsets.Topics() {
-		for partition := range g.offsets.Of(topic) {
+		for _, partition := range g.offsets.Partitions(topic) {
 			if s.IsFull() {
 				return false
 			}

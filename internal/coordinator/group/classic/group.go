@@ -127,6 +127,16 @@ func (g *Group) CheckCommit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) 
 	return nil
 }
 
+// CheckPendingCommit admits the same, also while the generation waits for its assignment.
+// A producer's request says nothing of whether the member lives.
+func (g *Group) CheckPendingCommit(_ *coordinator.Step, req *kmsg.OffsetCommitRequest) error {
+	if req.Generation < 0 && g.state == Empty {
+		return nil
+	}
+	_, err := g.current(req.MemberID, req.InstanceID, req.Generation)
+	return err
+}
+
 // CheckFetch admits everybody.
 func (g *Group) CheckFetch(*kmsg.OffsetFetchRequestGroup) error { return nil }
 

@@ -67,6 +67,11 @@ func (g *Group) CheckCommit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) 
 	return nil
 }
 
+// CheckPendingCommit admits the same as CheckCommit.
+func (g *Group) CheckPendingCommit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) error {
+	return g.CheckCommit(s, req)
+}
+
 func (c *current) heldAt(p partition, epoch int32) bool {
 	since, held := c.assigned[p]
 	if !held {

@@ -1,6 +1,7 @@
 package consumer_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -74,6 +75,33 @@ func TestVersionsOfCommits(t *testing.T) {
 		st.Do(func(s *coordinator.Step) {
 			resp := st.Machine.Commit(s, &kmsg.OffsetCommitRequest{Version: c.version, Group: "g", MemberID: "a", Generation: c.epoch, Topics: []kmsg.OffsetCommitRequestTopic{topic}})
 			st.want("the answer", codeName(resp.Topics[0].Partitions[0].ErrorCode), c.want)
+		})
+	}
+}
+
+func TestCommitsInTransactionsCheckTheEpoch(t *testing.T) {
+	st := newStage(t)
+	a := st.client("a", "t")
+	a.beat()
+	a.req.SubscribedTopicNames = []string{"t", "u"}
+	st.want("the second topic", a.beat(), "5 partitions at 3")
+	for _, c := range []struct {
+		version       int16
+		member, topic string
+		epoch         int32
+		want          string
+	}{
+		{3, "a", "u", 3, "NONE"}, {3, "a", "t", 2, "NONE"}, {6, "a", "t", 2, "NONE"}, {2, "", "u", -1, "NONE"},
+		{5, "a", "u", 2, "ILLEGAL_GENERATION"}, {5, "a", "t", 4, "ILLEGAL_GENERATION"}, {6, "a", "u", 2, "STALE_MEMBER_EPOCH"},
+		{5, "x", "t", 3, "UNKNOWN_MEMBER_ID"},
+	} {
+		topic := kmsg.TxnOffsetCommitRequestTopic{TopicID: st.Image.Topic(c.topic).ID, Partitions: make([]kmsg.TxnOffsetCommitRequestTopicPartition, 1)}
+		if c.version < 6 {
+			topic.Topic, topic.TopicID = c.topic, [16]byte{}
+		}
+		st.Transact(0, func(s *coordinator.Step) {
+			resp := st.Machine.CommitPending(s, &kmsg.TxnOffsetCommitRequest{Version: c.version, Group: "g", MemberID: c.member, Generation: c.epoch, Topics: []kmsg.TxnOffsetCommitRequestTopic{topic}})
+			st.want(fmt.Sprint(c), codeName(resp.Topics[0].Partitions[0].ErrorCode), c.want)
 		})
 	}
 }

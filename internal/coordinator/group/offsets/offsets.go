@@ -3,13 +3,13 @@
 // Keys and values are Kafka's, in the newest versions that lag monitors read:
 // 1 and 3. Version 3 has no place for the topic's id, which tells a commit from
 // one for an earlier topic of the same name, so that goes in a header.
+//
+// A commit in a transaction is pending until its producer's marker. Of the commits
+// that take effect, the one whose record is last in the log holds, wherever the markers are.
 package offsets
 
 import (
 	"fmt"
-	"iter"
-	"maps"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -63,37 +63,19 @@ func Tombstone(group, topic string, partition int32) coordinator.Record {
 	return coordinator.Record{Key: key.AppendTo(make([]byte, 0, 10+len(group)+len(topic)))}
 }
 
-// Table is a group's commits. The zero value is empty.
-type Table struct {
-	byTopic map[string]map[int32]Commit
-}
-
-// Apply folds in a record. rest is what follows the group in its key.
-func (t *Table) Apply(rest []byte, r coordinator.Record) error {
+// parse reads a record, whose key goes on with rest after the group. The topic is part of rest.
+func parse(rest []byte, r coordinator.Record) (topic []byte, partition int32, c Commit, err error) {
 	key := kbin.Reader{Src: rest}
-	topic, partition := key.Span(int(key.Int16())), key.Int32()
+	topic, partition = key.Span(int(key.Int16())), key.Int32()
 	if err := key.Complete(); err != nil {
-		return fmt.Errorf("the key of an offset: %w", err)
+		return nil, 0, c, fmt.Errorf("the key of an offset: %w", err)
 	}
-	partitions := t.byTopic[string(topic)]
-	if r.Value == nil {
-		if delete(partitions, partition); len(partitions) == 0 {
-			delete(t.byTopic, string(topic))
+	if r.Value != nil {
+		if c, err = decode(r); err != nil {
+			return nil, 0, c, fmt.Errorf("the offset of %s-%d: %w", topic, partition, err)
 		}
-		return nil
 	}
-	commit, err := decode(r)
-	if err != nil {
-		return fmt.Errorf("the offset of %s-%d: %w", topic, partition, err)
-	}
-	if partitions == nil {
-		if partitions = map[int32]Commit{}; t.byTopic == nil {
-			t.byTopic = map[string]map[int32]Commit{}
-		}
-		t.byTopic[string(topic)] = partitions
-	}
-	partitions[partition] = commit
-	return nil
+	return topic, partition, c, nil
 }
 
 func decode(r coordinator.Record) (Commit, error) {
@@ -114,46 +96,4 @@ func decode(r coordinator.Record) (Commit, error) {
 		}
 	}
 	return c, nil
-}
-
-// Get returns one commit.
-func (t *Table) Get(topic string, partition int32) (Commit, bool) {
-	c, ok := t.byTopic[topic][partition]
-	return c, ok
-}
-
-// IsEmpty reports whether there is no commit.
-func (t *Table) IsEmpty() bool { return len(t.byTopic) == 0 }
-
-// Len counts the commits.
-func (t *Table) Len() (count int) {
-	for _, partitions := range t.byTopic {
-		count += len(partitions)
-	}
-	return count
-}
-
-// Topics returns the topics that have commits, in order.
-func (t *Table) Topics() []string { return slices.Sorted(maps.Keys(t.byTopic)) }
-
-// Any reports whether some commit of a topic meets a condition.
-func (t *Table) Any(topic string, meets func(Commit) bool) bool {
-	for _, c := range t.byTopic[topic] {
-		if meets(c) {
-			return true
-		}
-	}
-	return false
-}
-
-// Of yields a topic's commits in order of partition. The loop may remove the one that it is given.
-func (t *Table) Of(topic string) iter.Seq2[int32, Commit] {
-	partitions := t.byTopic[topic]
-	return func(yield func(int32, Commit) bool) {
-		for _, partition := range slices.Sorted(maps.Keys(partitions)) {
-			if !yield(partition, partitions[partition]) {
-				return
-			}
-		}
-	}
 }
