@@ -11,10 +11,6 @@ import (
 	"github.com/klamm-io/klamm/internal/replica"
 )
 
-// maxEnlistments bounds how often one call asks a transaction's coordinator. The
-// second time is common, since the first waits for the last transaction's marker.
-const maxEnlistments = 3
-
 // Participant is a machine whose records may belong to producers' transactions.
 type Participant interface {
 	Machine
@@ -64,23 +60,17 @@ func Transact[M Participant, T any](ctx context.Context, r *Runtime[M], key stri
 	case txn.Epoch < 0:
 		return answer, kafkaerr.New(kerr.InvalidProducerEpoch, "no producer has the epoch %d", txn.Epoch)
 	}
-	for range maxEnlistments {
-		batch := &producerBatch{id: txn.ProducerID, epoch: txn.Epoch}
-		if batch.guard, err = s.tenure.Guard(batch.id, batch.epoch); err != nil {
-			return answer, forProducer(err)
-		}
-		if !batch.guard.Open {
-			if err := txn.Enlist(ctx, s.index); err != nil {
-				return answer, err
-			}
-		}
-		answer, err = startOn(ctx, s, Writes, batch, func(m M, s *Step, reply Reply[T]) { reply.Send(s, decide(m, s)) }).Wait(ctx)
-		// After a marker, only the coordinator knows whether this call is of the transaction that ended.
-		if !errors.Is(err, kerr.InvalidTxnState) {
-			break
+	// The guard comes first, to catch a marker that overtakes the coordinator's answer.
+	batch := &producerBatch{id: txn.ProducerID, epoch: txn.Epoch}
+	if batch.guard, err = s.tenure.Guard(batch.id, batch.epoch); err != nil {
+		return answer, forProducer(err)
+	}
+	if !batch.guard.Open {
+		if err := txn.Enlist(ctx, s.index); err != nil {
+			return answer, err
 		}
 	}
-	return answer, err
+	return startOn(ctx, s, Writes, batch, func(m M, s *Step, reply Reply[T]) { reply.Send(s, decide(m, s)) }).Wait(ctx)
 }
 
 // forProducer keeps the refusals that are about the producer.

@@ -87,7 +87,7 @@ func TestWhatThePartitionRefusesCostsNoLoad(t *testing.T) {
 		h.fails(h.end(ending(3, false)), nil)
 		h.fails(h.propose(2, "stale", enlisted), kerr.InvalidProducerEpoch)
 		h.fails(h.propose(-1, "no epoch", enlisted), kerr.InvalidProducerEpoch)
-		h.fails(h.propose(3, "always overtaken", func(context.Context, int32) error { return h.end(ending(3, false)) }), kerr.InvalidTxnState)
+		h.fails(h.propose(3, "overtaken", func(context.Context, int32) error { return h.end(ending(3, false)) }), kerr.InvalidTxnState)
 		h.fails(h.propose(3, "fenced meanwhile", func(context.Context, int32) error { return h.end(ending(4, false)) }), kerr.InvalidProducerEpoch)
 		h.fails(h.propose(4, "not enlisted", func(context.Context, int32) error { return kerr.TransactionAbortable }), kerr.TransactionAbortable)
 		h.fails(h.propose(4, "a", enlisted), nil)
@@ -105,21 +105,18 @@ func TestWhatThePartitionRefusesCostsNoLoad(t *testing.T) {
 	})
 }
 
-func TestTheCoordinatorIsAskedAgainAfterTheLastTransactionsMarker(t *testing.T) {
+func TestATransactionMayBeginBeforeTheLastOnesMarker(t *testing.T) {
 	runAlone(t, func(t *testing.T, _ *tn.Node, h host) {
 		h.fails(h.propose(0, "a", enlisted), nil)
 		asked, last := 0, ending(1, true)
 		last.V2 = true
 		enlist := func(context.Context, int32) error {
-			if asked++; asked == 1 {
-				return h.end(last)
-			}
-			return nil
+			asked++
+			return h.end(last)
 		}
 		h.fails(h.propose(1, "b", enlist), nil)
-		tn.Equal(t, "enlistments", asked, 2)
 		h.fails(h.propose(1, "c", enlist), nil)
-		tn.Equal(t, "enlistments, once it is open", asked, 2)
+		tn.Equal(t, "enlistments", asked, 1)
 		h.expect("a")
 	})
 }

@@ -39,9 +39,9 @@ func BenchmarkLoadAMillionOffsets(b *testing.B) {
 			last := &kmsg.OffsetFetchRequestGroup{Group: fmt.Sprint("group-", groups-1), MemberEpoch: -1}
 			for b.Loop() {
 				v := start()
-				got := v.Fetch(b.Context(), last, 9)
+				got := v.Fetch(b.Context(), last, 9, false)
 				for got.ErrorCode == kerr.CoordinatorLoadInProgress.Code {
-					got = v.Fetch(b.Context(), last, 9)
+					got = v.Fetch(b.Context(), last, 9, false)
 				}
 				tn.Equal(b, "the last group's offsets", len(got.Topics[0].Partitions), partitions)
 				v.Close()
