@@ -10,17 +10,20 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// Consoles take the broker's release from the level of this feature, which is that of Kafka 4.3.
-const (
-	metadataVersionFeature = "metadata.version"
-	metadataVersionLevel   = 30
-)
+// fixedFeatures are those of Kafka that always have one level here.
+var fixedFeatures = []feature{
+	// Consoles take the broker's release from this level, which is that of Kafka 4.3.
+	{"metadata.version", 30},
+	// Tools take this to mean that the consumer protocol (KIP-848) is served.
+	{"group.version", 1},
+	// On seeing this, clients raise their epoch with each transaction (KIP-890).
+	{"transaction.version", 2},
+}
 
-// Tools take this feature to mean that the consumer protocol (KIP-848) is served.
-const (
-	groupVersionFeature = "group.version"
-	groupVersionLevel   = 1
-)
+type feature struct {
+	name  string
+	level int16
+}
 
 var apiVersionsLayout = layout{text().from(3), text().from(3), text().from(5), fixed(4).from(5)}
 
@@ -35,17 +38,16 @@ func handleAPIVersions(_ context.Context, c *call, req *kmsg.ApiVersionsRequest,
 	}
 	image := c.image()
 	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{
-		{Name: metadataVersionFeature, MinVersion: metadataVersionLevel, MaxVersion: metadataVersionLevel},
 		{Name: metadata.LevelFeature, MinVersion: int16(metadata.LevelSingleBroker), MaxVersion: int16(metadata.MaxLevel)},
-		{Name: groupVersionFeature, MinVersion: groupVersionLevel, MaxVersion: groupVersionLevel},
+	}
+	for _, f := range fixedFeatures {
+		resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.name, MinVersion: f.level, MaxVersion: f.level})
 	}
 	if image.ClusterID == "" {
 		return // A controller answers before it has the metadata.
 	}
-	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{
-		{Name: metadataVersionFeature, MinVersionLevel: metadataVersionLevel, MaxVersionLevel: metadataVersionLevel},
-		{Name: metadata.LevelFeature, MinVersionLevel: int16(image.Level), MaxVersionLevel: int16(image.Level)},
-		{Name: groupVersionFeature, MinVersionLevel: groupVersionLevel, MaxVersionLevel: groupVersionLevel},
+	for _, f := range append([]feature{{metadata.LevelFeature, int16(image.Level)}}, fixedFeatures...) {
+		resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.name, MinVersionLevel: f.level, MaxVersionLevel: f.level})
 	}
 	resp.FinalizedFeaturesEpoch = int64(image.Version)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
@@ -49,7 +50,7 @@ func (c *call) coordinatorTopic(ctx context.Context, req *kmsg.FindCoordinatorRe
 	case kind == groupKey:
 		return c.needInternalTopic(ctx, group.Topic)
 	case kind == transactionKey:
-		return nil, kafkaerr.New(kerr.CoordinatorNotAvailable, "this version of Klamm has no transactions")
+		return c.needInternalTopic(ctx, txn.Topic)
 	case kind == shareKey && req.Version >= 6:
 		return nil, kafkaerr.New(kerr.CoordinatorNotAvailable, "this version of Klamm has no share groups")
 	default:

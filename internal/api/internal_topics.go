@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
@@ -18,16 +19,25 @@ const minSegmentBytes = 1 << 20
 
 // internalTopic returns how to create a coordinator's topic, or false if no coordinator uses the name yet.
 func (c *call) internalTopic(name string) (kmsg.CreateTopicsRequestTopic, bool) {
-	if name != group.Topic {
-		return kmsg.CreateTopicsRequestTopic{}, false
-	}
-	want := c.Settings().Broker().OffsetsTopic
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: want.Partitions, ReplicationFactor: want.ReplicationFactor}
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name}
 	set := func(key, value string) {
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
 	}
 	set("cleanup.policy", "compact")
-	set("compression.type", "producer")
+	var want config.InternalTopic
+	switch broker := c.Settings().Broker(); name {
+	case group.Topic:
+		want = broker.OffsetsTopic
+		set("compression.type", "producer")
+	case txn.Topic:
+		want = broker.Transactions.Topic
+		set("compression.type", "uncompressed")
+		set("min.insync.replicas", strconv.Itoa(broker.Transactions.MinISR))
+		set("unclean.leader.election.enable", "false")
+	default:
+		return kmsg.CreateTopicsRequestTopic{}, false
+	}
+	topic.NumPartitions, topic.ReplicationFactor = want.Partitions, want.ReplicationFactor
 	if want.SegmentBytes >= minSegmentBytes {
 		set("segment.bytes", strconv.Itoa(want.SegmentBytes))
 	} else {

@@ -42,6 +42,9 @@ type produce struct {
 	decompressing time.Duration
 	// failure is the last partition's error, if any failed.
 	failure error
+	// admissions is nil unless the request has a transactional id.
+	admissions     map[*replica.Partition]admission
+	mixedProducers bool
 }
 
 type pendingWrite struct {
@@ -51,17 +54,19 @@ type pendingWrite struct {
 
 func handleProduce(ctx context.Context, c *call, req *kmsg.ProduceRequest) error {
 	p := &produce{call: c, deadline: c.began.Add(timeout(req.TimeoutMillis))}
+	if req.TransactionID != nil {
+		p.admit(ctx, req)
+	}
 	p.resp.Version, p.resp.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	for i := range req.Topics {
 		topic, out := &req.Topics[i], &p.resp.Topics[i]
 		out.Topic, out.TopicID = topic.Topic, topic.TopicID
 		out.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
-		for j, part := range topic.Partitions {
+		for j := range topic.Partitions {
 			result := &out.Partitions[j]
 			result.Default()
-			result.Partition = part.Partition
-			key := replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: req.Version >= 13, Partition: part.Partition}
-			write, err := p.append(req, key, part.Records)
+			result.Partition = topic.Partitions[j].Partition
+			write, err := p.append(req, topic, &topic.Partitions[j])
 			if err != nil {
 				p.refuse(result, err)
 				continue
@@ -88,26 +93,35 @@ func handleProduce(ctx context.Context, c *call, req *kmsg.ProduceRequest) error
 	return nil
 }
 
-func (p *produce) append(req *kmsg.ProduceRequest, key replica.Key, records []byte) (replica.Write, error) {
+// locate returns a batch and its partition, if the client may write the one to the other.
+func (p *produce) locate(req *kmsg.ProduceRequest, topic *kmsg.ProduceRequestTopic, part *kmsg.ProduceRequestTopicPartition) (*replica.Partition, record.Batch, error) {
 	if req.Version < 3 {
-		return replica.Write{}, kafkaerr.New(kerr.UnsupportedVersion, "Produce below version 3 carries an old message format")
+		return nil, nil, kafkaerr.New(kerr.UnsupportedVersion, "Produce below version 3 carries an old message format")
 	}
 	if req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
-		return replica.Write{}, kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d", req.Acks)
+		return nil, nil, kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d", req.Acks)
 	}
-	partition, err := p.Replicas.Partition(key)
+	partition, err := p.Replicas.Partition(replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: req.Version >= 13, Partition: part.Partition})
 	if err != nil {
-		return replica.Write{}, err
+		return nil, nil, err
 	}
-	batch, err := record.CheckFraming(records, req.Version >= 7)
-	switch topic := partition.ID().Topic; {
+	batch, err := record.CheckFraming(part.Records, req.Version >= 7)
+	if name := partition.ID().Topic; err == nil && metadata.IsInternalTopic(name) {
+		err = kafkaerr.New(kerr.InvalidTopicException, "clients cannot write to the internal topic %s", name)
+	}
+	return partition, batch, err
+}
+
+func (p *produce) append(req *kmsg.ProduceRequest, topic *kmsg.ProduceRequestTopic, part *kmsg.ProduceRequestTopicPartition) (replica.Write, error) {
+	partition, batch, err := p.locate(req, topic, part)
+	if err == nil {
+		batch, err = p.validate(partition, batch)
+	}
+	switch {
 	case err != nil:
 		return replica.Write{}, err
-	case metadata.IsInternalTopic(topic):
-		return replica.Write{}, kafkaerr.New(kerr.InvalidTopicException, "clients cannot write to the internal topic %s", topic)
-	}
-	if batch, err = p.validate(partition, batch); err != nil {
-		return replica.Write{}, err
+	case batch.Transactional():
+		return p.appendTransactional(req, partition, batch)
 	}
 	return partition.Append(batch, req.Acks == acksAll, p.began)
 }

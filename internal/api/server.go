@@ -28,6 +28,7 @@ import (
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -69,6 +70,7 @@ type Config struct {
 	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
 	Replicas *replica.Manager
 	Groups   *group.Service
+	Txns     *txn.Service
 	// AwaitCoordinators returns once Groups acts on a version of the metadata, or ctx ends.
 	AwaitCoordinators func(ctx context.Context, version uint64)
 	Dir               *storage.Dir

@@ -86,7 +86,7 @@ func plain[Req kmsg.Request, Resp kmsg.Response](handle func(context.Context, *c
 }
 
 func table() []*endpoint {
-	all := slices.Concat(clientAPIs(), groupAPIs(), adminAPIs(), peerAPIs())
+	all := slices.Concat(clientAPIs(), groupAPIs(), transactionAPIs(), adminAPIs(), peerAPIs())
 	for _, e := range all {
 		if e.private == nil {
 			e.name = e.key.Name()
@@ -108,7 +108,6 @@ func clientAPIs() []*endpoint {
 		{key: kmsg.Metadata, maxVersion: 13, Spec: large, layout: metadataLayout, handle: plain(handleMetadata)},
 		{key: kmsg.ApiVersions, maxVersion: 5, Spec: small, on: onBoth, layout: apiVersionsLayout, handle: plain(handleAPIVersions)},
 		{key: kmsg.DeleteRecords, maxVersion: 2, Spec: large, layout: deleteRecordsLayout, handle: plain(handleDeleteRecords)},
-		{key: kmsg.InitProducerID, maxVersion: 5, Spec: small, layout: initProducerIDLayout, handle: plain(handleInitProducerID)},
 		{key: kmsg.OffsetForLeaderEpoch, maxVersion: 4, Spec: large, layout: offsetForLeaderEpochLayout, handle: plain(handleOffsetForLeaderEpoch)},
 		{key: kmsg.DescribeConfigs, maxVersion: 4, Spec: large, on: onBoth, layout: describeConfigsLayout, handle: plain(handleDescribeConfigs)},
 		{key: kmsg.DescribeLogDirs, maxVersion: 5, Spec: large, layout: describeLogDirsLayout, handle: plain(handleDescribeLogDirs)},

@@ -34,9 +34,7 @@ func (c *call) updateFeatures(ctx context.Context, req *kmsg.UpdateFeaturesReque
 			return kafkaerr.New(kerr.InvalidUpdateVersion, "there is no upgrade type %d", u.UpgradeType)
 		case u.Feature == metadata.LevelFeature:
 			update = &controller.UpdateLevel{Level: metadata.Level(u.MaxVersionLevel), ValidateOnly: req.ValidateOnly}
-		case u.Feature == metadataVersionFeature && u.MaxVersionLevel == metadataVersionLevel:
-		case u.Feature == groupVersionFeature && u.MaxVersionLevel == groupVersionLevel:
-		case u.Feature != metadataVersionFeature && u.Feature != groupVersionFeature && u.MaxVersionLevel == 0: // It is off already.
+		case u.MaxVersionLevel == fixedLevel(u.Feature):
 		default:
 			return kafkaerr.New(kerr.InvalidUpdateVersion, "feature %q cannot have level %d: only %s can be updated", u.Feature, u.MaxVersionLevel, metadata.LevelFeature)
 		}
@@ -55,4 +53,14 @@ func (c *call) updateFeatures(ctx context.Context, req *kmsg.UpdateFeaturesReque
 		c.Logger.Info("set a feature level", "feature", metadata.LevelFeature, "level", update.Level)
 	}
 	return err
+}
+
+// fixedLevel is 0, which is off, for a feature that Klamm does not have.
+func fixedLevel(name string) int16 {
+	for _, f := range fixedFeatures {
+		if f.name == name {
+			return f.level
+		}
+	}
+	return 0
 }

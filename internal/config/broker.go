@@ -43,6 +43,7 @@ type Broker struct {
 	Cleaner                 CleanerSettings
 	Groups                  GroupSettings
 	OffsetsTopic            InternalTopic
+	Transactions            TransactionSettings
 
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool

@@ -87,7 +87,6 @@ func TestSampleFile(t *testing.T) {
 	equal(t, "retention", s.Topic(nil).Retention, 48*time.Hour)
 	equal(t, "notices", static.Notices(), []string{
 		"ignoring keys that apply only to Apache Kafka and its JVM: num.io.threads, num.network.threads",
-		"these keys have no effect yet, as their features are not built: transaction.state.log.min.isr",
 	})
 }
 

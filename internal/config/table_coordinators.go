@@ -81,19 +81,17 @@ func groupAreas() []area {
 			intKey("share.coordinator.cold.partition.snapshot.interval.ms", "300000", "Period of snapshots of quiet share partitions.").atLeast(1).unlisted(),
 			intKey("share.coordinator.write.timeout.ms", "5000", "Wait for share state to replicate.").atLeast(1),
 		}},
-		{title: "Transactions", status: StatusNotBuilt, keys: []key{
+		{title: "Transactions", status: StatusHonoured, keys: []key{
 			intKey("transaction.max.timeout.ms", "900000", "Longest time-out that a transaction may ask for.").atLeast(1),
 			intKey("transactional.id.expiration.ms", "604800000", "Life of an unused transactional id.").atLeast(1),
 			intKey("transaction.abort.timed.out.transaction.cleanup.interval.ms", "10000", "Period of the search for overdue transactions.").atLeast(1),
 			intKey("transaction.remove.expired.transaction.cleanup.interval.ms", "3600000", "Period of the search for expired transactional ids.").atLeast(1),
 			boolKey("transaction.partition.verification.enable", "true", "Check that a partition is in a transaction before writing.").dynamic(anyScope),
-			boolKey("transaction.two.phase.commit.enable", "false", "Let an outside coordinator decide transactions."),
 			intKey("transaction.state.log.num.partitions", "50", "Partitions of the transaction topic.").atLeast(1),
-			shortKey("transaction.state.log.replication.factor", "3", "Replicas of the transaction topic.").atLeast(1),
+			shortKey("transaction.state.log.replication.factor", "3", "Replicas of the transaction topic. Unless this is set, it starts with fewer in a smaller cluster and gains them as brokers join.").atLeast(1),
 			intKey("transaction.state.log.min.isr", "2", "In-sync replicas that the transaction topic needs.").atLeast(1),
 			intKey("transaction.state.log.segment.bytes", "104857600", "Segment size of the transaction topic.").atLeast(1),
-			intKey("add.partitions.to.txn.retry.backoff.ms", "20", "Pause before adding a partition to a busy transaction again.").atLeast(1),
-			intKey("add.partitions.to.txn.retry.backoff.max.ms", "100", "How long to keep trying to add a partition to a busy transaction.").atLeast(0),
+			intKey("klamm.transaction.hold.ms", "1000", "How long a request waits for the last transaction's markers before its client is told to try again.").between(0, 4000),
 		}},
 	}
 }

@@ -101,6 +101,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		Replication:             newReplicationSettings(r),
 		Cleaner:                 newCleanerSettings(r),
 		Groups:                  newGroupSettings(r),
+		Transactions:            s.newTransactionSettings(r),
 		OffsetsTopic:            s.newInternalTopic(r, "offsets.topic."),
 
 		AutoCreateTopics:         r.bool("auto.create.topics.enable"),

@@ -3,8 +3,25 @@ package node
 import (
 	"context"
 
+	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
+
+func (n *Node) startCoordinators() (err error) {
+	n.groups = group.NewService(n.replicas, n.cfg.Random, n.cfg.Logger)
+	n.onClose(n.groups.Close)
+	n.metrics.MustRegister(group.NewMetrics(n.groups, n.findEnds))
+	n.txns, err = txn.NewService(txn.Config{
+		NodeID: n.self.NodeID, Replicas: n.replicas, NextProducerID: n.link.NextProducerID,
+		Coordinated: map[string]txn.MarkerWriter{group.Topic: n.groups.StartMarker},
+		Dial:        n.dial, Random: n.cfg.Random, Logger: n.cfg.Logger, Metrics: n.metrics,
+	})
+	if err == nil {
+		n.onClose(n.txns.Close)
+	}
+	return err
+}
 
 // coordinated is how far the coordinators have followed the metadata.
 type coordinated struct {
@@ -16,6 +33,7 @@ type coordinated struct {
 // applyToCoordinators comes after the replicas, whose leaderships the coordinators take up.
 func (n *Node) applyToCoordinators(change metadata.Change) {
 	n.groups.Apply(change)
+	n.txns.Apply(change)
 	if last := n.coordinated.Swap(&coordinated{version: change.Image.Version, next: make(chan struct{})}); last != nil {
 		close(last.next)
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
@@ -73,6 +74,7 @@ type Node struct {
 	controller  *controller.Controller
 	replicas    *replica.Manager
 	groups      *group.Service
+	txns        *txn.Service
 	member      *member
 	coordinated atomic.Pointer[coordinated]
 
@@ -167,15 +169,15 @@ func (n *Node) assemble(context.Context) error {
 		n.replicas = replica.New(replica.Config{Dir: n.dir, Settings: n.Settings(), Controller: n.link, Dial: n.dial, Logger: logger})
 		n.onClose(n.replicas.Close)
 		n.metrics.MustRegister(n.replicas)
-		n.groups = group.NewService(n.replicas, n.cfg.Random, logger)
-		n.onClose(n.groups.Close)
-		n.metrics.MustRegister(group.NewMetrics(n.groups, n.findEnds))
+		if err := n.startCoordinators(); err != nil {
+			return err
+		}
 	}
 	limit := disk.OpenFileLimit()
 	n.server = wire.NewServer(wire.Config{
 		Handler: api.New(api.Config{
 			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link,
-			Replicas: n.replicas, Groups: n.groups, AwaitCoordinators: n.awaitCoordinators, Dir: n.dir, Logger: logger, Metrics: n.metrics,
+			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
 		Settings: n.broker, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
 		Logger: logger, Metrics: n.metrics,
