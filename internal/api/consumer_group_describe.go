@@ -10,7 +10,7 @@ var consumerGroupDescribeLayout = layout{values(text()), fixed(1)}
 
 func handleConsumerGroupDescribe(ctx context.Context, c *call, req *kmsg.ConsumerGroupDescribeRequest, resp *kmsg.ConsumerGroupDescribeResponse) {
 	disabled := c.checkConsumerProtocol()
-	resp.Groups = eachGroup(ctx, req.Groups, func(ctx context.Context, id string) kmsg.ConsumerGroupDescribeResponseGroup {
+	resp.Groups = eachID(ctx, req.Groups, func(ctx context.Context, id string) kmsg.ConsumerGroupDescribeResponseGroup {
 		out := kmsg.ConsumerGroupDescribeResponseGroup{Group: id}
 		if out.ErrorCode, out.ErrorMessage = c.explain(disabled); disabled == nil {
 			out = c.Groups.DescribeConsumers(ctx, id)

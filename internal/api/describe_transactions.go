@@ -9,7 +9,7 @@ import (
 var describeTransactionsLayout = layout{values(text())}
 
 func handleDescribeTransactions(ctx context.Context, c *call, req *kmsg.DescribeTransactionsRequest, resp *kmsg.DescribeTransactionsResponse) {
-	resp.TransactionStates = eachGroup(ctx, req.TransactionalIDs, c.Txns.Describe)
+	resp.TransactionStates = eachID(ctx, req.TransactionalIDs, c.Txns.Describe)
 	for _, state := range resp.TransactionStates {
 		c.count(state.ErrorCode)
 	}

@@ -54,9 +54,9 @@ func (c *call) park(ctx context.Context) (parked context.Context, stop func()) {
 	return c.frame.Watch(ctx)
 }
 
-// eachGroup answers for each group once, since a name of a few bytes can stand
+// eachID answers for each id once, since a name of a few bytes can stand
 // for a large answer. All of them together get one time-out.
-func eachGroup[T any](ctx context.Context, ids []string, answer func(context.Context, string) T) (answers []T) {
+func eachID[T any](ctx context.Context, ids []string, answer func(context.Context, string) T) (answers []T) {
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
 	for _, id := range firstOfEach(ids, func(id string) string { return id }) {

@@ -18,7 +18,7 @@ func handleOffsetFetch(ctx context.Context, c *call, req *kmsg.OffsetFetchReques
 		groups = []kmsg.OffsetFetchRequestGroup{soleGroup(req)}
 	}
 	ids, asked := mergeGroups(groups)
-	resp.Groups = eachGroup(ctx, ids, func(ctx context.Context, id string) kmsg.OffsetFetchResponseGroup {
+	resp.Groups = eachID(ctx, ids, func(ctx context.Context, id string) kmsg.OffsetFetchResponseGroup {
 		out := c.Groups.Fetch(ctx, asked[id], req.Version, req.RequireStable)
 		c.count(out.ErrorCode)
 		return out

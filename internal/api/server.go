@@ -71,7 +71,7 @@ type Config struct {
 	Replicas *replica.Manager
 	Groups   *group.Service
 	Txns     *txn.Service
-	// AwaitCoordinators returns once Groups acts on a version of the metadata, or ctx ends.
+	// AwaitCoordinators returns once the coordinators act on a version of the metadata, or ctx ends.
 	AwaitCoordinators func(ctx context.Context, version uint64)
 	Dir               *storage.Dir
 	Logger            *slog.Logger

@@ -180,7 +180,7 @@ func (b *batcher[T]) dropGone(image *metadata.Image) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for id, p := range b.peers {
-		if broker := image.Broker(id); broker == nil || broker.IsFenced || broker.Epoch != p.epoch {
+		if broker := image.Broker(id); broker == nil || broker.Fenced || broker.Epoch != p.epoch {
 			b.drop(id, errGone)
 		}
 	}
