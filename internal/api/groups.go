@@ -30,6 +30,7 @@ func groupAPIs() []*endpoint {
 		{key: kmsg.DescribeGroups, maxVersion: 6, Spec: large, layout: describeGroupsLayout, handle: plain(handleDescribeGroups)},
 		{key: kmsg.ListGroups, maxVersion: 5, Spec: small, layout: listGroupsLayout, handle: plain(handleListGroups)},
 		{key: kmsg.DeleteGroups, maxVersion: 3, Spec: large, layout: deleteGroupsLayout, handle: plain(handleDeleteGroups)},
+		{key: kmsg.TxnOffsetCommit, maxVersion: 6, Spec: large, layout: txnOffsetCommitLayout, handle: plain(handleTxnOffsetCommit)},
 		{key: kmsg.OffsetDelete, Spec: large, layout: offsetDeleteLayout, handle: plain(handleOffsetDelete)},
 		{key: kmsg.ConsumerGroupHeartbeat, maxVersion: 1, Spec: large, fromMember: true, layout: consumerGroupHeartbeatLayout, handle: plain(handleConsumerGroupHeartbeat)},
 		{key: kmsg.ConsumerGroupDescribe, maxVersion: 1, Spec: large, layout: consumerGroupDescribeLayout, handle: plain(handleConsumerGroupDescribe)},

@@ -1,0 +1,55 @@
+package api
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/txn"
+)
+
+var txnOffsetCommitLayout = layout{
+	text(), text(), fixed(10), fixed(4).from(3), text().from(3), text().from(3),
+	structs(text().until(5), fixed(16).from(6), structs(fixed(12), fixed(4).from(2), text())),
+}
+
+// From version 5 the request adds the group's partition to the transaction. Before, AddOffsetsToTxn must have.
+func handleTxnOffsetCommit(ctx context.Context, c *call, req *kmsg.TxnOffsetCommitRequest, resp *kmsg.TxnOffsetCommitResponse) {
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	resp.Topics = c.Groups.CommitPending(ctx, req, func(ctx context.Context, partition int32) error {
+		return forCommitter(req.Version, c.Txns.Enlist(ctx, txn.Enlistment{
+			ID: req.TransactionalID, ProducerID: req.ProducerID, Epoch: req.ProducerEpoch,
+			VerifyOnly: req.Version < 5, Partitions: []txn.Partition{{Topic: group.Topic, Index: partition}},
+		})[0])
+	}).Topics
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			p := &topic.Partitions[i]
+			// Clients of these versions give up on that code.
+			if p.ErrorCode == kerr.CoordinatorLoadInProgress.Code && req.Version < 2 {
+				p.ErrorCode = kerr.CoordinatorNotAvailable.Code
+			}
+			c.count(p.ErrorCode)
+		}
+	}
+}
+
+// forCommitter gives the answer of a transaction's coordinator a code that a version of TxnOffsetCommit has.
+func forCommitter(version int16, err error) error {
+	switch {
+	case errors.Is(err, kerr.ProducerFenced):
+		return kerr.InvalidProducerEpoch
+	case errors.Is(err, kerr.TransactionAbortable) && version < 4:
+		return kerr.InvalidTxnState
+	case errors.Is(err, kerr.NetworkException):
+		// On this one a client tries again without looking for the group's coordinator.
+		return kerr.CoordinatorLoadInProgress
+	case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.UnknownTopicOrPartition):
+		return kerr.CoordinatorNotAvailable
+	}
+	return err
+}
