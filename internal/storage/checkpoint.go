@@ -67,11 +67,14 @@ func (l *Log) checkpointAs(swapped func([]*segment) []*segment, swaps uint64) er
 		return err
 	}
 	segments := swapped(l.segments)
-	state := l.describe(segments, l.epochs, l.producers)
+	state := l.describe(segments, l.epochs, l.producers, l.txns)
 	state.Swaps, l.uncheckpointed = swaps, 0
 	indexes := unsyncedIndexes(segments)
 	for _, s := range segments {
 		s.syncedPages = s.index.pages
+		if s.aborts != nil {
+			s.aborts.syncedPages = s.aborts.pages
+		}
 	}
 	l.mu.Unlock()
 
@@ -90,6 +93,9 @@ func (l *Log) checkpointAs(swapped func([]*segment) []*segment, swaps uint64) er
 			if slices.Contains(indexes, s.index.file) {
 				s.syncedPages = 0
 			}
+			if s.aborts != nil && slices.Contains(indexes, s.aborts.file) {
+				s.aborts.syncedPages = 0
+			}
 		}
 		l.armTimers()
 		l.mu.Unlock()
@@ -101,6 +107,9 @@ func unsyncedIndexes(segments []*segment) (indexes []*disk.Handle) {
 	for _, s := range segments {
 		if s.syncedPages < s.index.pages {
 			indexes = append(indexes, s.index.file)
+		}
+		if x := s.aborts; x != nil && x.syncedPages < x.pages {
+			indexes = append(indexes, x.file)
 		}
 	}
 	return indexes
@@ -117,13 +126,16 @@ func syncIndexes(indexes []*disk.Handle) error {
 }
 
 // describe needs l.mu.
-func (l *Log) describe(segments []*segment, history epochs, all producers) *storagepb.Checkpoint {
-	state := &storagepb.Checkpoint{TopicId: l.id.TopicID[:], StartOffset: l.offsets.Start, Swaps: l.compaction.swaps, BoundOffset: l.compaction.saved.bound}
+func (l *Log) describe(segments []*segment, history epochs, all producers, txns *transactions) *storagepb.Checkpoint {
+	state := &storagepb.Checkpoint{
+		TopicId: l.id.TopicID[:], StartOffset: l.offsets.Start, Swaps: l.compaction.swaps, BoundOffset: l.compaction.saved.bound,
+		Transactions: txns.describe(),
+	}
 	for _, s := range segments {
 		state.Segments = append(state.Segments, &storagepb.Segment{
 			BaseOffset: s.base, NextOffset: s.end.offset, SizeBytes: s.end.pos,
 			FirstTimestamp: s.firstTimestamp, MaxTimestamp: s.maxTimestamp, CreatedMs: s.createdMs, WrittenMs: s.writtenMs,
-			IndexPages: int32(s.index.pages), IndexTail: appendEntries(nil, s.index.tail), Skipped: s.skipped,
+			IndexPages: int32(s.index.pages), IndexTail: appendEntries(nil, s.index.tail), Skipped: s.skipped, Aborts: s.aborts.describe(),
 		})
 	}
 	for _, e := range history {
@@ -131,7 +143,7 @@ func (l *Log) describe(segments []*segment, history epochs, all producers) *stor
 	}
 	for _, id := range all.written() {
 		p := all[id]
-		saved := &storagepb.Producer{Id: id, Epoch: int32(p.epoch), SeenMs: p.seenMs}
+		saved := &storagepb.Producer{Id: id, Epoch: int32(p.epoch), SeenMs: p.seenMs, Marker: p.marker.describe()}
 		for _, b := range p.batches {
 			saved.Batches = append(saved.Batches, &storagepb.ProducerBatch{
 				FirstSequence: b.firstSequence, LastSequence: b.lastSequence, BaseOffset: b.baseOffset, Timestamp: b.timestamp,
@@ -144,7 +156,7 @@ func (l *Log) describe(segments []*segment, history epochs, all producers) *stor
 
 // restore is the inverse of describe.
 func (l *Log) restore(state *storagepb.Checkpoint) {
-	l.compaction.swaps = state.GetSwaps()
+	l.compaction.swaps, l.txns = state.GetSwaps(), restoreTransactions(state.GetTransactions())
 	for _, saved := range state.GetSegments() {
 		s := l.newSegment(saved.GetBaseOffset(), l.dir.files.Handle(l.segmentPath(saved.GetBaseOffset())), saved.GetCreatedMs())
 		s.end = boundary{offset: saved.GetNextOffset(), pos: saved.GetSizeBytes()}
@@ -154,13 +166,15 @@ func (l *Log) restore(state *storagepb.Checkpoint) {
 			s.index.tail = append(s.index.tail, decodeEntry(raw))
 		}
 		s.integrity.checked[0].from, s.skipped = s.end.pos, saved.GetSkipped()
+		l.restoreAborts(s, saved.GetAborts())
 		l.segments, l.offsets.End = append(l.segments, s), s.end.offset
 	}
 	for _, e := range state.GetEpochs() {
 		l.epochs = l.epochs.begin(e.GetEpoch(), e.GetStartOffset())
 	}
 	for _, saved := range state.GetProducers() {
-		p := &producer{epoch: int16(saved.GetEpoch()), seenMs: saved.GetSeenMs()}
+		p := &producer{epoch: int16(saved.GetEpoch()), seenMs: saved.GetSeenMs(), marker: restoreMarker(saved.GetMarker())}
+		p.inTransaction = l.txns.of(saved.GetId()) != nil
 		for _, b := range saved.GetBatches() {
 			p.add(producerBatch{b.GetFirstSequence(), b.GetLastSequence(), b.GetBaseOffset(), b.GetTimestamp()})
 		}
@@ -192,7 +206,7 @@ func (l *Log) decodeCheckpoint(data []byte) *storagepb.Checkpoint {
 	for _, s := range state.GetSegments() {
 		empty := s.GetNextOffset() == s.GetBaseOffset()
 		if s.GetBaseOffset() < floor || s.GetBaseOffset() == math.MaxInt64 || s.GetNextOffset() < s.GetBaseOffset() ||
-			empty != (s.GetSizeBytes() == 0) || s.GetIndexPages() < 0 ||
+			empty != (s.GetSizeBytes() == 0) || s.GetIndexPages() < 0 || s.GetAborts().GetPages() < 0 ||
 			s.GetSizeBytes() < 0 || s.GetSizeBytes() > math.MaxInt32 || len(s.GetIndexTail())%entryBytes != 0 {
 			return nil
 		}

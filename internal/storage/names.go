@@ -92,6 +92,14 @@ func parseSegmentName(name, suffix string) (base int64, ok bool) {
 	return int64(n), ok && err == nil && len(digits) == offsetDigits
 }
 
+// parseIndexName is parseSegmentName for either of a segment's indexes.
+func parseIndexName(name string) (base int64, ok bool) {
+	if base, ok = parseSegmentName(name, indexSuffix); ok {
+		return base, true
+	}
+	return parseSegmentName(name, abortsSuffix)
+}
+
 // The topic id file has the format of Kafka's.
 const topicIDPrefix = "version: 0\ntopic_id: "
 

@@ -110,13 +110,13 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var indexes []int64
+	var indexes []string
 	for _, e := range entries {
 		path := filepath.Join(r.path, e.Name)
 		if base, ok := parseSegmentName(e.Name, segmentSuffix); ok {
 			r.bases = append(r.bases, base)
-		} else if base, ok := parseSegmentName(e.Name, indexSuffix); ok {
-			indexes = append(indexes, base)
+		} else if _, ok := parseIndexName(e.Name); ok {
+			indexes = append(indexes, e.Name)
 		} else if strings.HasSuffix(e.Name, deletedSuffix) {
 			r.dir.trash.add(path, 0)
 		} else if a, ok := parseAside(path); ok {
@@ -135,9 +135,10 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 			}
 		}
 	}
-	for _, base := range indexes {
+	for _, name := range indexes {
+		base, _ := parseIndexName(name)
 		if _, found := slices.BinarySearch(r.bases, base); !found {
-			_ = r.dir.fs.Remove(filepath.Join(r.path, segmentName(base, indexSuffix))) // A leftover does no harm.
+			_ = r.dir.fs.Remove(filepath.Join(r.path, name)) // A leftover does no harm.
 		}
 	}
 	return state, nil
@@ -148,19 +149,12 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 func (r *recovery) dropTrimmed(state *storagepb.Checkpoint) error {
 	listed := state.GetSegments()
 	for len(listed) > 0 && len(r.bases) > 1 && r.bases[0] < listed[0].GetBaseOffset() && r.bases[1] <= r.offsets.Start {
-		if err := r.removeSegmentFiles(r.bases[0]); err != nil {
+		if err := errors.Join(r.removeIndexes(r.bases[0]), r.dir.fs.Remove(r.segmentPath(r.bases[0]))); err != nil {
 			return err
 		}
 		r.bases = r.bases[1:]
 	}
 	return nil
-}
-
-func (r *recovery) removeSegmentFiles(base int64) error {
-	return errors.Join(
-		r.dir.fs.RemoveAll(filepath.Join(r.path, segmentName(base, indexSuffix))),
-		r.dir.fs.Remove(r.segmentPath(base)),
-	)
 }
 
 func (r *recovery) loadCheckpoint(state *storagepb.Checkpoint) error {
@@ -176,7 +170,7 @@ func (r *recovery) loadCheckpoint(state *storagepb.Checkpoint) error {
 	})
 	restored, err := r.wasRestored()
 	if restored {
-		r.segments, r.epochs, r.producers, r.changed = nil, nil, nil, true
+		r.segments, r.epochs, r.producers, r.txns, r.changed = nil, nil, nil, nil, true
 	}
 	for _, s := range r.segments {
 		if s.skipped != nil {
@@ -200,6 +194,7 @@ func (r *recovery) replay(ctx context.Context) error {
 			if i == len(r.segments) && base > max(checkpointEnd, r.offsets.End) {
 				// Batches in between are gone, so the saved sequences may be stale.
 				r.producers = nil
+				r.txns.passDamage(offsetRange{r.offsets.End, base})
 			}
 			if err := r.scanSegment(ctx, i); err != nil {
 				return err
@@ -244,9 +239,6 @@ func (r *recovery) scanSegment(ctx context.Context, i int) error {
 		if err == nil {
 			err = r.checkEpoch(h)
 		}
-		if err == nil {
-			h, err = scan.withMarker(h)
-		}
 		switch {
 		case err == nil:
 			if r.saved.unsettled && h.NextOffset() > r.durable {
@@ -254,7 +246,11 @@ func (r *recovery) scanSegment(ctx context.Context, i int) error {
 					return err
 				}
 			}
+			if h, err = scan.withMarker(h); err != nil {
+				return err
+			}
 			r.account(s, h, settings, info.ModTime.UnixMilli())
+			r.txns.commit(min(r.saved.highWatermark, r.offsets.End))
 			scan.advance(h)
 		case !isBadBatch(err):
 			return err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
 
 	"github.com/klamm-io/klamm/internal/disk"
 )
@@ -68,7 +67,7 @@ func (r *recovery) cutSegments(bases []int64) error {
 		if err != nil {
 			return err
 		}
-		if err := r.dir.fs.RemoveAll(filepath.Join(r.path, segmentName(base, indexSuffix))); err != nil {
+		if err := r.removeIndexes(base); err != nil {
 			return err
 		}
 		if err = r.dir.fs.Rename(path, kept); err == nil {

@@ -87,6 +87,11 @@ func (r *recovery) skipDamage(s *segment, scan *scanner, cause error) error {
 	if epoch := r.saved.epochs().at(scan.at.offset); epoch > r.epochs.latest() {
 		r.epochs = r.epochs.begin(epoch, scan.at.offset)
 	}
+	if doubt := r.txns.passDamage(offsetRange{scan.at.offset, next.offset}); doubt.from < doubt.to {
+		x := r.abortsOf(s)
+		x.addDoubt(doubt)
+		x.oldestOpen = noneOpen
+	}
 	// A producer's last batch may be among those lost.
 	scan.at, s.end, r.offsets.End, r.producers, r.changed = next, next, next.offset, nil, true
 	return nil

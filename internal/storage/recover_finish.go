@@ -13,6 +13,9 @@ func (r *recovery) finish() error {
 		reached = r.active().end.offset
 	}
 	r.reportMissing(reached, r.durable)
+	if r.offsets.End < r.durable {
+		r.txns.passDamage(offsetRange{r.offsets.End, r.durable})
+	}
 	r.offsets.Synced, r.offsets.End = r.durable, max(reached, r.durable)
 	r.flushedTo, r.epochs = r.offsets.End, r.epochs.from(r.offsets.Start)
 	if r.offsets.End > reached {
@@ -30,6 +33,11 @@ func (r *recovery) finish() error {
 	}
 	// Other records may come to have the offsets that were lost.
 	r.highWatermark = max(min(r.saved.highWatermark, r.offsets.End), 0)
+	if r.txns != nil {
+		// The checkpoint may have a later one, and has forgotten the markers below that.
+		r.highWatermark = max(r.highWatermark, min(r.txns.committed, r.offsets.End))
+		r.txns.commit(r.highWatermark)
+	}
 	if err := r.markWatermark(); err != nil {
 		return err
 	}
@@ -51,7 +59,7 @@ func (r *recovery) placeEnd(reached int64) error {
 		for _, s := range r.segments {
 			s.retire()
 		}
-		r.segments, r.epochs = nil, nil
+		r.segments, r.epochs, r.txns = nil, nil, nil
 		found, err := r.removeSegments(0, r.dir.fs.Remove)
 		if err != nil || !found && !r.hasCheckpoint {
 			return err

@@ -120,7 +120,7 @@ func (l *Log) trim() error {
 	var errs []error
 	for _, s := range doomed {
 		s.retire()
-		errs = append(errs, l.dir.fs.RemoveAll(s.index.file.Name()), l.discardFile(s.file.Name()))
+		errs = append(errs, l.removeIndexes(s.base), l.discardFile(s.file.Name()))
 	}
 	return errors.Join(errs...)
 }

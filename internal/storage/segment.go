@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"math"
 	"path/filepath"
 
@@ -54,6 +55,10 @@ func (l *Log) segmentPath(base int64) string {
 
 func (l *Log) indexPath(base int64) string {
 	return filepath.Join(l.path, segmentName(base, indexSuffix))
+}
+
+func (l *Log) removeIndexes(base int64) error {
+	return errors.Join(l.dir.fs.RemoveAll(l.indexPath(base)), l.dir.fs.RemoveAll(l.abortsPath(base)))
 }
 
 // write puts batches in the file, past the segment's end.

@@ -23,6 +23,8 @@ type staged struct {
 	// The offsets from the segment's end up to gapEnd await a placeholder.
 	gapEnd   int64
 	gapEpoch int32
+	// uncarried are the next entries of the sources' indexes of aborts.
+	uncarried []abortEntry
 	// taken is set once the files are no longer discard's to remove.
 	taken bool
 }
@@ -49,6 +51,9 @@ func (s *staged) put(original, kept record.Batch) error {
 	}
 	if s.gapEnd, s.gapEpoch = original.NextOffset(), original.LeaderEpoch(); kept != nil {
 		s.add(kept)
+		if err := s.carryAbort(kept); err != nil {
+			return err
+		}
 	}
 	if len(s.unwritten) < farBytes {
 		return nil
@@ -99,6 +104,9 @@ func (s *staged) finish() error {
 	if err == nil && s.index.pages > 0 {
 		err = s.index.file.Sync()
 	}
+	if err == nil {
+		err = s.finishAborts()
+	}
 	s.syncedPages = s.index.pages
 	return err
 }
@@ -109,5 +117,6 @@ func (s *staged) discard() {
 		// The next cleaning overwrites a leftover, and the next start removes it.
 		_ = s.log.dir.fs.Remove(s.file.Name())
 		_ = s.log.dir.fs.Remove(s.index.file.Name())
+		_ = s.log.dir.fs.Remove(s.log.abortsPath(s.base) + stagedSuffix)
 	}
 }

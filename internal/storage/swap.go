@@ -45,6 +45,7 @@ func (c *cleaning) swap(sources []source, out *staged) error {
 	if err := l.dir.raiseFormat(CompactedFormatVersion); err != nil {
 		return err
 	}
+	l.noteOldestOpen(out.segment, sources[len(sources)-1].oldestOpen())
 	s := swap{base: out.base, end: out.end.offset, number: l.compaction.swaps + 1}
 	replace := func(segments []*segment) []*segment {
 		// A trim may have taken the first sources.
@@ -78,7 +79,7 @@ func (c *cleaning) swap(sources []source, out *staged) error {
 	l.dir.metrics.reclaimedBytes.Add(float64(max(reclaimed, 0)))
 	// The files no longer match the log, so no write may follow a failure.
 	patience := deletePatience
-	if err := awaitDescriptor(&patience, func() error { return l.finishSwap(s, out.file, out.index.file) }); err != nil {
+	if err := awaitDescriptor(&patience, func() error { return l.finishSwap(s, out.file, out.index.file, out.aborts.pagedFile()) }); err != nil {
 		l.dir.fail(err)
 	}
 	return l.dir.Err()
@@ -98,14 +99,14 @@ func (l *Log) settleReplace(err error) error {
 	return l.dir.Err()
 }
 
-// finishSwap takes steps 3 and 4. It can be repeated.
-func (l *Log) finishSwap(s swap, file, index *disk.Handle) error {
+// finishSwap takes steps 3 and 4. It can be repeated. aborts is nil if the segment is known to have no such file.
+func (l *Log) finishSwap(s swap, file, index, aborts *disk.Handle) error {
 	entries, err := l.dir.fs.ReadDir(l.path)
 	if err != nil {
 		return err
 	}
 	for _, e := range entries {
-		for _, suffix := range []string{segmentSuffix, indexSuffix} {
+		for _, suffix := range []string{segmentSuffix, indexSuffix, abortsSuffix} {
 			if base, ok := parseSegmentName(e.Name, suffix); ok && s.base < base && base < s.end {
 				if err := l.dir.fs.Remove(filepath.Join(l.path, e.Name)); err != nil {
 					return err
@@ -115,6 +116,14 @@ func (l *Log) finishSwap(s swap, file, index *disk.Handle) error {
 	}
 	// A small index has no file, and leaves the old one unused.
 	if err := index.Rename(l.indexPath(s.base)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if aborts == nil {
+		err = l.dir.fs.Remove(l.abortsPath(s.base))
+	} else {
+		err = aborts.Rename(l.abortsPath(s.base))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := disk.Synced(l.dir.fs.SyncDir(l.path)); err != nil {
@@ -167,7 +176,8 @@ func (r *recovery) settleSwaps(entries []disk.Entry) (found bool, err error) {
 			leftovers = append(leftovers, s.name())
 			continue
 		}
-		if err := r.finishSwap(s, r.dir.files.Handle(filepath.Join(r.path, s.name())), r.dir.files.Handle(r.indexPath(s.base)+stagedSuffix)); err != nil {
+		file := r.dir.files.Handle
+		if err := r.finishSwap(s, file(filepath.Join(r.path, s.name())), file(r.indexPath(s.base)+stagedSuffix), file(r.abortsPath(s.base)+stagedSuffix)); err != nil {
 			return true, err
 		}
 	}

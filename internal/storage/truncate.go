@@ -22,6 +22,7 @@ type cut struct {
 	kept      int
 	last      segment
 	producers producers
+	txns      *transactions
 	// keepAside has what is cut moved to .cut files.
 	keepAside bool
 }
@@ -147,7 +148,12 @@ func (l *Log) adoptCut(c *cut) error {
 		s.retire()
 	}
 	l.segments, l.producers = slices.Delete(l.segments, c.kept, len(l.segments)), c.producers
+	l.txns = c.txns
+	l.pinProducers()
 	if c.kept > 0 {
+		if old := l.active().aborts; old != nil && old.file != c.last.aborts.file {
+			old.retire()
+		}
 		*l.active() = c.last
 	}
 	return nil

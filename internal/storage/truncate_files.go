@@ -15,7 +15,7 @@ func (l *Log) checkpointCut(c *cut) error {
 	if c.kept > 0 {
 		l.mu.Lock()
 		segments := append(slices.Clone(l.segments[:c.kept-1]), &c.last)
-		state := l.describe(segments, l.epochs.before(c.end), c.producers)
+		state := l.describe(segments, l.epochs.before(c.end), c.producers, c.txns)
 		indexes := unsyncedIndexes(segments)
 		l.mu.Unlock()
 		err := syncIndexes(indexes)
@@ -68,7 +68,7 @@ func (l *Log) removeSegments(from int64, discard func(path string) error) (found
 		path := filepath.Join(l.path, e.Name)
 		if base, ok := parseSegmentName(e.Name, segmentSuffix); ok && base >= from {
 			found, err = true, discard(path)
-		} else if base, ok := parseSegmentName(e.Name, indexSuffix); ok && base >= from {
+		} else if base, ok := parseIndexName(e.Name); ok && base >= from {
 			err = l.dir.fs.Remove(path)
 		}
 		if err != nil {

@@ -45,7 +45,9 @@ func (l *Log) planCut(offset int64, repair bool) (cut, error) {
 		return cut{}, l.damagedAt(start)
 	}
 	var err error
-	c.producers, err = l.producersAt(segments[:c.kept], min(c.end, offset), repair)
+	if c.producers, err = l.producersAt(segments[:c.kept], min(c.end, offset), repair); err == nil {
+		err = l.planTransactions(&c, segments[:c.kept])
+	}
 	return c, err
 }
 
@@ -170,11 +172,7 @@ func (l *Log) segmentProducers(s *segment, end, lookBack int64) (found producers
 		return nil, 0, false, err
 	}
 	for v.at, whole = v.index.boundary(first), true; !v.done() && v.at.offset < end; {
-		h, err := v.next()
-		if errors.Is(err, syscall.EIO) {
-			v.readAhead = 0 // The fault may lie beyond this batch.
-			h, err = v.next()
-		}
+		h, err := v.nextWithMarker()
 		if err == nil {
 			found.record(h, v.writtenMs)
 			v.advance(h)

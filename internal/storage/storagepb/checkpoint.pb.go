@@ -35,7 +35,9 @@ type Checkpoint struct {
 	// The number of the last swap of cleaned segments that this describes.
 	Swaps uint64 `protobuf:"varint,6,opt,name=swaps,proto3" json:"swaps,omitempty"`
 	// A copy of Compaction's, in case that is lost.
-	BoundOffset   int64 `protobuf:"varint,7,opt,name=bound_offset,json=boundOffset,proto3" json:"bound_offset,omitempty"`
+	BoundOffset int64 `protobuf:"varint,7,opt,name=bound_offset,json=boundOffset,proto3" json:"bound_offset,omitempty"`
+	// Absent if the log has seen none.
+	Transactions  *Transactions `protobuf:"bytes,8,opt,name=transactions,proto3" json:"transactions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -117,6 +119,13 @@ func (x *Checkpoint) GetBoundOffset() int64 {
 		return x.BoundOffset
 	}
 	return 0
+}
+
+func (x *Checkpoint) GetTransactions() *Transactions {
+	if x != nil {
+		return x.Transactions
+	}
+	return nil
 }
 
 // Compaction is how far a log has been compacted.
@@ -256,6 +265,7 @@ type Segment struct {
 	IndexTail  []byte `protobuf:"bytes,9,opt,name=index_tail,json=indexTail,proto3" json:"index_tail,omitempty"`
 	// The first stretch that recovery skipped as damaged, if any.
 	Skipped       *Skipped `protobuf:"bytes,10,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Aborts        *Aborts  `protobuf:"bytes,11,opt,name=aborts,proto3" json:"aborts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,6 +366,13 @@ func (x *Segment) GetIndexTail() []byte {
 func (x *Segment) GetSkipped() *Skipped {
 	if x != nil {
 		return x.Skipped
+	}
+	return nil
+}
+
+func (x *Segment) GetAborts() *Aborts {
+	if x != nil {
+		return x.Aborts
 	}
 	return nil
 }
@@ -480,6 +497,7 @@ type Producer struct {
 	SeenMs int64                  `protobuf:"varint,3,opt,name=seen_ms,json=seenMs,proto3" json:"seen_ms,omitempty"`
 	// Oldest first.
 	Batches       []*ProducerBatch `protobuf:"bytes,4,rep,name=batches,proto3" json:"batches,omitempty"`
+	Marker        *Marker          `protobuf:"bytes,5,opt,name=marker,proto3" json:"marker,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -538,6 +556,13 @@ func (x *Producer) GetSeenMs() int64 {
 func (x *Producer) GetBatches() []*ProducerBatch {
 	if x != nil {
 		return x.Batches
+	}
+	return nil
+}
+
+func (x *Producer) GetMarker() *Marker {
+	if x != nil {
+		return x.Marker
 	}
 	return nil
 }
@@ -610,11 +635,360 @@ func (x *ProducerBatch) GetTimestamp() int64 {
 	return 0
 }
 
+// Marker is a producer's last.
+type Marker struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Offset           int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	Timestamp        int64                  `protobuf:"zigzag64,2,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	CoordinatorEpoch int32                  `protobuf:"zigzag32,3,opt,name=coordinator_epoch,json=coordinatorEpoch,proto3" json:"coordinator_epoch,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Marker) Reset() {
+	*x = Marker{}
+	mi := &file_checkpoint_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Marker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Marker) ProtoMessage() {}
+
+func (x *Marker) ProtoReflect() protoreflect.Message {
+	mi := &file_checkpoint_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Marker.ProtoReflect.Descriptor instead.
+func (*Marker) Descriptor() ([]byte, []int) {
+	return file_checkpoint_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Marker) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Marker) GetTimestamp() int64 {
+	if x != nil {
+		return x.Timestamp
+	}
+	return 0
+}
+
+func (x *Marker) GetCoordinatorEpoch() int32 {
+	if x != nil {
+		return x.CoordinatorEpoch
+	}
+	return 0
+}
+
+type Transactions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Open  []*Transaction         `protobuf:"bytes,1,rep,name=open,proto3" json:"open,omitempty"`
+	// Those whose marker is not below committed_offset, in order of marker.
+	Ended []*Ending `protobuf:"bytes,2,rep,name=ended,proto3" json:"ended,omitempty"`
+	// A high watermark that the log has had.
+	CommittedOffset int64 `protobuf:"varint,3,opt,name=committed_offset,json=committedOffset,proto3" json:"committed_offset,omitempty"`
+	// The end of the last stretch that could not be replayed.
+	AfterDamageOffset int64 `protobuf:"varint,4,opt,name=after_damage_offset,json=afterDamageOffset,proto3" json:"after_damage_offset,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Transactions) Reset() {
+	*x = Transactions{}
+	mi := &file_checkpoint_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transactions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transactions) ProtoMessage() {}
+
+func (x *Transactions) ProtoReflect() protoreflect.Message {
+	mi := &file_checkpoint_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transactions.ProtoReflect.Descriptor instead.
+func (*Transactions) Descriptor() ([]byte, []int) {
+	return file_checkpoint_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Transactions) GetOpen() []*Transaction {
+	if x != nil {
+		return x.Open
+	}
+	return nil
+}
+
+func (x *Transactions) GetEnded() []*Ending {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+func (x *Transactions) GetCommittedOffset() int64 {
+	if x != nil {
+		return x.CommittedOffset
+	}
+	return 0
+}
+
+func (x *Transactions) GetAfterDamageOffset() int64 {
+	if x != nil {
+		return x.AfterDamageOffset
+	}
+	return 0
+}
+
+type Transaction struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ProducerId    int64                  `protobuf:"varint,1,opt,name=producer_id,json=producerId,proto3" json:"producer_id,omitempty"`
+	Epoch         int32                  `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	FirstOffset   int64                  `protobuf:"varint,3,opt,name=first_offset,json=firstOffset,proto3" json:"first_offset,omitempty"`
+	BeganMs       int64                  `protobuf:"varint,4,opt,name=began_ms,json=beganMs,proto3" json:"began_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transaction) Reset() {
+	*x = Transaction{}
+	mi := &file_checkpoint_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transaction) ProtoMessage() {}
+
+func (x *Transaction) ProtoReflect() protoreflect.Message {
+	mi := &file_checkpoint_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transaction.ProtoReflect.Descriptor instead.
+func (*Transaction) Descriptor() ([]byte, []int) {
+	return file_checkpoint_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Transaction) GetProducerId() int64 {
+	if x != nil {
+		return x.ProducerId
+	}
+	return 0
+}
+
+func (x *Transaction) GetEpoch() int32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Transaction) GetFirstOffset() int64 {
+	if x != nil {
+		return x.FirstOffset
+	}
+	return 0
+}
+
+func (x *Transaction) GetBeganMs() int64 {
+	if x != nil {
+		return x.BeganMs
+	}
+	return 0
+}
+
+type Ending struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Transaction  *Transaction           `protobuf:"bytes,1,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	MarkerOffset int64                  `protobuf:"varint,2,opt,name=marker_offset,json=markerOffset,proto3" json:"marker_offset,omitempty"`
+	// The first offset of the oldest transaction that was open just before the marker.
+	OldestOffset  int64 `protobuf:"varint,3,opt,name=oldest_offset,json=oldestOffset,proto3" json:"oldest_offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ending) Reset() {
+	*x = Ending{}
+	mi := &file_checkpoint_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ending) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ending) ProtoMessage() {}
+
+func (x *Ending) ProtoReflect() protoreflect.Message {
+	mi := &file_checkpoint_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ending.ProtoReflect.Descriptor instead.
+func (*Ending) Descriptor() ([]byte, []int) {
+	return file_checkpoint_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Ending) GetTransaction() *Transaction {
+	if x != nil {
+		return x.Transaction
+	}
+	return nil
+}
+
+func (x *Ending) GetMarkerOffset() int64 {
+	if x != nil {
+		return x.MarkerOffset
+	}
+	return 0
+}
+
+func (x *Ending) GetOldestOffset() int64 {
+	if x != nil {
+		return x.OldestOffset
+	}
+	return 0
+}
+
+// Aborts is a segment's index of aborted transactions.
+type Aborts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the file's pages are stamped with, how many are complete, and the entries after them.
+	Stamp uint64 `protobuf:"fixed64,1,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Pages int32  `protobuf:"varint,2,opt,name=pages,proto3" json:"pages,omitempty"`
+	Tail  []byte `protobuf:"bytes,3,opt,name=tail,proto3" json:"tail,omitempty"`
+	// The first offset of the oldest transaction open at the segment's end, or the greatest int64.
+	OldestOpenOffset int64 `protobuf:"varint,4,opt,name=oldest_open_offset,json=oldestOpenOffset,proto3" json:"oldest_open_offset,omitempty"`
+	// The records whose markers may be hidden by damage.
+	DoubtFromOffset int64 `protobuf:"varint,5,opt,name=doubt_from_offset,json=doubtFromOffset,proto3" json:"doubt_from_offset,omitempty"`
+	DoubtToOffset   int64 `protobuf:"varint,6,opt,name=doubt_to_offset,json=doubtToOffset,proto3" json:"doubt_to_offset,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Aborts) Reset() {
+	*x = Aborts{}
+	mi := &file_checkpoint_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Aborts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Aborts) ProtoMessage() {}
+
+func (x *Aborts) ProtoReflect() protoreflect.Message {
+	mi := &file_checkpoint_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Aborts.ProtoReflect.Descriptor instead.
+func (*Aborts) Descriptor() ([]byte, []int) {
+	return file_checkpoint_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Aborts) GetStamp() uint64 {
+	if x != nil {
+		return x.Stamp
+	}
+	return 0
+}
+
+func (x *Aborts) GetPages() int32 {
+	if x != nil {
+		return x.Pages
+	}
+	return 0
+}
+
+func (x *Aborts) GetTail() []byte {
+	if x != nil {
+		return x.Tail
+	}
+	return nil
+}
+
+func (x *Aborts) GetOldestOpenOffset() int64 {
+	if x != nil {
+		return x.OldestOpenOffset
+	}
+	return 0
+}
+
+func (x *Aborts) GetDoubtFromOffset() int64 {
+	if x != nil {
+		return x.DoubtFromOffset
+	}
+	return 0
+}
+
+func (x *Aborts) GetDoubtToOffset() int64 {
+	if x != nil {
+		return x.DoubtToOffset
+	}
+	return 0
+}
+
 var File_checkpoint_proto protoreflect.FileDescriptor
 
 const file_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x10checkpoint.proto\x12\rklamm.storage\"\x9c\x02\n" +
+	"\x10checkpoint.proto\x12\rklamm.storage\"\xdd\x02\n" +
 	"\n" +
 	"Checkpoint\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12!\n" +
@@ -623,7 +997,8 @@ const file_checkpoint_proto_rawDesc = "" +
 	"\x06epochs\x18\x04 \x03(\v2\x14.klamm.storage.EpochR\x06epochs\x125\n" +
 	"\tproducers\x18\x05 \x03(\v2\x17.klamm.storage.ProducerR\tproducers\x12\x14\n" +
 	"\x05swaps\x18\x06 \x01(\x04R\x05swaps\x12!\n" +
-	"\fbound_offset\x18\a \x01(\x03R\vboundOffset\"\xac\x01\n" +
+	"\fbound_offset\x18\a \x01(\x03R\vboundOffset\x12?\n" +
+	"\ftransactions\x18\b \x01(\v2\x1b.klamm.storage.TransactionsR\ftransactions\"\xac\x01\n" +
 	"\n" +
 	"Compaction\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12%\n" +
@@ -637,7 +1012,7 @@ const file_checkpoint_proto_rawDesc = "" +
 	"\n" +
 	"end_offset\x18\x01 \x01(\x03R\tendOffset\x12\x1d\n" +
 	"\n" +
-	"horizon_ms\x18\x02 \x01(\x03R\thorizonMs\"\xe8\x02\n" +
+	"horizon_ms\x18\x02 \x01(\x03R\thorizonMs\"\x97\x03\n" +
 	"\aSegment\x12\x1f\n" +
 	"\vbase_offset\x18\x01 \x01(\x03R\n" +
 	"baseOffset\x12\x1f\n" +
@@ -656,7 +1031,8 @@ const file_checkpoint_proto_rawDesc = "" +
 	"\n" +
 	"index_tail\x18\t \x01(\fR\tindexTail\x120\n" +
 	"\askipped\x18\n" +
-	" \x01(\v2\x16.klamm.storage.SkippedR\askipped\"`\n" +
+	" \x01(\v2\x16.klamm.storage.SkippedR\askipped\x12-\n" +
+	"\x06aborts\x18\v \x01(\v2\x15.klamm.storage.AbortsR\x06aborts\"`\n" +
 	"\aSkipped\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x03R\bposition\x12\x1d\n" +
 	"\n" +
@@ -664,18 +1040,45 @@ const file_checkpoint_proto_rawDesc = "" +
 	"\bchecksum\x18\x03 \x01(\aR\bchecksum\"@\n" +
 	"\x05Epoch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12!\n" +
-	"\fstart_offset\x18\x02 \x01(\x03R\vstartOffset\"\x81\x01\n" +
+	"\fstart_offset\x18\x02 \x01(\x03R\vstartOffset\"\xb0\x01\n" +
 	"\bProducer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12\x17\n" +
 	"\aseen_ms\x18\x03 \x01(\x03R\x06seenMs\x126\n" +
-	"\abatches\x18\x04 \x03(\v2\x1c.klamm.storage.ProducerBatchR\abatches\"\x9a\x01\n" +
+	"\abatches\x18\x04 \x03(\v2\x1c.klamm.storage.ProducerBatchR\abatches\x12-\n" +
+	"\x06marker\x18\x05 \x01(\v2\x15.klamm.storage.MarkerR\x06marker\"\x9a\x01\n" +
 	"\rProducerBatch\x12%\n" +
 	"\x0efirst_sequence\x18\x01 \x01(\x05R\rfirstSequence\x12#\n" +
 	"\rlast_sequence\x18\x02 \x01(\x05R\flastSequence\x12\x1f\n" +
 	"\vbase_offset\x18\x03 \x01(\x03R\n" +
 	"baseOffset\x12\x1c\n" +
-	"\ttimestamp\x18\x04 \x01(\x12R\ttimestampB6Z4github.com/klamm-io/klamm/internal/storage/storagepbb\x06proto3"
+	"\ttimestamp\x18\x04 \x01(\x12R\ttimestamp\"k\n" +
+	"\x06Marker\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1c\n" +
+	"\ttimestamp\x18\x02 \x01(\x12R\ttimestamp\x12+\n" +
+	"\x11coordinator_epoch\x18\x03 \x01(\x11R\x10coordinatorEpoch\"\xc6\x01\n" +
+	"\fTransactions\x12.\n" +
+	"\x04open\x18\x01 \x03(\v2\x1a.klamm.storage.TransactionR\x04open\x12+\n" +
+	"\x05ended\x18\x02 \x03(\v2\x15.klamm.storage.EndingR\x05ended\x12)\n" +
+	"\x10committed_offset\x18\x03 \x01(\x03R\x0fcommittedOffset\x12.\n" +
+	"\x13after_damage_offset\x18\x04 \x01(\x03R\x11afterDamageOffset\"\x82\x01\n" +
+	"\vTransaction\x12\x1f\n" +
+	"\vproducer_id\x18\x01 \x01(\x03R\n" +
+	"producerId\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12!\n" +
+	"\ffirst_offset\x18\x03 \x01(\x03R\vfirstOffset\x12\x19\n" +
+	"\bbegan_ms\x18\x04 \x01(\x03R\abeganMs\"\x90\x01\n" +
+	"\x06Ending\x12<\n" +
+	"\vtransaction\x18\x01 \x01(\v2\x1a.klamm.storage.TransactionR\vtransaction\x12#\n" +
+	"\rmarker_offset\x18\x02 \x01(\x03R\fmarkerOffset\x12#\n" +
+	"\roldest_offset\x18\x03 \x01(\x03R\foldestOffset\"\xca\x01\n" +
+	"\x06Aborts\x12\x14\n" +
+	"\x05stamp\x18\x01 \x01(\x06R\x05stamp\x12\x14\n" +
+	"\x05pages\x18\x02 \x01(\x05R\x05pages\x12\x12\n" +
+	"\x04tail\x18\x03 \x01(\fR\x04tail\x12,\n" +
+	"\x12oldest_open_offset\x18\x04 \x01(\x03R\x10oldestOpenOffset\x12*\n" +
+	"\x11doubt_from_offset\x18\x05 \x01(\x03R\x0fdoubtFromOffset\x12&\n" +
+	"\x0fdoubt_to_offset\x18\x06 \x01(\x03R\rdoubtToOffsetB6Z4github.com/klamm-io/klamm/internal/storage/storagepbb\x06proto3"
 
 var (
 	file_checkpoint_proto_rawDescOnce sync.Once
@@ -689,7 +1092,7 @@ func file_checkpoint_proto_rawDescGZIP() []byte {
 	return file_checkpoint_proto_rawDescData
 }
 
-var file_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),    // 0: klamm.storage.Checkpoint
 	(*Compaction)(nil),    // 1: klamm.storage.Compaction
@@ -699,19 +1102,30 @@ var file_checkpoint_proto_goTypes = []any{
 	(*Epoch)(nil),         // 5: klamm.storage.Epoch
 	(*Producer)(nil),      // 6: klamm.storage.Producer
 	(*ProducerBatch)(nil), // 7: klamm.storage.ProducerBatch
+	(*Marker)(nil),        // 8: klamm.storage.Marker
+	(*Transactions)(nil),  // 9: klamm.storage.Transactions
+	(*Transaction)(nil),   // 10: klamm.storage.Transaction
+	(*Ending)(nil),        // 11: klamm.storage.Ending
+	(*Aborts)(nil),        // 12: klamm.storage.Aborts
 }
 var file_checkpoint_proto_depIdxs = []int32{
-	3, // 0: klamm.storage.Checkpoint.segments:type_name -> klamm.storage.Segment
-	5, // 1: klamm.storage.Checkpoint.epochs:type_name -> klamm.storage.Epoch
-	6, // 2: klamm.storage.Checkpoint.producers:type_name -> klamm.storage.Producer
-	2, // 3: klamm.storage.Compaction.tombstones:type_name -> klamm.storage.Tombstones
-	4, // 4: klamm.storage.Segment.skipped:type_name -> klamm.storage.Skipped
-	7, // 5: klamm.storage.Producer.batches:type_name -> klamm.storage.ProducerBatch
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	3,  // 0: klamm.storage.Checkpoint.segments:type_name -> klamm.storage.Segment
+	5,  // 1: klamm.storage.Checkpoint.epochs:type_name -> klamm.storage.Epoch
+	6,  // 2: klamm.storage.Checkpoint.producers:type_name -> klamm.storage.Producer
+	9,  // 3: klamm.storage.Checkpoint.transactions:type_name -> klamm.storage.Transactions
+	2,  // 4: klamm.storage.Compaction.tombstones:type_name -> klamm.storage.Tombstones
+	4,  // 5: klamm.storage.Segment.skipped:type_name -> klamm.storage.Skipped
+	12, // 6: klamm.storage.Segment.aborts:type_name -> klamm.storage.Aborts
+	7,  // 7: klamm.storage.Producer.batches:type_name -> klamm.storage.ProducerBatch
+	8,  // 8: klamm.storage.Producer.marker:type_name -> klamm.storage.Marker
+	10, // 9: klamm.storage.Transactions.open:type_name -> klamm.storage.Transaction
+	11, // 10: klamm.storage.Transactions.ended:type_name -> klamm.storage.Ending
+	10, // 11: klamm.storage.Ending.transaction:type_name -> klamm.storage.Transaction
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_checkpoint_proto_init() }
@@ -725,7 +1139,7 @@ func file_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_checkpoint_proto_rawDesc), len(file_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
