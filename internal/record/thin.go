@@ -47,6 +47,14 @@ func (b Batch) Emptied() Batch {
 	return empty
 }
 
+// Settled returns a copy of a whole batch of data that is part of no transaction, and so needs no marker.
+func (b Batch) Settled() Batch {
+	plain := slices.Clone(b)
+	plain.setAttributes(b.attributes() &^ transactionalBit)
+	plain.seal()
+	return plain
+}
+
 // Thin returns a copy of a whole batch with the records whose index is set in
 // keep, and the given delete horizon, which may be NoHorizon. The records keep
 // their offsets and times, and the batch its offsets, epoch, producer and codec.

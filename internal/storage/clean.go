@@ -26,6 +26,7 @@ type cleaning struct {
 	log      *Log
 	settings *config.Topic
 	filter   compact.Filter
+	outcomes outcomes
 	cuts     uint64
 	start    int64
 	sources  []source
@@ -75,9 +76,9 @@ func (l *Log) clean(ctx context.Context, limit int64) error {
 func (l *Log) beginCleaning(limit int64) *cleaning {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c := &cleaning{log: l, settings: l.Settings(), cuts: l.cuts, start: l.offsets.Start}
+	c := &cleaning{log: l, settings: l.Settings(), outcomes: outcomes{log: l}, cuts: l.cuts, start: l.offsets.Start}
 	c.filter = compact.Filter{
-		End: l.cleanedEnd(), Bound: min(l.compaction.saved.bound, l.cleanedEnd()), LastSequences: l.producers.lastSequences(l.compaction.committed),
+		End: l.cleanedEnd(), Bound: min(l.compaction.saved.bound, l.cleanedEnd()), Producers: l.producers.lastWrites(max(l.compaction.committed, l.cleanedEnd())),
 		NowMs: time.Now().UnixMilli(), DeleteRetention: c.settings.DeleteRetention,
 		// A batch that was admitted under a higher limit must not stop the cleaner.
 		MaxDecompressedBytes: max(l.dir.settings().MaxDecompressedBytes, record.DefaultMaxDecompressedBytes),
@@ -132,8 +133,8 @@ func (c *cleaning) mapKeys(limit int64) error {
 		if s.end.offset <= keys.End() {
 			continue
 		}
-		err := c.scan(s, keys.End(), func(b record.Batch) error {
-			all, err := keys.Add(b, c.filter.MaxDecompressedBytes)
+		err := c.scan(s, keys.End(), func(b record.Batch, aborted bool) error {
+			all, err := keys.Add(b, aborted, c.filter.MaxDecompressedBytes)
 			if err == nil && !all {
 				return full
 			}
@@ -151,7 +152,7 @@ func (c *cleaning) mapKeys(limit int64) error {
 
 // scan visits a source's whole batches from the one that holds an offset on. It
 // verifies them all, since a new checksum would hide their damage for good.
-func (c *cleaning) scan(s source, from int64, visit func(record.Batch) error) error {
+func (c *cleaning) scan(s source, from int64, visit func(b record.Batch, aborted bool) error) error {
 	var v view
 	c.log.mu.Lock()
 	err := c.checkLocked([]source{s})
@@ -175,7 +176,11 @@ func (c *cleaning) scan(s source, from int64, visit func(record.Batch) error) er
 			break
 		}
 		v.advance(b)
-		if err = visit(b); err == nil && v.at.pos-charged >= farBytes {
+		var aborted bool
+		if aborted, err = c.outcomes.isAborted(b); err != nil {
+			break
+		}
+		if err = visit(b, aborted); err == nil && v.at.pos-charged >= farBytes {
 			err, charged = c.charge(int(v.at.pos-charged)), v.at.pos
 		}
 	}
@@ -205,9 +210,11 @@ func (v *view) whole() (record.Batch, error) {
 // rewrite cleans the first sources, as many as make one segment, and returns their number.
 func (c *cleaning) rewrite(sources []source) (count int, err error) {
 	if len(sources) == 1 || !c.mayJoin(&sources[0].segment, &sources[1].segment) {
+		before := c.filter.Fork()
 		if err := c.scan(sources[0], c.start, c.findChange); !errors.Is(err, errChanged) {
 			return 1, err
 		}
+		c.filter = before
 	}
 	out, err := c.log.stage(&sources[0].segment, c.charge)
 	if err != nil {
@@ -215,8 +222,8 @@ func (c *cleaning) rewrite(sources []source) (count int, err error) {
 	}
 	defer out.discard()
 	for ; count == 0 || count < len(sources) && c.mayJoin(out.projected(), &sources[count].segment); count++ {
-		err := c.scan(sources[count], c.start, func(b record.Batch) error {
-			kept, _, err := c.filter.Apply(b)
+		err := c.scan(sources[count], c.start, func(b record.Batch, aborted bool) error {
+			kept, _, err := c.filter.Apply(b, aborted)
 			if err != nil {
 				return err
 			}
@@ -233,8 +240,8 @@ func (c *cleaning) rewrite(sources []source) (count int, err error) {
 	return count, c.swap(sources[:count], out)
 }
 
-func (c *cleaning) findChange(b record.Batch) error {
-	_, changed, err := c.filter.Apply(b)
+func (c *cleaning) findChange(b record.Batch, aborted bool) error {
+	_, changed, err := c.filter.Apply(b, aborted)
 	if changed && err == nil {
 		return errChanged
 	}

@@ -12,11 +12,11 @@ import (
 
 // Compaction says how far a log is compacted. Notify is called when it changes.
 type Compaction struct {
-	// Cleaned is durable. No record below it has a later one of its key below it.
+	// Cleaned is durable. No record below it has a later one of its key below it, or is part of a transaction.
 	Cleaned int64
-	// Bound is durable. Tombstones below it may be gone, and so is all that they deleted.
+	// Bound is durable. Tombstones and markers below it may be gone, and so is all that they deleted.
 	Bound int64
-	// Due is the end of the tombstones that only the bound keeps, or 0.
+	// Due is the end of the tombstones and markers that only the bound keeps, or 0.
 	Due int64
 }
 
@@ -62,16 +62,16 @@ func (l *Log) cleanedEnd() int64 {
 	return l.compaction.saved.end
 }
 
-// Commit lets the cleaner touch the records below a high watermark. Unless the
+// Commit lets the cleaner touch the records below a last stable offset. Unless the
 // topic is compacted it does nothing, so call it again after Configure.
-func (l *Log) Commit(highWatermark int64) {
+func (l *Log) Commit(stable int64) {
 	if !l.Settings().Compact {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if highWatermark = min(highWatermark, l.offsets.End); highWatermark != l.compaction.committed {
-		l.compaction.committed = highWatermark
+	if stable = min(stable, l.offsets.End); stable != l.compaction.committed {
+		l.compaction.committed = stable
 		l.reviewSoon()
 	}
 }

@@ -188,20 +188,6 @@ func (ps *producers) insert(id int64, p *producer) {
 	(*ps)[id] = p
 }
 
-// lastSequences returns the sequence with which each producer's last batch below
-// an offset ends. If its whole window lies beyond, that is the batch which a cut would make its last.
-func (ps producers) lastSequences(end int64) map[int64]int32 {
-	last := make(map[int64]int32, len(ps))
-	for id, p := range ps {
-		next := p.nextSequence
-		if i := slices.IndexFunc(p.batches, func(b producerBatch) bool { return b.baseOffset >= end }); i >= 0 {
-			next = p.batches[i].firstSequence
-		}
-		last[id] = (next - 1) & math.MaxInt32
-	}
-	return last
-}
-
 // written returns the ids of the producers that have a batch or a marker in the log, in order.
 func (ps producers) written() []int64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(ps)), func(id int64) bool { return len(ps[id].batches) == 0 && ps[id].marker == nil })

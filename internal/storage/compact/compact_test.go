@@ -27,7 +27,7 @@ func TestAMapStaysWithinItsMemoryAndStopsInsideABatch(t *testing.T) {
 	}
 	for maxBytes, end := range map[int64]int64{-1: 2, 100 * slotBytes: 160, 1 << 30: 1000} {
 		keys := NewKeys(0, 1000, maxBytes)
-		all, err := keys.Add(build(t, 0, nil, records...), 0)
+		all, err := keys.Add(build(t, 0, nil, records...), false, 0)
 		if err != nil || all != (end == 1000) || keys.End() != end || int64(len(keys.slots)) > min(max(maxBytes/slotBytes, 2), 2000) {
 			t.Errorf("with %d bytes, %d slots reach offset %d: %v", maxBytes, len(keys.slots), keys.End(), err)
 		}
@@ -39,18 +39,13 @@ func TestAMapStaysWithinItsMemoryAndStopsInsideABatch(t *testing.T) {
 	}
 }
 
-func TestTransactionalRecordsNeitherGoNorSupersede(t *testing.T) {
-	r, producer := record.Record{Key: []byte("k"), Value: []byte("v")}, &record.Producer{ID: 1, Transactional: true}
-	batches := []record.Batch{build(t, 0, producer, r), build(t, 1, nil, r), build(t, 2, producer, r)}
-	f := Filter{Keys: NewKeys(0, 3, 1<<10), End: 3}
-	for _, b := range batches {
-		if all, err := f.Keys.Add(b, 0); !all || err != nil {
-			t.Fatal(all, err)
-		}
-	}
-	for _, b := range batches {
-		if kept, changed, err := f.Apply(b); changed || err != nil || !slices.Equal(kept, b) {
-			t.Errorf("the batch at %d is changed: %v", b.BaseOffset(), err)
+func TestAMarkerThatKafkaEmptiedGoesBelowTheBoundUnlessItIsTheLast(t *testing.T) {
+	f := Filter{End: 3, Bound: 2, Producers: map[int64]Producer{1: {MarkerOffset: 1}}}
+	for offset, stays := range []bool{false, true, true} {
+		b := record.Marker{ProducerID: 1}.Batch(0).Emptied()
+		b.SetBaseOffset(int64(offset))
+		if kept, changed, err := f.Apply(b, false); err != nil || changed == stays || slices.Equal(kept, b) != stays {
+			t.Errorf("at offset %d, %d bytes are kept: %v", offset, len(kept), err)
 		}
 	}
 }

@@ -48,8 +48,9 @@ func NewKeys(from, to, maxBytes int64) *Keys {
 func (k *Keys) End() int64 { return k.end }
 
 // Add maps the records of the next whole batch, and reports whether all had room.
-func (k *Keys) Add(b record.Batch, maxDecompressedBytes int) (bool, error) {
-	if isSettled(b) {
+// Markers and aborted records supersede nothing.
+func (k *Keys) Add(b record.Batch, aborted bool, maxDecompressedBytes int) (bool, error) {
+	if !aborted && !b.Control() {
 		for r, err := range b.Records(maxDecompressedBytes) {
 			if err != nil {
 				return false, err

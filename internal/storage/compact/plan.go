@@ -19,7 +19,8 @@ type Survey struct {
 	Segments []Segment
 	// Cleaned is where the last cleaning ended, and Bound the offset below which tombstones may go.
 	Cleaned, Bound int64
-	Committed      int64
+	// Committed is the last stable offset.
+	Committed int64
 	// Wanted is how far some replica's tombstones need this log cleaned.
 	Wanted     int64
 	Tombstones Tombstones

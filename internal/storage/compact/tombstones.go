@@ -6,7 +6,7 @@ const maxSteps = 32
 // Tombstone says that those below an offset have all reached their delete horizon by a time.
 type Tombstone struct{ End, HorizonMs int64 }
 
-// Tombstones sums up those that a cleaning kept, rising in both offset and time.
+// Tombstones sums up those that a cleaning kept, and the markers that go like them, rising in both offset and time.
 type Tombstones []Tombstone
 
 func (ts *Tombstones) note(t Tombstone) {
