@@ -38,7 +38,7 @@ func handleDescribeProducers(_ context.Context, c *call, req *kmsg.DescribeProdu
 			for _, p := range producers {
 				result.ActiveProducers = append(result.ActiveProducers, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
 					ProducerID: p.ID, ProducerEpoch: int32(p.Epoch), LastSequence: p.LastSequence, LastTimestamp: p.LastTimestamp,
-					CoordinatorEpoch: -1, CurrentTxnStartOffset: -1,
+					CoordinatorEpoch: p.CoordinatorEpoch, CurrentTxnStartOffset: p.OpenOffset,
 				})
 			}
 			out.Partitions = append(out.Partitions, result)

@@ -14,6 +14,8 @@ const (
 	maxHeavyWait = time.Second
 	// maxUnwatchedWait is beyond every client's default. A longer poll ends when its client hangs up.
 	maxUnwatchedWait = 10 * time.Second
+	// readCommitted is the isolation level that stops at the last stable offset.
+	readCommitted = 1
 )
 
 var fetchLayout = layout{
@@ -24,11 +26,10 @@ var fetchLayout = layout{
 	text().from(11),
 }
 
-// With no transactions, both isolation levels read up to the high watermark.
 func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 	fetch := replica.FetchRequest{
 		SessionID: req.SessionID, SessionEpoch: req.SessionEpoch, ByID: req.Version >= 13,
-		Follower: follower(req), Rack: req.Rack, MayReadFollower: req.Version >= 11,
+		Follower: follower(req), Rack: req.Rack, MayReadFollower: req.Version >= 11, ReadCommitted: req.IsolationLevel == readCommitted,
 		MaxWait:  min(time.Duration(req.MaxWaitMillis)*time.Millisecond, c.Settings().Broker().ConnectionMaxIdle),
 		MinBytes: int(req.MinBytes), MaxBytes: int(req.MaxBytes),
 	}
@@ -58,7 +59,7 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 		}
 	}
 	session, results, err := c.Replicas.Fetch(ctx, &fetch)
-	w := fetchWriter{call: c, version: req.Version, flexible: req.IsFlexible(), readCommitted: req.IsolationLevel == 1}
+	w := fetchWriter{call: c, version: req.Version, flexible: req.IsFlexible()}
 	err = w.response(c.code(err), session, results)
 	c.answered()
 	return err

@@ -7,16 +7,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/storage"
 )
 
 // fetchWriter encodes a Fetch response around spans of files, which kmsg could
 // only take as bytes in memory.
 type fetchWriter struct {
 	*call
-	version       int16
-	flexible      bool
-	readCommitted bool
-	leaders       redirects
+	version  int16
+	flexible bool
+	leaders  redirects
 }
 
 // response takes over closing the results' records.
@@ -70,16 +70,11 @@ func (w *fetchWriter) partition(r *replica.Fetched) error {
 	code := w.code(olderStorageError(r.Err, w.version <= 5))
 	w.int16(code)
 	w.int64(r.HighWatermark)
-	w.int64(r.HighWatermark) // The last stable offset.
+	w.int64(r.LastStable)
 	if w.version >= 5 {
 		w.int64(r.Start)
 	}
-	// The aborted transactions, which only a read_committed consumer is told of.
-	if w.readCommitted {
-		w.length(0)
-	} else {
-		w.length(-1)
-	}
+	w.aborted(r.Aborted)
 	if w.version >= 11 {
 		w.int32(r.Preferred)
 	}
@@ -88,6 +83,19 @@ func (w *fetchWriter) partition(r *replica.Fetched) error {
 	err := w.reply.AppendSpan(r.Records)
 	w.partitionTags(r, code)
 	return err
+}
+
+func (w *fetchWriter) aborted(list []storage.Aborted) {
+	if list == nil {
+		w.length(-1)
+		return
+	}
+	w.length(len(list))
+	for _, a := range list {
+		w.int64(a.ProducerID)
+		w.int64(a.FirstOffset)
+		w.noTags()
+	}
 }
 
 // partitionTags has at most one tag, since a partition that diverged has no error, and neither kind hears of compaction.

@@ -72,10 +72,11 @@ func (c *call) listOffset(ctx context.Context, written barrier, req *kmsg.ListOf
 	if err != nil {
 		return storage.NotFound, err
 	}
-	found, err := partition.ListOffset(ask.Timestamp, ask.CurrentLeaderEpoch)
+	stable := req.IsolationLevel == readCommitted && req.ReplicaID == consumerID
+	found, err := partition.ListOffset(ask.Timestamp, ask.CurrentLeaderEpoch, stable)
 	if version == 0 && err == nil && found == storage.NotFound {
 		// Version 0 asks where to start reading so as to miss nothing, which past the last record is the end.
-		found, err = partition.ListOffset(replica.Latest, ask.CurrentLeaderEpoch)
+		found, err = partition.ListOffset(replica.Latest, ask.CurrentLeaderEpoch, stable)
 	}
 	if version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
 		err = kerr.LeaderNotAvailable
@@ -85,7 +86,7 @@ func (c *call) listOffset(ctx context.Context, written barrier, req *kmsg.ListOf
 
 // logBound tells a replica where the log starts or ends, committed or not. A debugger may ask a follower too.
 func logBound(partition *replica.Partition, caller int32, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
-	found, err := partition.ListOffset(replica.Earliest, ask.CurrentLeaderEpoch)
+	found, err := partition.ListOffset(replica.Earliest, ask.CurrentLeaderEpoch, false)
 	status := partition.Status()
 	switch {
 	case caller == debuggerID && errors.Is(err, kerr.NotLeaderForPartition):

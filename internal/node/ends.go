@@ -43,7 +43,7 @@ func (n *Node) ownEnd(key metadata.PartitionKey) (end int64, known bool) {
 	if err != nil {
 		return 0, false
 	}
-	found, err := partition.ListOffset(replica.Latest, -1)
+	found, err := partition.ListOffset(replica.Latest, -1, false)
 	return found.Offset, err == nil
 }
 

@@ -21,12 +21,19 @@
 // has the controller take it out of the in-sync and eligible replicas, and only
 // then cuts its log and copies the rest again.
 //
+// # Transactions
+//
+// Every replica works out the last stable offset from its own log and high
+// watermark. It bounds read_committed consumers and the cleaner. A leader takes a
+// transaction's batch only with a Guard from the same leadership, and a marker
+// only if its sender has not since given up on it.
+//
 // # Compaction
 //
 // Each replica cleans its own log. Followers report how far, and the leader
-// raises the bound below which tombstones may go to the least of all replicas.
-// That keeps an assigned replica from missing one. Any other replica that ends
-// below a bound which it does not share is emptied before it copies anything.
+// raises the bound below which tombstones and markers may go to the least of all
+// replicas. That keeps an assigned replica from missing one. Any other replica that
+// ends below a bound which it does not share is emptied before it copies anything.
 //
 // # Durability
 //

@@ -9,7 +9,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/storage"
 )
+
+// maxAborted bounds the aborted transactions in one reply, but for those that were open at its first batch.
+const maxAborted = 10_000
 
 // FetchRequest reads from many partitions. In an incremental fetch, Partitions
 // and Forgotten change the session's set.
@@ -21,6 +25,8 @@ type FetchRequest struct {
 	Follower *Follower
 	// MayReadFollower is set for a consumer that can read from other replicas than the leader.
 	MayReadFollower bool
+	// ReadCommitted stops a consumer at the last stable offset. It means nothing from a follower.
+	ReadCommitted bool
 	// Rack is the consumer's.
 	Rack               string
 	MaxWait            time.Duration
@@ -37,6 +43,16 @@ type Follower struct {
 
 func (r *FetchRequest) isFull() bool {
 	return r.SessionEpoch == OpenSession || r.SessionEpoch == NoSession
+}
+
+func (r *FetchRequest) reader() reader {
+	switch {
+	case r.Follower != nil:
+		return byFollower
+	case r.ReadCommitted:
+		return byCommittedConsumer
+	}
+	return byConsumer
 }
 
 // FetchPartition says what to read from one partition.
@@ -58,9 +74,12 @@ type FetchPartition struct {
 type Fetched struct {
 	Key
 	Err error
-	// Bounds are both -1 after an error, unless it tells a follower that it is out of range.
+	// Bounds are all -1 after an error, unless it tells a follower that it is out of range.
 	Bounds
 	Records disk.Span
+	// Aborted lists the aborted transactions that overlap Records, by first offset.
+	// It is nil unless the partition was read under read_committed.
+	Aborted []storage.Aborted
 	// Diverged is set if the caller holds records that this log does not.
 	Diverged *EpochEnd
 	// Preferred is the replica that the consumer should read from instead, or -1.
@@ -135,6 +154,7 @@ type fetch struct {
 	round       []int
 	rounds      int
 	room, bytes int
+	aborted     int
 	wait        time.Duration
 	// urgent is set once waiting longer would help nobody.
 	urgent bool
@@ -162,14 +182,14 @@ func (f *fetch) readAll(entries []*fetchEntry) {
 		}
 		f.round[e.slot-1] = f.rounds
 		r := &f.results[e.slot-1]
-		f.bytes -= r.Records.Len()
+		f.bytes, f.aborted = f.bytes-r.Records.Len(), f.aborted-len(r.Aborted)
 		r.Records.Close()
 		*r = Fetched{Key: e.want.Key, Preferred: -1, entry: e}
 		r.Err = f.read(e, r, now)
 		if r.Err != nil && (f.request.Follower == nil || !errors.Is(r.Err, kerr.OffsetOutOfRange)) {
 			r.Bounds = unreported
 		}
-		f.bytes += r.Records.Len()
+		f.bytes, f.aborted = f.bytes+r.Records.Len(), f.aborted+len(r.Aborted)
 		f.urgent = f.urgent || r.needsAction() || r.behind || f.followerAwaitsBounds(e.reported, r.Bounds)
 	}
 }

@@ -106,7 +106,7 @@ func (p *Partition) learn(leaders int64, log storage.Offsets) int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.leaderHighWatermark = leaders
-	p.setBounds(Bounds{Start: max(p.bounds.Start, log.Start), HighWatermark: max(p.bounds.HighWatermark, min(leaders, log.End))})
+	p.moveBounds(max(p.bounds.Start, log.Start), max(p.bounds.HighWatermark, min(leaders, log.End)))
 	return p.bounds.HighWatermark
 }
 
@@ -157,5 +157,5 @@ func (p *Partition) cut(shorten func() error) error {
 // afterCut is the one place where the bounds may fall. It needs p.mu.
 func (p *Partition) afterCut() {
 	log := p.log.Offsets()
-	p.setBounds(Bounds{Start: log.Start, HighWatermark: max(min(p.bounds.HighWatermark, log.End), log.Start)})
+	p.setBounds(log.Start, max(min(p.bounds.HighWatermark, log.End), log.Start))
 }

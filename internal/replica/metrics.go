@@ -3,6 +3,7 @@ package replica
 import (
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -28,8 +29,12 @@ var (
 	repairsDesc         = prometheus.NewDesc("klamm_replica_repairs_total", "Times that a damaged replica was cut, to be copied again.", nil, nil)
 	rebuildsDesc        = prometheus.NewDesc("klamm_replica_rebuilds_total", "Times that a compacted replica was emptied, to be copied afresh.", nil, nil)
 	blockedDesc         = prometheus.NewDesc("klamm_compaction_blocking_offsets",
-		"Offsets that a replica must clean before the expired tombstones of a partition led here can go.", []string{"topic", "partition", "replica"}, nil)
+		"Offsets that a replica must clean before the expired tombstones and markers of a partition led here can go.", []string{"topic", "partition", "replica"}, nil)
 	copiedDesc = prometheus.NewDesc("klamm_replica_copied_bytes_total", "Bytes of batches copied from leaders.", nil, nil)
+
+	stableLagDesc  = prometheus.NewDesc("klamm_log_last_stable_offset_lag", "Committed offsets of a partition that an open transaction keeps from read_committed.", partitionLabels, nil)
+	openDesc       = prometheus.NewDesc("klamm_partition_open_transactions", "Transactions open in the partitions led here, counted once for each partition.", nil, nil)
+	oldestOpenDesc = prometheus.NewDesc("klamm_partition_oldest_transaction_age_seconds", "Time since the first write of the oldest of them.", nil, nil)
 )
 
 type counters struct {
@@ -39,6 +44,8 @@ type counters struct {
 // census counts replicas by their condition.
 type census struct {
 	all, leaders, underReplicated, underMinISR, damaged int64
+	// oldestMs is when the oldest open transaction began, and starts as the time of the census.
+	open, oldestMs int64
 }
 
 // add reports whether the replica is a follower.
@@ -51,6 +58,9 @@ func (c *census) add(p *Partition) (follows bool) {
 	}
 	if p.leader != nil {
 		c.leaders++
+		if count, oldestMs := p.log.OpenTransactions(); count > 0 {
+			c.open, c.oldestMs = c.open+int64(count), min(c.oldestMs, oldestMs)
+		}
 		if len(p.state.ISR) < len(p.state.Replicas)-len(p.state.Adding) {
 			c.underReplicated++
 		}
@@ -66,7 +76,7 @@ func (m *Manager) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		sizeDesc, startDesc, endDesc, bytesInDesc, recordsInDesc, bytesOutDesc, partitionsDesc, sessionsDesc,
 		lagDesc, leadersDesc, underReplicatedDesc, underMinISRDesc, damagedDesc, isrChangesDesc, truncationsDesc, repairsDesc, copiedDesc,
-		rebuildsDesc, blockedDesc,
+		rebuildsDesc, blockedDesc, stableLagDesc, openDesc, oldestOpenDesc,
 	} {
 		out <- d
 	}
@@ -80,7 +90,8 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 	}
 	type traffic struct{ bytesIn, recordsIn, bytesOut int64 }
 	topics := map[string]traffic{}
-	var count census
+	nowMs := time.Now().UnixMilli()
+	count := census{oldestMs: nowMs}
 	for p := range m.Partitions() {
 		t := topics[p.id.Topic]
 		topics[p.id.Topic] = traffic{t.bytesIn + p.bytesIn.Load(), t.recordsIn + p.recordsIn.Load(), t.bytesOut + p.bytesOut.Load()}
@@ -88,6 +99,9 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 		emit(sizeDesc, prometheus.GaugeValue, p.SizeBytes(), p.id.Topic, index)
 		emit(startDesc, prometheus.GaugeValue, bounds.Start, p.id.Topic, index)
 		emit(endDesc, prometheus.GaugeValue, bounds.HighWatermark, p.id.Topic, index)
+		if lag := bounds.HighWatermark - bounds.LastStable; lag > 0 {
+			emit(stableLagDesc, prometheus.GaugeValue, lag, p.id.Topic, index)
+		}
 		for id, offsets := range p.blockers() {
 			emit(blockedDesc, prometheus.GaugeValue, offsets, p.id.Topic, index, strconv.Itoa(int(id)))
 		}
@@ -104,6 +118,8 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 	emit(leadersDesc, prometheus.GaugeValue, count.leaders)
 	emit(underReplicatedDesc, prometheus.GaugeValue, count.underReplicated)
 	emit(underMinISRDesc, prometheus.GaugeValue, count.underMinISR)
+	emit(openDesc, prometheus.GaugeValue, count.open)
+	out <- prometheus.MustNewConstMetric(oldestOpenDesc, prometheus.GaugeValue, float64(nowMs-count.oldestMs)/1000)
 	emit(damagedDesc, prometheus.GaugeValue, count.damaged)
 	emit(isrChangesDesc, prometheus.CounterValue, m.counters.shrinks.Load(), "shrink")
 	emit(isrChangesDesc, prometheus.CounterValue, m.counters.expansions.Load(), "expand")

@@ -21,13 +21,13 @@ const (
 	EarliestPendingUpload = -6
 )
 
-// ListOffset looks up a time, or one of the special timestamps, among the committed records.
-func (p *Partition) ListOffset(timestamp int64, callerEpoch int32) (storage.Found, error) {
+// ListOffset looks up a time, or one of the special timestamps, among the records that a consumer may see.
+func (p *Partition) ListOffset(timestamp int64, callerEpoch int32, readCommitted bool) (storage.Found, error) {
 	leader, err := p.asLeader(callerEpoch)
 	if err != nil {
 		return storage.NotFound, err
 	}
-	found := storage.NotFound
+	found, end := storage.NotFound, leader.end(readCommitted)
 	switch timestamp {
 	case Earliest, EarliestLocal:
 		found.Offset, found.LeaderEpoch = leader.Start, p.log.EpochAt(leader.Start)
@@ -35,11 +35,11 @@ func (p *Partition) ListOffset(timestamp int64, callerEpoch int32) (storage.Foun
 	case LatestTiered, EarliestPendingUpload:
 		return found, nil
 	case Latest:
-		found.Offset, found.LeaderEpoch = leader.HighWatermark, leader.epoch
+		found.Offset, found.LeaderEpoch = end, leader.epoch
 	case MaxTimestamp:
-		found, err = p.log.FindLatestTime(leader.HighWatermark)
+		found, err = p.log.FindLatestTime(end)
 	default:
-		found, err = p.log.FindByTime(timestamp, leader.HighWatermark)
+		found, err = p.log.FindByTime(timestamp, end)
 	}
 	// An earlier leader may have reported a later end, and the end must never seem to fall.
 	mayChange := timestamp < 0 || found == storage.NotFound

@@ -38,16 +38,13 @@ type Partition struct {
 	// leaderHighWatermark is the last that a follower was told.
 	leaderHighWatermark int64
 	damaged             bool
-	bounds              Bounds
+	// marked is set once this replica has appended a marker.
+	marked bool
+	bounds Bounds
 	// compaction is the log's, as last passed on.
 	compaction Compaction
 	waiters    []*waiter
 	watchers   []*fetchEntry
-}
-
-// Bounds are the offsets between which a consumer can read.
-type Bounds struct {
-	Start, HighWatermark int64
 }
 
 // ID names the partition.
@@ -64,6 +61,7 @@ func (p *Partition) attach(log *storage.Log) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.log, p.bounds.HighWatermark = log, max(log.SavedHighWatermark(), 0)
+	p.bounds.LastStable = log.LastStable(p.bounds.HighWatermark)
 	_, p.damaged = log.Damage()
 }
 
@@ -83,7 +81,7 @@ func (p *Partition) update(state *metadata.Partition, settings *config.Topic, mi
 	old, now := p.state, time.Now()
 	p.state, p.minISR = state, minISR
 	p.log.Configure(settings)
-	p.log.Commit(p.bounds.HighWatermark)
+	p.log.Commit(p.bounds.LastStable)
 	p.noteCompaction()
 	newEpoch := old == nil || state == nil || old.LeaderEpoch != state.LeaderEpoch
 	if state != nil && state.Leader == p.manager.nodeID {
@@ -125,43 +123,6 @@ func (p *Partition) logChanged() {
 	}
 	p.noteCompaction()
 	p.advance(p.log.Offsets())
-}
-
-// advance brings the bounds up to date with the log, and wakes whoever waits for that. It needs p.mu.
-func (p *Partition) advance(log storage.Offsets) {
-	next := Bounds{Start: log.Start, HighWatermark: max(p.bounds.HighWatermark, log.Start)}
-	if p.leader != nil {
-		next.HighWatermark = max(next.HighWatermark, p.committable(log))
-	}
-	p.setBounds(next)
-	if len(p.waiters) > 0 {
-		p.waiters = slices.DeleteFunc(p.waiters, func(w *waiter) bool {
-			done, err := p.outcome(w.goal, log)
-			if done {
-				w.result <- err
-			}
-			return done
-		})
-	}
-}
-
-func (p *Partition) setBounds(next Bounds) {
-	old := p.bounds
-	if next == old {
-		return
-	}
-	p.bounds = next
-	p.log.Commit(next.HighWatermark)
-	if p.state == nil || len(p.state.Replicas) == 1 {
-		p.wakeFetches(everyone)
-		return
-	}
-	p.log.SaveHighWatermark(next.HighWatermark)
-	if next.Start != old.Start || p.manager.replication().RackAwareReads {
-		p.wakeFetches(everyone)
-	} else {
-		p.wakeFetches(consumersFirst)
-	}
 }
 
 // checkEpoch refuses a caller that believes in another leader epoch. It needs p.mu.
@@ -228,14 +189,12 @@ type audience int
 const (
 	everyone audience = iota
 	followersOnly
-	// consumersFirst lets followers hear with their next reply, which saves a round trip for each write.
-	consumersFirst
 )
 
 func (p *Partition) wakeFetches(who audience) {
 	for _, e := range p.watchers {
-		if e.ofFollower || who != followersOnly {
-			e.session.noteChanged(e, !e.ofFollower || who != consumersFirst)
+		if e.reader == byFollower || who == everyone {
+			e.session.noteChanged(e, true)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 		return err
 	}
 	// Watching starts before reading, so that no change falls between the two.
-	e.watch(p, from != nil)
+	e.watch(p, f.request.reader())
 	var may admission
 	if from != nil {
 		may, err = p.admitFollower(from, e.want, r, now)
@@ -47,9 +47,13 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 		}
 	}
 	// The first batch of a reply may exceed every limit, or it would block its consumer for good.
-	batches, err := p.log.Read(storage.ReadRequest{
+	ask := storage.ReadRequest{
 		Offset: e.want.Offset, Limit: may.limit, MaxBytes: min(e.want.MaxBytes, f.room-f.bytes), AtLeastOne: f.bytes == 0, SkipEmpty: from == nil,
-	})
+	}
+	if e.reader == byCommittedConsumer {
+		return f.readStable(p, ask, r)
+	}
+	batches, err := p.log.Read(ask)
 	if from != nil && errors.Is(err, kerr.KafkaStorageError) {
 		p.log.Recheck(e.want.Offset) // Or the follower would wait for the scrub.
 	}
@@ -77,6 +81,15 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 	return err
 }
 
+func (f *fetch) readStable(p *Partition, ask storage.ReadRequest, r *Fetched) error {
+	batches, aborted, err := p.log.ReadStable(ask, max(maxAborted-f.aborted, 0))
+	if err == nil && aborted == nil {
+		aborted = []storage.Aborted{}
+	}
+	r.Records, r.Aborted, r.behind = batches.Span, aborted, batches.Next < ask.Limit
+	return err
+}
+
 func (p *Partition) admitFollower(from *Follower, want FetchPartition, r *Fetched, now time.Time) (admission, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -88,7 +101,7 @@ func (p *Partition) admitFollower(from *Follower, want FetchPartition, r *Fetche
 		return nothing, err
 	}
 	log := p.log.Offsets()
-	r.Bounds = Bounds{Start: log.Start, HighWatermark: max(p.bounds.HighWatermark, log.Start)}
+	r.Bounds = Bounds{Start: log.Start, HighWatermark: max(p.bounds.HighWatermark, log.Start), LastStable: max(p.bounds.LastStable, log.Start)}
 	if r.Diverged, err = p.divergence(want, log.Start); r.Diverged != nil || err != nil {
 		return nothing, err
 	}
@@ -127,7 +140,7 @@ func (p *Partition) admitConsumer(req *FetchRequest, want FetchPartition, r *Fet
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.leader == nil && req.MayReadFollower {
-		return p.admitToFollower(want, r)
+		return p.admitToFollower(req, want, r)
 	}
 	if err := p.checkLeader(want.LeaderEpoch); err != nil {
 		return nothing, err
@@ -141,12 +154,12 @@ func (p *Partition) admitConsumer(req *FetchRequest, want FetchPartition, r *Fet
 			return nothing, nil
 		}
 	}
-	return admission{limit: p.bounds.HighWatermark}, nil
+	return admission{limit: p.bounds.end(req.ReadCommitted)}, nil
 }
 
 // admitToFollower sends a consumer back to the leader whenever this replica
 // cannot judge its offset. Told that it is out of range, it would skip or repeat records.
-func (p *Partition) admitToFollower(want FetchPartition, r *Fetched) (admission, error) {
+func (p *Partition) admitToFollower(req *FetchRequest, want FetchPartition, r *Fetched) (admission, error) {
 	if err := p.checkEpoch(want.LeaderEpoch); err != nil {
 		return nothing, err
 	}
@@ -157,7 +170,7 @@ func (p *Partition) admitToFollower(want FetchPartition, r *Fetched) (admission,
 		return nothing, p.notLeader()
 	}
 	r.Bounds = p.bounds
-	return admission{limit: p.bounds.HighWatermark}, nil
+	return admission{limit: p.bounds.end(req.ReadCommitted)}, nil
 }
 
 // divergence holds the caller's last epoch against the log's history.

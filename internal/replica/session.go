@@ -35,8 +35,8 @@ type fetchEntry struct {
 	want    FetchPartition
 	// partition is the one being watched, if any.
 	partition *Partition
-	// ofFollower changes only while no partition is watched.
-	ofFollower bool
+	// reader changes only while no partition is watched.
+	reader reader
 	// reported is what the client was last told, or unreported.
 	reported Bounds
 	told     Compaction
@@ -47,7 +47,16 @@ type fetchEntry struct {
 	queued bool
 }
 
-var unreported = Bounds{Start: -1, HighWatermark: -1}
+// reader says how far a fetch may read.
+type reader uint8
+
+const (
+	byConsumer reader = iota
+	byCommittedConsumer
+	byFollower
+)
+
+var unreported = Bounds{Start: -1, HighWatermark: -1, LastStable: -1}
 
 func newSession() *session {
 	return &session{entries: map[Key]*fetchEntry{}, wake: make(chan struct{}, 1)}
@@ -61,7 +70,7 @@ func (s *session) put(want FetchPartition) *fetchEntry {
 		s.entries[want.Key] = e
 	}
 	// A follower that has not moved on has truncated, or dropped the last answer, and with it the bounds.
-	if e.ofFollower && want.Offset <= e.want.Offset {
+	if e.reader == byFollower && want.Offset <= e.want.Offset {
 		e.reported = unreported
 	}
 	e.want = want
@@ -70,7 +79,7 @@ func (s *session) put(want FetchPartition) *fetchEntry {
 
 func (s *session) forget(key Key) {
 	if e := s.entries[key]; e != nil {
-		e.watch(nil, false)
+		e.watch(nil, e.reader)
 		e.removed = true
 		delete(s.entries, key)
 	}
@@ -78,7 +87,7 @@ func (s *session) forget(key Key) {
 
 func (s *session) close() {
 	for _, e := range s.entries {
-		e.watch(nil, false)
+		e.watch(nil, e.reader)
 	}
 }
 
@@ -111,14 +120,14 @@ func (s *session) takeChanged(dst []*fetchEntry) []*fetchEntry {
 	return dst
 }
 
-func (e *fetchEntry) watch(p *Partition, ofFollower bool) {
-	if e.partition == p && e.ofFollower == ofFollower {
+func (e *fetchEntry) watch(p *Partition, by reader) {
+	if e.partition == p && e.reader == by {
 		return
 	}
 	if e.partition != nil {
 		e.partition.unwatch(e)
 	}
-	if e.partition, e.ofFollower = p, ofFollower; p != nil {
+	if e.partition, e.reader = p, by; p != nil {
 		p.watch(e)
 	}
 }

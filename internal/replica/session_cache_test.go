@@ -17,7 +17,7 @@ func visit(t *testing.T, c *sessionCache, p *Partition, id, epoch int32, during 
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s.put(req.Partitions[0]).watch(p, false); during != nil {
+	if s.put(req.Partitions[0]).watch(p, byConsumer); during != nil {
 		during(s)
 	}
 	c.end(s, id)

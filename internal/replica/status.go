@@ -6,15 +6,16 @@ import "github.com/klamm-io/klamm/internal/storage"
 type Status struct {
 	Leads bool
 	// LeaderEpoch is AnyEpoch unless the replica is in service.
-	LeaderEpoch               int32
-	Start, HighWatermark, End int64
+	LeaderEpoch int32
+	Bounds
+	End int64
 }
 
 // Status describes the replica.
 func (p *Partition) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := Status{Leads: p.leader != nil, LeaderEpoch: AnyEpoch, Start: p.bounds.Start, HighWatermark: p.bounds.HighWatermark, End: p.log.Offsets().End}
+	s := Status{Leads: p.leader != nil, LeaderEpoch: AnyEpoch, Bounds: p.bounds, End: p.log.Offsets().End}
 	if p.state != nil {
 		s.LeaderEpoch = p.state.LeaderEpoch
 	}

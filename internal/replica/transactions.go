@@ -97,6 +97,7 @@ func (p *Partition) appendMarkerAt(leaderEpoch int32, e Ending, now time.Time) (
 		return Write{}, p.writeFault(err)
 	}
 	p.leader.rounds.note(e)
+	p.marked = true
 	return p.written(done, true, now)
 }
 
