@@ -154,7 +154,7 @@ func offsetSamples(id [16]byte) []sample {
 	for i := range samples {
 		samples[i].prepare = committed
 	}
-	return samples
+	return append(samples, pendingOffsetSample(id))
 }
 
 func joinConsumers() *kmsg.ConsumerGroupHeartbeatRequest {

@@ -45,11 +45,6 @@ func forCommitter(version int16, err error) error {
 		return kerr.InvalidProducerEpoch
 	case errors.Is(err, kerr.TransactionAbortable) && version < 4:
 		return kerr.InvalidTxnState
-	case errors.Is(err, kerr.NetworkException):
-		// On this one a client tries again without looking for the group's coordinator.
-		return kerr.CoordinatorLoadInProgress
-	case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.UnknownTopicOrPartition):
-		return kerr.CoordinatorNotAvailable
 	}
 	return err
 }

@@ -180,16 +180,11 @@ func (a *actor) commit(topic string, offset int64) string {
 	return a.send(req)
 }
 
-func (st *stage) offsets() string {
-	var shown []string
+func (st *stage) offsets() (shown string) {
 	st.Do(func(s *coordinator.Step) {
-		for _, topic := range st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1}, 9).Topics {
-			for _, p := range topic.Partitions {
-				shown = append(shown, fmt.Sprintf("%s%d=%d", topic.Topic, p.Partition, p.Offset))
-			}
-		}
+		shown = showOffsets(st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1}, 9))
 	})
-	return strings.Join(shown, " ")
+	return shown
 }
 
 func (st *stage) state() string {

@@ -26,20 +26,25 @@ func (st *stage) propose(req *kmsg.TxnOffsetCommitRequest) (verdict string) {
 	return verdict
 }
 
-// stable shows an unstable offset as a question mark.
-func (st *stage) stable(topics ...kmsg.OffsetFetchRequestGroupTopic) string {
-	var shown []string
+func (st *stage) stable(topics ...kmsg.OffsetFetchRequestGroupTopic) (shown string) {
 	st.Do(func(s *coordinator.Step) {
-		for _, topic := range st.Machine.FetchStable(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1, Topics: topics}, 9).Topics {
-			for _, p := range topic.Partitions {
-				value := fmt.Sprint(p.Offset)
-				if codeName(p.ErrorCode) == "UNSTABLE_OFFSET_COMMIT" && p.Offset == -1 {
-					value = "?"
-				}
-				shown = append(shown, fmt.Sprintf("%s%d=%s", topic.Topic, p.Partition, value))
-			}
-		}
+		shown = showOffsets(st.Machine.FetchStable(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1, Topics: topics}, 9))
 	})
+	return shown
+}
+
+// showOffsets has a question mark for an unstable one.
+func showOffsets(resp kmsg.OffsetFetchResponseGroup) string {
+	var shown []string
+	for _, topic := range resp.Topics {
+		for _, p := range topic.Partitions {
+			value := fmt.Sprint(p.Offset)
+			if codeName(p.ErrorCode) == "UNSTABLE_OFFSET_COMMIT" && p.Offset == -1 {
+				value = "?"
+			}
+			shown = append(shown, fmt.Sprintf("%s%d=%s", topic.Topic, p.Partition, value))
+		}
+	}
 	return strings.Join(shown, " ")
 }
 
@@ -111,16 +116,14 @@ func TestPendingOffsetsGoWithTheirOwnTopic(t *testing.T) {
 	st.send(commitOf("t", 0, 1))
 	st.propose(pendingOf(7, "t", 1, 2))
 	st.propose(pendingOf(7, "u", 0, 2))
-	// Another coordinator takes over, and has requests before it has swept.
-	old := st.Machine
-	st.Reload()
-	st.Machine, old = old, st.Machine
 	log := slices.Clone(st.Log)
 	st.DeleteTopic("t")
 	st.DeleteTopic("u")
 	st.want("tombstones", fmt.Sprint(len(st.Log)-len(log)), "3")
 	st.CreateTopic("t", 2)
-	st.Machine, st.Log = old, log
+	// A coordinator that took over before the deletions has requests before it has swept.
+	st.Log = log
+	st.Reload()
 	st.want("for the earlier topics", st.stable(), "")
 	st.propose(pendingOf(8, "t", 0, 3))
 	st.send(commitOf("t", 1, 4))
