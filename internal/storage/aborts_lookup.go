@@ -59,21 +59,21 @@ func (w *abortsWalk) step(read func(*aborts) error) error {
 		if s == nil {
 			return err
 		}
-		if x.doubt.from < w.wanted.to && w.wanted.from < x.doubt.to {
-			if err = errBadIndex; !x.inherited {
-				err = l.outcomeHidden(max(x.doubt.from, w.wanted.from))
-			}
-		} else {
-			err = read(&x)
+		switch {
+		case x.doubt.from >= w.wanted.to || x.doubt.to <= w.wanted.from:
+			err = read(x)
+		case x.inherited:
+			err = errBadIndex
+		default:
+			x.file.Release()
+			return l.outcomeHidden(max(x.doubt.from, w.wanted.from))
 		}
 		x.file.Release()
 		v := view{log: l, cuts: w.cuts}
-		switch _, coded := errors.AsType[*kerr.Error](err); {
+		switch {
 		case err == nil:
 			w.pass(end, x.oldestOpen)
 			return v.checkCurrent()
-		case coded:
-			return err
 		case rebuilt || !errors.Is(err, errBadIndex):
 			return v.unreadable(err)
 		}
@@ -90,7 +90,7 @@ func (w *abortsWalk) pass(end, oldestOpen int64) {
 
 // open returns the next segment that has an index, a copy of that with its file
 // held, and the segment's end. Without one, the walk is done.
-func (w *abortsWalk) open() (s *segment, x aborts, end int64, err error) {
+func (w *abortsWalk) open() (s *segment, x *aborts, end int64, err error) {
 	l := w.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -98,25 +98,25 @@ func (w *abortsWalk) open() (s *segment, x aborts, end int64, err error) {
 		w.begun, w.cuts = true, l.cuts
 	}
 	if err := l.usable(); err != nil {
-		return nil, x, 0, err
+		return nil, nil, 0, err
 	}
 	if w.next < l.offsets.Start && (len(l.segments) == 0 || w.next < l.segments[0].base) {
-		return nil, x, 0, kafkaerr.New(kerr.OffsetOutOfRange, "partition %s now starts at offset %d, after %d", l.id, l.offsets.Start, w.next)
+		return nil, nil, 0, kafkaerr.New(kerr.OffsetOutOfRange, "partition %s now starts at offset %d, after %d", l.id, l.offsets.Start, w.next)
 	}
 	for i := l.segmentIndex(w.next); l.txns != nil && !w.done && i < len(l.segments); i++ {
 		switch s := l.segments[i]; {
 		case s.base > w.next && w.waiting:
-			return nil, x, 0, l.outcomeHidden(w.wanted.from)
+			return nil, nil, 0, l.outcomeHidden(w.wanted.from)
 		case s.end.offset <= max(w.next, s.base):
 		case s.aborts == nil:
 			w.pass(s.end.offset, noneOpen)
 		default:
 			s.aborts.file.Hold()
-			return s, *s.aborts, s.end.offset, nil
+			return s, new(*s.aborts), s.end.offset, nil
 		}
 	}
 	w.done = true
-	return nil, x, 0, nil
+	return nil, nil, 0, nil
 }
 
 // collect appends the wanted entries of one index.

@@ -2,10 +2,10 @@
 //
 // # Ownership
 //
-// A Dir owns its directory, which it locks, and the Logs in it. Append stamps
-// the caller's batch, AppendReplicated stores batches unchanged, and neither
-// retains them. A Span from Read stays readable until closed, even if its file is
-// removed. One that reaches past a cut within its file fails.
+// A Dir owns its directory, which it locks, and the Logs in it. Append and
+// AppendTransactional stamp the caller's batch, AppendReplicated stores batches
+// unchanged, and none retains them. A Span from Read stays readable until closed,
+// even if its file is removed. One that reaches past a cut within its file fails.
 //
 // # Concurrency
 //
@@ -35,6 +35,10 @@
 //   - Bytes that this process did not write are checked before they are served.
 //   - A checkpoint describes only synced bytes, and recovery replays all that
 //     follow it. Checkpoints and indexes are rebuilt when they are damaged.
+//   - A transaction ends only by its own producer's marker, and a cut that takes
+//     the marker reopens it. Retention stops at the last stable offset.
+//   - Aborted never omits a transaction that has records in the range. Where
+//     damage may hide a marker, it fails.
 //   - A failed sync, or a write that fails for any reason but a lack of space
 //     or descriptors, takes the whole Dir offline until the process restarts.
 //

@@ -46,10 +46,11 @@ func (d *Dir) raiseFormat(version int32) error {
 		return err
 	}
 	name := filepath.Join(d.path, identityName)
-	// The file is written even if it has the version, since the last process may not have lived to sync it.
 	data, err := disk.ReadFile(d.fs, name)
-	if stored, _ := strconv.ParseInt(parseProperties(data)["format.version"], 10, 32); err == nil {
-		version = max(version, int32(stored))
+	if stored, _ := strconv.ParseInt(parseProperties(data)["format.version"], 10, 32); int32(stored) >= version {
+		// The last process may not have lived to sync the name.
+		err = disk.Synced(d.fs.SyncDir(d.path))
+	} else if err == nil {
 		err = disk.Replace(d.fs, name, d.identity.encode(int(version)))
 	}
 	if err == nil {
