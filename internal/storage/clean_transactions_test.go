@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"strings"
@@ -233,10 +234,11 @@ func TestAStableReadThatIsOvertakenShowsNothingAborted(t *testing.T) {
 			n.play("1 abort")
 			n.play("1 a=2", "1 commit")
 			var stalled atomic.Bool
-			resume := make(chan struct{})
+			resumed, resume := context.WithCancel(t.Context())
+			defer resume()
 			n.sim.SetHook(func(op simdisk.Op) error {
 				if op.Kind == simdisk.OpRead && !stalled.Swap(true) {
-					<-resume
+					<-resumed.Done()
 				}
 				return nil
 			})
@@ -249,7 +251,7 @@ func TestAStableReadThatIsOvertakenShowsNothingAborted(t *testing.T) {
 			pass(0)
 			equal(t, "the read is stalled", stalled.Load(), true)
 			c.overtake(n)
-			close(resume)
+			resume()
 			pass(0)
 			defer batches.Span.Close()
 			if wantError(t, err, c.want); err == nil {
