@@ -126,8 +126,8 @@ func TestMarkersKeepTheirPlaceAndWaitToCommit(t *testing.T) {
 		h.fails(h.propose(0, "pending", enlisted), nil)
 		syncs, gate := n.HoldSyncs("t"), make(chan struct{})
 		// The gate lets the marker and the next write queue up behind this one.
-		write := func(value string) coordinator.Pending[bool] {
-			return coordinator.Start(t.Context(), h.Runtime, "k", coordinator.Writes, func(_ *register, s *coordinator.Step, _ coordinator.Reply[bool]) {
+		write := func(value string) {
+			coordinator.Start(t.Context(), h.Runtime, "k", coordinator.Writes, func(_ *register, s *coordinator.Step, _ coordinator.Reply[bool]) {
 				<-gate
 				s.Write(coordinator.Record{Key: []byte("k"), Value: []byte(value)})
 			})
