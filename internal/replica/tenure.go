@@ -103,7 +103,7 @@ func (t Tenure) CheckTransactional(producerID int64, epoch int16, g Guard) error
 
 // AppendTransactional is Append for a batch of a transaction, which has no sequence.
 func (t Tenure) AppendTransactional(b record.Batch, g Guard) (Write, error) {
-	return t.partition.appendAt(t.epoch, t.partition.guarded(g, false), b, true, time.Now())
+	return t.partition.appendTransactionalAt(t.epoch, b, g, false, true, time.Now())
 }
 
 // CheckMarker tells whether AppendMarker would take a marker now, given enough in-sync replicas.

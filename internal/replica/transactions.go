@@ -65,7 +65,15 @@ func (p *Partition) checkGuard(g Guard) error {
 // AppendTransactional is Append for a batch of a transaction. It is refused if a
 // marker of its producer has been written since g was taken.
 func (p *Partition) AppendTransactional(b record.Batch, g Guard, v2, commit bool, now time.Time) (Write, error) {
-	return p.appendAt(AnyEpoch, p.guarded(g, v2), b, commit, now)
+	return p.appendTransactionalAt(AnyEpoch, b, g, v2, commit, now)
+}
+
+func (p *Partition) appendTransactionalAt(leaderEpoch int32, b record.Batch, g Guard, v2, commit bool, now time.Time) (Write, error) {
+	if err := p.log.AllowTransactions(); err != nil {
+		p.Postpone(b, now)
+		return Write{}, p.writeFault(err)
+	}
+	return p.appendAt(leaderEpoch, p.guarded(g, v2), b, commit, now)
 }
 
 func (p *Partition) guarded(g Guard, v2 bool) appender {
@@ -84,6 +92,9 @@ func (p *Partition) AppendMarker(e Ending, now time.Time) (Write, error) {
 }
 
 func (p *Partition) appendMarkerAt(leaderEpoch int32, e Ending, now time.Time) (Write, error) {
+	if err := p.log.AllowTransactions(); err != nil {
+		return Write{}, p.writeFault(err)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.checkEnding(leaderEpoch, e); err != nil {

@@ -40,6 +40,10 @@ func (l *Log) Guard(producerID int64, epoch int16) (Guard, error) {
 	return Guard{Open: txn != nil && txn.epoch == epoch, taken: true, end: l.offsets.End, cuts: l.cuts}, nil
 }
 
+// AllowTransactions raises the directory's format, which the first time takes a sync. The appends
+// do that themselves, so it is for a caller that is about to make one under a lock.
+func (l *Log) AllowTransactions() error { return l.dir.raiseFormat(TransactionalFormatVersion) }
+
 // AppendTransactional is Append for a transactional batch. With v2, the rules are
 // KIP-890's. A batch with no sequence is a coordinator's own, and may have any size.
 func (l *Log) AppendTransactional(b record.Batch, g Guard, v2 bool, now time.Time) (Appended, error) {
@@ -50,7 +54,7 @@ func (l *Log) AppendTransactional(b record.Batch, g Guard, v2 bool, now time.Tim
 	if err := l.checkSize(b); err != nil && sequenced {
 		return Appended{}, err
 	}
-	if err := l.dir.raiseFormat(TransactionalFormatVersion); err != nil {
+	if err := l.AllowTransactions(); err != nil {
 		return Appended{}, err
 	}
 	l.mu.Lock()
@@ -119,7 +123,7 @@ func (l *Log) mayHaveEnded(id int64, g Guard) bool {
 
 // AppendMarker ends a producer's transaction. The marker is written even if none is open.
 func (l *Log) AppendMarker(m record.Marker, v2 bool, now time.Time) (Appended, error) {
-	if err := l.dir.raiseFormat(TransactionalFormatVersion); err != nil {
+	if err := l.AllowTransactions(); err != nil {
 		return Appended{}, err
 	}
 	b := m.Batch(now.UnixMilli())

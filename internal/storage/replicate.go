@@ -41,7 +41,7 @@ func (l *Log) lastEpoch() int32 {
 func (l *Log) AppendReplicated(batches []byte, maxEpoch int32, now time.Time) (Offsets, error) {
 	batches, refusal := soundPrefix(batches, maxEpoch)
 	if anyTransactional(batches) {
-		if err := l.dir.raiseFormat(TransactionalFormatVersion); err != nil {
+		if err := l.AllowTransactions(); err != nil {
 			return l.Offsets(), err
 		}
 	}
