@@ -27,6 +27,14 @@ const (
 	ReplayGivesState    Promise = "a coordinator's log gives its state"
 	LastValueStays      Promise = "every replica has the last value of a key"
 	DeletedStaysDeleted Promise = "a deleted key does not come back"
+
+	OnlyCommittedRead Promise = "read_committed gives no aborted or undecided record"
+	ReadsAreWhole     Promise = "read_committed gives every committed record"
+	TransactionsStay  Promise = "a confirmed transaction is not lost"
+	AllOrNothing      Promise = "a transaction's outputs and offset commit together"
+	ExactlyOnce       Promise = "an input is processed exactly once"
+	ZombiesFenced     Promise = "a fenced producer cannot commit"
+	StableOffsetMoves Promise = "the stable offset reaches the end"
 )
 
 // Violation is a broken promise.
@@ -55,6 +63,7 @@ func Check(events []Event) []Violation {
 	checkOffsets(&v, events)
 	checkReplays(&v, events)
 	checkKeys(&v, events)
+	checkTransactions(&v, events)
 	return v
 }
 
