@@ -77,13 +77,17 @@ func (c *clients) dial(ctx context.Context, network, addr string) (net.Conn, err
 	return slowConn{conn}, nil
 }
 
-func (c *clients) connect(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(slices.Concat([]kgo.Opt{
+func (c *clients) settings(options ...kgo.Opt) []kgo.Opt {
+	return slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(nodeAddr), kgo.Dialer(c.dial), kgo.DisableClientMetrics(),
 		// Otherwise a node that stops during a handshake is taken for one that wants TLS.
 		kgo.AlwaysRetryEOF(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryDelay }), kgo.MetadataMinAge(retryDelay),
-	}, c.options, options)...)
+	}, c.options, options)
+}
+
+func (c *clients) connect(options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(c.settings(options...)...)
 	if err != nil {
 		panic(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/coordinator/group"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/sim"
 )
@@ -28,7 +29,9 @@ func (c *cluster) administer() {
 	case 4, 5:
 		c.electPreferred()
 	case 6:
-		c.release(c.rng.Int32N(steadyPartitions))
+		if index := c.rng.Int32N(steadyPartitions); c.watched[index].Topic == steadyTopic {
+			c.release(index)
+		}
 	case 7, 8:
 		c.createSideTopic()
 	default:
@@ -68,7 +71,7 @@ func (c *cluster) anyBroker() *member { return pick(c.rng, c.members[c.nodes-c.b
 func (c *cluster) reassign(index int32, replicas []int32) {
 	request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 	request.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{
-		Topic: watched[index].Topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: watched[index].Index, Replicas: replicas}},
+		Topic: c.watched[index].Topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: c.watched[index].Index, Replicas: replicas}},
 	}}
 	what := "reassignment"
 	if replicas == nil {
@@ -94,7 +97,7 @@ func (c *cluster) release(index int32) {
 	request.Topics = []kmsg.DeleteRecordsRequestTopic{{
 		Topic: steadyTopic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: index, Offset: before}},
 	}}
-	c.history.Add(sim.Released{Partition: watched[index], Before: before})
+	c.history.Add(sim.Released{Partition: c.watched[index], Before: before})
 	send(c, c.replicasOf(index)[0], "deletion of records", request, func(r *kmsg.DeleteRecordsResponse) int16 { return r.Topics[0].Partitions[0].ErrorCode })
 }
 
@@ -140,7 +143,8 @@ func (c *cluster) observeSideTopics() {
 
 func (c *cluster) createTopics() bool {
 	return c.createTopic(steadyTopic, steadyPartitions, map[string]*string{segmentKey: new(strconv.Itoa(smallestSegment << c.rng.IntN(5)))}) &&
-		c.createTopic(tableTopic, tablePartitions, c.tableConfigs()) && c.createTopic(workTopic, workPartitions, nil) && c.createOffsetsTopic()
+		c.createTopic(tableTopic, tablePartitions, c.tableConfigs()) && c.createTopic(workTopic, workPartitions, nil) &&
+		c.createInternalTopic(group.Topic, groupKey)
 }
 
 func (c *cluster) createTopic(name string, partitions int32, configs map[string]*string) bool {
@@ -154,7 +158,7 @@ func (c *cluster) createTopic(name string, partitions int32, configs map[string]
 func (c *cluster) audit() {
 	t := &topic{name: steadyTopic, alias: steadyTopic, id: [16]byte(c.members[0].serving().Image().Topic(steadyTopic).ID)}
 	for index := range int32(steadyPartitions) {
-		c.admin.insist(fmt.Sprint("auditing ", watched[index]), func() error {
+		c.admin.insist(fmt.Sprint("auditing ", c.watched[index]), func() error {
 			audit, err := c.admin.readWhole(c.broker(c.replicasOf(index)[0].id), t, index)
 			if err == nil {
 				c.history.Add(audit)

@@ -62,7 +62,7 @@ func (m *member) flip() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.disk.SetHook(nil)
-	batches := storedBatches(m.disk.Mount(), dataDir)
+	batches := m.cluster.storedBatches(m.disk.Mount(), dataDir)
 	if len(batches) == 0 {
 		return
 	}
@@ -75,12 +75,12 @@ func (m *member) flip() {
 }
 
 // storedBatches lists the batches in the segments under a directory, as far as they can be read.
-func storedBatches(fs disk.FS, dir string) (batches []storedBatch) {
+func (c *cluster) storedBatches(fs disk.FS, dir string) (batches []storedBatch) {
 	entries, _ := fs.ReadDir(dir) // A new disk has no directory.
 	for _, e := range entries {
 		name := path.Join(dir, e.Name)
-		if e.IsDir && slices.ContainsFunc(watched[:], func(p sim.Partition) bool { return strings.HasPrefix(e.Name, p.Topic) }) {
-			batches = append(batches, storedBatches(fs, name)...)
+		if e.IsDir && slices.ContainsFunc(c.watched, func(p sim.Partition) bool { return strings.HasPrefix(e.Name, p.Topic) }) {
+			batches = append(batches, c.storedBatches(fs, name)...)
 		}
 		if !strings.HasSuffix(name, ".log") {
 			continue

@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm-io/klamm/internal/coordinator/group"
 	"github.com/klamm-io/klamm/internal/sim/simnet"
 )
 
@@ -76,20 +75,23 @@ func (c *cluster) drawGroups() {
 	}
 }
 
-// createOffsetsTopic has the cluster make the topic, and gives it segments that fill within a run.
-func (c *cluster) createOffsetsTopic() bool {
+// The kinds of key that FindCoordinator takes.
+const groupKey, transactionKey int8 = 0, 1
+
+// createInternalTopic has the cluster make a coordinator's topic, and gives it segments that fill within a run.
+func (c *cluster) createInternalTopic(topic string, kind int8) bool {
 	alter := &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: group.Topic,
+		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic,
 		// A limit in bytes would also be one on a batch.
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "segment.ms", Value: new(pick(c.rng, "1000", "3000"))}},
 	}}}
 	return c.admin.insist("finding a coordinator", func() error {
-		found, err := (&kmsg.FindCoordinatorRequest{CoordinatorKeys: []string{"a"}}).RequestWith(c.clients.ctx, c.admin.client)
+		found, err := (&kmsg.FindCoordinatorRequest{CoordinatorType: kind, CoordinatorKeys: []string{"a"}}).RequestWith(c.clients.ctx, c.admin.client)
 		if err != nil {
 			return err
 		}
 		return kerr.ErrorForCode(found.Coordinators[0].ErrorCode)
-	}) && c.admin.insist("configuring "+group.Topic, func() error {
+	}) && c.admin.insist("configuring "+topic, func() error {
 		reply, err := alter.RequestWith(c.clients.ctx, c.admin.client)
 		if err != nil {
 			return err

@@ -81,7 +81,13 @@ func (m *member) start() {
 	cfg := node.Config{
 		Settings: m.settings, FS: m.disk.Mount(), Random: l, Logger: slog.New(slog.NewTextHandler(l, nil)),
 		Listen: func(address string) (net.Listener, error) { return route(address).Listen(address) },
-		Dial:   func(ctx context.Context, address string) (net.Conn, error) { return route(address).Dial(ctx, address) },
+		Dial: func(ctx context.Context, address string) (net.Conn, error) {
+			conn, err := route(address).Dial(ctx, address)
+			if err == nil && m.cluster.tap != nil && route(address) == data {
+				conn = m.cluster.tap(conn, address)
+			}
+			return conn, err
+		},
 	}
 	m.cluster.running.Go(func() { l.run(cfg) })
 }

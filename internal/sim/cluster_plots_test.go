@@ -50,7 +50,7 @@ func (c *cluster) cutOffLeader() {
 	await(c.session+2*time.Second, func() bool { return c.replicasOf(index)[0] != leader })
 	c.sleepUpTo(time.Second)
 	// The old leader's log may then part from the new one's below its start.
-	if c.rng.IntN(2) == 0 && watched[index].Topic == steadyTopic {
+	if c.rng.IntN(2) == 0 && c.watched[index].Topic == steadyTopic {
 		c.release(index)
 		c.sleepUpTo(100 * time.Millisecond)
 	}

@@ -23,7 +23,7 @@ func (m *member) readRecords(r *replica.Partition, index int32, from, to int64) 
 			&kmsg.FetchResponseTopicPartition{RecordBatches: batches}, m.cluster.decompressor, nil)
 		records = append(records, fetched.Records...)
 		if fetched.Err != nil {
-			m.cluster.history.Add(sim.Garbled{Node: m.id, Partition: watched[index], Offset: next, Why: fetched.Err.Error()})
+			m.cluster.history.Add(sim.Garbled{Node: m.id, Partition: m.cluster.watched[index], Offset: next, Why: fetched.Err.Error()})
 			return records, next, fetched.Err
 		}
 		if next == from {
@@ -37,7 +37,7 @@ func (m *member) readRecords(r *replica.Partition, index int32, from, to int64) 
 // readReplica writes down what readRecords gives of steadyTopic.
 func (m *member) readReplica(r *replica.Partition, index int32, from, to int64) (int64, error) {
 	records, end, err := m.readRecords(r, index, from, to)
-	held := sim.Held{Node: m.id, Partition: watched[index]}
+	held := sim.Held{Node: m.id, Partition: m.cluster.watched[index]}
 	for _, record := range records {
 		held.Records = append(held.Records, decode(record))
 	}
@@ -59,13 +59,13 @@ func (m *member) readCompacted(r *replica.Partition, index int32) ([]*kgo.Record
 
 // readWhole reads all that a replica has committed, which finds any damage, and writes down what the checks need.
 func (m *member) readWhole(r *replica.Partition, index int32) error {
-	if status := r.Status(); watched[index].Topic == steadyTopic {
+	if status := r.Status(); m.cluster.watched[index].Topic == steadyTopic {
 		_, err := m.readReplica(r, index, status.Start, status.HighWatermark)
 		return err
 	}
 	records, end, err := m.readCompacted(r, index)
-	if err == nil && watched[index].Topic == tableTopic {
-		scan := sim.Scanned{Node: m.id, Partition: watched[index], End: end, Final: m.cluster.written}
+	if err == nil && m.cluster.watched[index].Topic == tableTopic {
+		scan := sim.Scanned{Node: m.id, Partition: m.cluster.watched[index], End: end, Final: m.cluster.written}
 		for _, record := range records {
 			scan.Records = append(scan.Records, decodeEntry(record))
 		}

@@ -128,32 +128,32 @@ func (c *cluster) quorumWhole(nodes map[int32]*node.Node) error {
 
 func (c *cluster) replicasWhole(nodes map[int32]*node.Node, image *metadata.Image, ends map[int32]int64) error {
 	var reads []func() error
-	for index := range int32(len(watched)) {
-		p := stateOf(image, index)
+	for index := range int32(len(c.watched)) {
+		p := c.stateOf(image, index)
 		if p == nil {
 			continue
 		}
 		for _, id := range append([]int32{p.Leader}, p.ISR...) {
-			r := hosted(nodes[id], index)
+			r := c.hosted(nodes[id], index)
 			if r == nil {
-				return fmt.Errorf("node %d does not host %s", id, watched[index])
+				return fmt.Errorf("node %d does not host %s", id, c.watched[index])
 			}
 			status := r.Status()
 			if status.LeaderEpoch != p.LeaderEpoch || status.Leads != (id == p.Leader) {
-				return fmt.Errorf("%s is %+v, and on node %d %+v", watched[index], *p, id, status)
+				return fmt.Errorf("%s is %+v, and on node %d %+v", c.watched[index], *p, id, status)
 			}
 			if _, ok := ends[index]; !ok {
 				ends[index] = status.End
 			}
 			if status.HighWatermark < ends[index] {
-				return fmt.Errorf("%s ended at %d, and is %+v on node %d", watched[index], ends[index], status, id)
+				return fmt.Errorf("%s ended at %d, and is %+v on node %d", c.watched[index], ends[index], status, id)
 			}
 		}
 		for _, id := range p.ISR {
-			r := hosted(nodes[id], index)
+			r := c.hosted(nodes[id], index)
 			reads = append(reads, func() error {
 				if err := c.member(id).readWhole(r, index); err != nil {
-					return fmt.Errorf("reading %s on node %d: %w", watched[index], id, err)
+					return fmt.Errorf("reading %s on node %d: %w", c.watched[index], id, err)
 				}
 				return nil
 			})

@@ -67,7 +67,7 @@ func (g *consumerGroup) live() (groupView, error) {
 // replay loads a replica's log into a new shard, and asks that.
 func (g *consumerGroup) replay(m *member, index int32, end int64) (view groupView, err error) {
 	n := m.serving()
-	records, readTo, err := m.readCompacted(hosted(n, index), index)
+	records, readTo, err := m.readCompacted(g.cluster.hosted(n, index), index)
 	if err != nil || readTo < end {
 		return view, cmp.Or(err, fmt.Errorf("node %d has committed %d records of %d", m.id, readTo, end))
 	}
@@ -89,9 +89,9 @@ func (g *consumerGroup) replay(m *member, index int32, end int64) (view groupVie
 // compareReplays writes down the group as the coordinator and each replica's log have it, if it stood still meanwhile.
 func (g *consumerGroup) compareReplays() error {
 	c := g.cluster
-	index := int32(slices.Index(watched[:], sim.Partition{Topic: group.Topic, Index: coordinator.ShardOf(g.name, offsetsPartitions)}))
+	index := c.indexOf(sim.Partition{Topic: group.Topic, Index: coordinator.ShardOf(g.name, offsetsPartitions)})
 	replicas := c.replicasOf(index)
-	leader := hosted(replicas[0].serving(), index)
+	leader := c.hosted(replicas[0].serving(), index)
 	end := leader.Status().End
 	live, err := g.live()
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/coordinator/group"
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/sim"
@@ -30,6 +31,10 @@ type cluster struct {
 	network *simnet.Network
 	members []*member
 	lost    losses
+	// watched is the partitions that are looked at and aimed at. An index is a place in it, which for steadyTopic is the partition's own.
+	watched []sim.Partition
+	// tap, if set, stands between a broker and each connection that it makes to another.
+	tap func(conn net.Conn, address string) net.Conn
 
 	clients      *clients
 	admin        *admin
@@ -48,14 +53,15 @@ type cluster struct {
 	written bool
 
 	mu         sync.Mutex
-	partitions [len(watched)]*metadata.Partition
+	partitions []*metadata.Partition
 }
 
-func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally) *cluster {
+func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally, watched []sim.Partition) *cluster {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	c := &cluster{
 		layout: drawLayout(rng), history: history, tally: total, rng: rng,
 		network: simnet.NewSeeded(seed), decompressor: kgo.DefaultDecompressor(),
+		watched: watched, partitions: make([]*metadata.Partition, len(watched)),
 	}
 	c.note("%+v", c.layout)
 	var brokers []string
@@ -81,7 +87,6 @@ func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally) *
 		kgo.ProduceRequestTimeout(time.Second), kgo.RequestTimeoutOverhead(time.Second),
 	}}
 	c.clientHosts = append(c.clientHosts, host)
-	c.drawGroups()
 	return c
 }
 
@@ -117,7 +122,8 @@ func (c *cluster) inflict(kind faultKind, format string, args ...any) {
 	c.note("FAULT %s: %s", kind, fmt.Sprintf(format, args...))
 }
 
-func (c *cluster) run() {
+// run founds the cluster, has prepare make the topics, and then runs a load. giveUp ends the clients' patience.
+func (c *cluster) run(prepare func() bool, work func(giveUp *time.Timer)) {
 	start := time.Now()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -133,8 +139,8 @@ func (c *cluster) run() {
 		c.sleepUpTo(2 * time.Second)
 	}
 	giveUp := time.AfterFunc(2*repairLimit, cancel)
-	if c.repair() && c.createTopics() && c.repair() {
-		c.work(giveUp)
+	if c.repair() && prepare() && c.repair() {
+		work(giveUp)
 	}
 	giveUp.Stop()
 	c.admin.client.Close()
@@ -145,12 +151,23 @@ func (c *cluster) run() {
 	}
 	c.running.Wait()
 	c.tally.add("seconds of virtual time", int(time.Since(start).Seconds()))
-	c.tally.add("acknowledged writes", outcome{history: c.history}.acked())
 	// Some of a closed client's goroutines end only after a backoff.
 	time.Sleep(finishLimit)
 }
 
-// work runs the clients through the rounds. giveUp ends their patience.
+// runPlainLoad is the scenario without transactions.
+func runPlainLoad(t *testing.T, seed uint64, history *sim.History, total *tally) {
+	c := newCluster(t, seed, history, total, []sim.Partition{
+		{Topic: steadyTopic}, {Topic: steadyTopic, Index: 1}, {Topic: steadyTopic, Index: 2},
+		{Topic: tableTopic}, {Topic: tableTopic, Index: 1},
+		{Topic: group.Topic}, {Topic: group.Topic, Index: 1},
+	})
+	c.drawGroups()
+	c.run(c.createTopics, c.work)
+	total.add("acknowledged writes", outcome{history: history}.acked())
+}
+
+// work runs the clients through the rounds.
 func (c *cluster) work(giveUp *time.Timer) {
 	var writing, reading sync.WaitGroup
 	written := make(chan struct{})

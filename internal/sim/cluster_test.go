@@ -30,17 +30,31 @@ const (
 	removedTombstones = "compaction: tombstones removed"
 )
 
-// exercised is the totals that must not be zero.
-var exercised = []string{confirmedCommits, replayedGaps, removedEntries, removedTombstones}
+// campaign is a scenario for whole clusters, to be run with many seeds.
+type campaign struct {
+	// pattern is what selects its test.
+	pattern string
+	seeds   uint64
+	// exercised is the totals that must not be zero after defaultSeeds.
+	exercised []string
+	scenario  func(t *testing.T, seed uint64, history *sim.History, total *tally)
+}
 
 func TestClusterKeepsItsPromises(t *testing.T) {
+	campaign{
+		pattern: "Cluster", seeds: defaultSeeds, scenario: runPlainLoad,
+		exercised: []string{confirmedCommits, replayedGaps, removedEntries, removedTombstones},
+	}.run(t)
+}
+
+func (c campaign) run(t *testing.T) {
 	// A run's live heap is tiny, so by default half its time would go to collections.
 	gcPercent := debug.SetGCPercent(800)
-	count, total := cmp.Or(*seeds, defaultSeeds), new(tally)
+	count, total := cmp.Or(*seeds, c.seeds), new(tally)
 	t.Cleanup(func() {
 		debug.SetGCPercent(gcPercent)
 		t.Logf("totals of %d seeds:\n%s", count, total)
-		for _, what := range exercised {
+		for _, what := range c.exercised {
 			if total.counts["seeds"] >= defaultSeeds && total.counts[what] == 0 {
 				t.Errorf("the runs had no %q, so they prove nothing about that", what)
 			}
@@ -50,7 +64,7 @@ func TestClusterKeepsItsPromises(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			history := new(sim.History)
-			stacks := simulateCluster(t, seed, history, total)
+			stacks := c.simulate(t, seed, history, total)
 			total.add("seeds", 1)
 			violations := sim.Check(history.Events())
 			if len(violations) == 0 {
@@ -60,15 +74,15 @@ func TestClusterKeepsItsPromises(t *testing.T) {
 			for _, v := range violations[:min(len(violations), 3)] {
 				t.Errorf("seed %d: %s", seed, v)
 			}
-			t.Log(saveFailure(seed, history, violations, stacks))
+			t.Log(c.saveFailure(seed, history, violations, stacks))
 		})
 	}
 }
 
-// simulateCluster returns the stacks of all goroutines if the run left some blocked for good.
-func simulateCluster(t *testing.T, seed uint64, history *sim.History, total *tally) (stacks string) {
+// simulate returns the stacks of all goroutines if the run left some blocked for good.
+func (c campaign) simulate(t *testing.T, seed uint64, history *sim.History, total *tally) (stacks string) {
 	defer time.AfterFunc(stallLimit, func() {
-		panic(fmt.Sprintf("seed %d has stopped the clock. %s", seed, saveFailure(seed, history, nil, allStacks())))
+		panic(fmt.Sprintf("seed %d has stopped the clock. %s", seed, c.saveFailure(seed, history, nil, allStacks())))
 	}).Stop()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -76,7 +90,7 @@ func simulateCluster(t *testing.T, seed uint64, history *sim.History, total *tal
 			stacks = allStacks()
 		}
 	}()
-	synctest.Test(t, func(t *testing.T) { newCluster(t, seed, history, total).run() })
+	synctest.Test(t, func(t *testing.T) { c.scenario(t, seed, history, total) })
 	return ""
 }
 
@@ -86,8 +100,8 @@ func allStacks() string {
 }
 
 // saveFailure writes a history to a file that outlasts the test, and returns advice.
-func saveFailure(seed uint64, history *sim.History, violations []sim.Violation, stacks string) string {
-	again := fmt.Sprintf("To run it again: go test ./internal/sim -run Cluster -first-seed %d -seeds 1 -count 20", seed)
+func (c campaign) saveFailure(seed uint64, history *sim.History, violations []sim.Violation, stacks string) string {
+	again := fmt.Sprintf("To run it again: go test ./internal/sim -run %s -first-seed %d -seeds 1 -count 20", c.pattern, seed)
 	var text strings.Builder
 	for _, v := range violations {
 		fmt.Fprintln(&text, v)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/klamm-io/klamm/internal/coordinator/group"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/node"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -15,31 +14,24 @@ import (
 // sampleEvery is how often replicas are looked at while the metadata stands still.
 const sampleEvery = 300 * time.Millisecond
 
-// watched is the partitions that are looked at and aimed at. An index is a place in it, which for steadyTopic is the partition's own.
-var watched = [steadyPartitions + tablePartitions + offsetsPartitions]sim.Partition{
-	{Topic: steadyTopic}, {Topic: steadyTopic, Index: 1}, {Topic: steadyTopic, Index: 2},
-	{Topic: tableTopic}, {Topic: tableTopic, Index: 1},
-	{Topic: group.Topic}, {Topic: group.Topic, Index: 1},
-}
+func (c *cluster) anyWatched() int32 { return c.rng.Int32N(int32(len(c.watched))) }
 
-func (c *cluster) anyWatched() int32 { return c.rng.Int32N(int32(len(watched))) }
-
-func stateOf(image *metadata.Image, index int32) *metadata.Partition {
-	return image.Topic(watched[index].Topic).Partition(watched[index].Index)
+func (c *cluster) stateOf(image *metadata.Image, index int32) *metadata.Partition {
+	return image.Topic(c.watched[index].Topic).Partition(c.watched[index].Index)
 }
 
 // hosted returns a node's replica of a watched partition, or nil.
-func hosted(n *node.Node, index int32) *replica.Partition {
-	t := n.Image().Topic(watched[index].Topic)
+func (c *cluster) hosted(n *node.Node, index int32) *replica.Partition {
+	t := n.Image().Topic(c.watched[index].Topic)
 	if t == nil || n.Replicas() == nil {
 		return nil
 	}
-	return n.Replicas().Hosted(metadata.PartitionKey{Topic: t.ID, Index: watched[index].Index})
+	return n.Replicas().Hosted(metadata.PartitionKey{Topic: t.ID, Index: c.watched[index].Index})
 }
 
 // watch writes down what a process believes and holds, for as long as it lives.
 func (l *life) watch(n *node.Node) {
-	var seen [len(watched)]sighting
+	seen := make([]sighting, len(l.cluster.watched))
 	var term uint64
 	for l.ctx.Err() == nil {
 		if leader, _ := n.Quorum().Leader(); leader.Leading && leader.Term != term {
@@ -48,7 +40,7 @@ func (l *life) watch(n *node.Node) {
 			l.cluster.tally.add("elections of a controller", 1)
 		}
 		image := n.Image()
-		for index := range int32(len(watched)) {
+		for index := range int32(len(l.cluster.watched)) {
 			l.sample(n, image, index, &seen[index])
 		}
 		ctx, cancel := context.WithTimeout(l.ctx, sampleEvery)
@@ -71,23 +63,23 @@ type sighting struct {
 
 func (l *life) sample(n *node.Node, image *metadata.Image, index int32, seen *sighting) {
 	history := l.cluster.history
-	if p := stateOf(image, index); p != nil && p != seen.assigned {
+	if p := l.cluster.stateOf(image, index); p != nil && p != seen.assigned {
 		if old := seen.assigned; old == nil || old.LeaderEpoch != p.LeaderEpoch || old.Leader != p.Leader {
-			history.Add(sim.Assigned{Node: l.id, Partition: watched[index], Epoch: p.LeaderEpoch, Leader: p.Leader})
+			history.Add(sim.Assigned{Node: l.id, Partition: l.cluster.watched[index], Epoch: p.LeaderEpoch, Leader: p.Leader})
 		}
 		seen.assigned = p
 		l.cluster.learn(index, p)
 	}
-	r := hosted(n, index)
+	r := l.cluster.hosted(n, index)
 	if r == nil {
 		return
 	}
 	status := r.Status()
-	if claim := (sim.Claimed{Node: l.id, Partition: watched[index], Epoch: status.LeaderEpoch}); status.Leads && claim != seen.claimed {
+	if claim := (sim.Claimed{Node: l.id, Partition: l.cluster.watched[index], Epoch: status.LeaderEpoch}); status.Leads && claim != seen.claimed {
 		seen.claimed = claim
 		history.Add(claim)
 	}
-	if watched[index].Topic != steadyTopic {
+	if l.cluster.watched[index].Topic != steadyTopic {
 		return
 	}
 	if !seen.reading || status.HighWatermark < seen.readTo {
@@ -103,7 +95,7 @@ func (c *cluster) learn(index int32, p *metadata.Partition) {
 	defer c.mu.Unlock()
 	if old := c.partitions[index]; old == nil || p.PartitionEpoch > old.PartitionEpoch {
 		c.partitions[index] = p
-		c.note("%s is %+v", watched[index], *p)
+		c.note("%s is %+v", c.watched[index], *p)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 0, "how many seeds to simulate; 0 means a few dozen")
+	seeds     = flag.Uint64("seeds", 0, "how many seeds to simulate; 0 leaves it to each scenario")
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed to simulate")
 )
 
