@@ -165,3 +165,34 @@ func checkPartition(tp topicPartition, count int) error {
 		return fmt.Errorf("topic %q has no partition %d, only 0 to %d", tp.topic, tp.partition, count-1)
 	}
 }
+
+// logEnds is where partitions end, for each isolation level.
+type logEnds struct{ stable, end kadm.ListedOffsets }
+
+// logEnds returns what it could find out, beside the error if that is not all.
+func (c *cluster) logEnds(ctx context.Context, topics ...string) (logEnds, error) {
+	// In this order, only an open transaction can put the stable offset below the end.
+	end, endErr := c.admin.ListEndOffsets(ctx, topics...)
+	stable, stableErr := c.admin.ListCommittedOffsets(ctx, topics...)
+	return logEnds{stable, end}, cmp.Or(endErr, end.Error(), stableErr, stable.Error())
+}
+
+// of returns nil for what is unknown, and no stable offset without an end.
+func (l logEnds) of(tp topicPartition) (stable, end *int64) {
+	stable, end = knownOffset(l.stable, tp), knownOffset(l.end, tp)
+	if stable == nil || end == nil {
+		return nil, end
+	}
+	return new(min(*stable, *end)), end
+}
+
+// lacksTopic reports whether the cluster said that it has no such topic.
+func (l logEnds) lacksTopic(topic string) bool {
+	const wholeTopic = -1
+	listed, _ := l.end.Lookup(topic, wholeTopic)
+	return errors.Is(listed.Err, kerr.UnknownTopicOrPartition)
+}
+
+func unknownEndError(tp topicPartition, cause error) error {
+	return fmt.Errorf("cannot list the offsets of %s: %s", tp, briefCause(unanswered(cause)))
+}

@@ -12,6 +12,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// The isolation levels, as Kafka's isolation.level names them.
+const (
+	readCommitted   = "read_committed"
+	readUncommitted = "read_uncommitted"
+)
+
 type consumeFlags struct {
 	cluster clusterFlags
 
@@ -19,6 +25,7 @@ type consumeFlags struct {
 	from       string
 	partitions []int32
 	count      int64
+	isolation  string
 	committed  bool
 
 	group         string
@@ -50,11 +57,15 @@ With --group, the command joins that group, goes on from its offsets, and commit
 what it has written to its output. --from then applies only where the group has
 no offset yet. A pipe takes more than its reader may read: use -n instead of head.
 
+With --isolation read_committed, aborted records are left out, and a partition
+ends where its oldest open transaction begins.
+
 A terminal gets control characters escaped; a pipe gets the bytes as they are.
 --json prints whole records, in the form that 'klamm produce --json' reads.`,
 		Example: `  klamm consume orders
   klamm consume orders --from -10 --follow
   klamm consume orders --group billing -n 100
+  klamm consume orders --isolation read_committed
   klamm consume orders -p 0 --from 42 -n 1 --meta --headers --key-separator '\t'
   klamm consume orders payments --from 15m --json`,
 		Args: topicArgs,
@@ -67,7 +78,8 @@ A terminal gets control characters escaped; a pipe gets the bytes as they are.
 	flags.Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these partitions, as `0,1,...`")
 	flags.Lookup("partition").DefValue = "" // Or help shows "(default [])".
 	flags.Int64VarP(&f.count, "count", "n", 0, "stop after this many records in all")
-	flags.BoolVar(&f.committed, "committed", false, "leave out the records of open and aborted transactions")
+	flags.StringVar(&f.isolation, "isolation", readUncommitted, "`level`: read_uncommitted, or read_committed to leave out open and aborted transactions")
+	flags.BoolVar(&f.committed, "committed", false, "short for --isolation read_committed")
 	flags.StringVarP(&f.group, "group", "g", "", "read as a member of this `group`, and commit what was printed")
 	flags.StringVar(&f.groupProtocol, "group-protocol", classicGroup, "`protocol` to join the group with: classic or consumer")
 	flags.BoolVar(&f.json, "json", false, "print each record as a line of JSON")
@@ -81,7 +93,7 @@ func (f *consumeFlags) run(cmd *cobra.Command, topics []string) error {
 	ctx := cmd.Context()
 	printer, printerErr := f.printer(cmd)
 	from, fromErr := parseOrigin("from", f.from, time.Now())
-	if err := cmp.Or(printerErr, fromErr, f.checkGroup(cmd)); err != nil {
+	if err := cmp.Or(printerErr, fromErr, f.checkGroup(cmd), f.parseIsolation(cmd)); err != nil {
 		return err
 	}
 	if f.from == "end" && !f.follow {
@@ -137,6 +149,14 @@ func (f *consumeFlags) printer(cmd *cobra.Command) (*recordPrinter, error) {
 	}, nil
 }
 
+func (f *consumeFlags) parseIsolation(cmd *cobra.Command) error {
+	if f.isolation != readCommitted && f.isolation != readUncommitted {
+		return usagef("--isolation takes %s or %s, not %q", readCommitted, readUncommitted, f.isolation)
+	}
+	f.committed = f.committed || f.isolation == readCommitted
+	return exclusive(cmd, "isolation", "committed")
+}
+
 func (f *consumeFlags) checkGroup(cmd *cobra.Command) error {
 	switch {
 	case cmd.Flags().Changed("group") && f.group == "":
@@ -172,6 +192,10 @@ func (f *consumeFlags) plan(cmd *cobra.Command, c *cluster, topics []string, fro
 			notef(cmd.ErrOrStderr(), "klamm: --from does not apply to the %s in which the group has an offset; 'klamm group reset' moves those", counted(resumed, "partition"))
 		}
 	}
-	spans, err := from.spans(ctx, c, partitions, f.committed)
+	spans, held, err := from.spans(ctx, c, partitions, f.committed)
+	if len(held) > 0 && !f.follow {
+		notef(cmd.ErrOrStderr(), "klamm: open transactions hold back the end of %s; 'klamm txn describe --topic %s' shows them",
+			counted(len(held), "partition"), held[0].topic)
+	}
 	return details, spans, err
 }

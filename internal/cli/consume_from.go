@@ -68,29 +68,30 @@ type span struct {
 	end  int64 // The offset after the last that existed at launch.
 }
 
-// spans finds where to begin and end in each partition.
-func (o origin) spans(ctx context.Context, c *cluster, partitions []topicPartition, committed bool) (map[topicPartition]span, error) {
+// spans finds where to begin and end in each partition. It also lists those
+// that end early, at an open transaction.
+func (o origin) spans(ctx context.Context, c *cluster, partitions []topicPartition, committed bool) (spans map[topicPartition]span, held []topicPartition, err error) {
 	starts, err := c.offsets(ctx, c.admin.ListStartOffsets, partitions)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	logEnds, err := c.offsets(ctx, c.admin.ListEndOffsets, partitions)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	ends := logEnds
 	if committed {
 		if ends, err = c.offsets(ctx, c.admin.ListCommittedOffsets, partitions); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if o.kind == fromTime {
 		if starts, err = c.offsetsAt(ctx, o.value, partitions); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 
-	spans := make(map[topicPartition]span, len(partitions))
+	spans = make(map[topicPartition]span, len(partitions))
 	for _, tp := range partitions {
 		s := span{next: starts[tp], end: ends[tp]}
 		switch o.kind {
@@ -99,13 +100,15 @@ func (o origin) spans(ctx context.Context, c *cluster, partitions []topicPartiti
 			s.next = max(s.next, s.end-o.value)
 		case fromOffset:
 			if o.value < starts[tp] || o.value > logEnds[tp] {
-				return nil, outOfRangeError(o.value, tp, starts[tp], logEnds[tp], len(partitions) > 1)
+				return nil, nil, outOfRangeError(o.value, tp, starts[tp], logEnds[tp], len(partitions) > 1)
 			}
 			s.next = o.value
 		}
-		spans[tp] = s
+		if spans[tp] = s; s.end < logEnds[tp] {
+			held = append(held, tp)
+		}
 	}
-	return spans, nil
+	return spans, held, nil
 }
 
 func outOfRangeError(offset int64, tp topicPartition, start, end int64, several bool) error {

@@ -38,7 +38,7 @@ func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[topicPartiti
 	r.passed, r.skipAdvice = func(topicPartition, kgo.EpochOffset) {}, "give --from"
 	var err error
 	r.client, err = c.newClient(append(more,
-		kgo.FetchIsolationLevel(r.isolation()),
+		kgo.FetchIsolationLevel(isolationLevel(committed)),
 		kgo.FetchMaxWait(fetchWait),
 		// Skipping to another offset would lose or repeat records unannounced.
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
@@ -52,8 +52,8 @@ func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[topicPartiti
 
 func (r *topicReader) close() { r.client.Close() }
 
-func (r *topicReader) isolation() kgo.IsolationLevel {
-	if r.committed {
+func isolationLevel(committed bool) kgo.IsolationLevel {
+	if committed {
 		return kgo.ReadCommitted()
 	}
 	return kgo.ReadUncommitted()

@@ -14,12 +14,7 @@ import (
 // trim deletes the records of partition 0 of topic "t" before offset.
 func (s shell) trim(offset int64) {
 	s.t.Helper()
-	flags := clusterFlags{strings.Split(s.brokers, ","), defaultTimeout}
-	c, err := flags.connect(s.t.Context())
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	defer c.close()
+	c := s.connect()
 	var offsets kadm.Offsets
 	offsets.AddOffset("t", 0, offset, -1)
 	if responses, err := c.admin.DeleteRecords(s.t.Context(), offsets); err != nil || responses.Error() != nil {

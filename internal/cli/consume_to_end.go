@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // readToEnd prints every span, and fails if none moves for the time limit.
@@ -65,29 +64,12 @@ func (r *topicReader) skipGaps(ctx context.Context) (moved bool) {
 // gapEnd fetches once at offset, and returns an offset before which there is
 // certainly nothing more to print.
 func (r *topicReader) gapEnd(ctx context.Context, leader int32, tp topicPartition, offset int64) int64 {
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = tp.partition, offset, 1<<20
-	topic := kmsg.NewFetchRequestTopic()
-	topic.Topic, topic.TopicID = tp.topic, r.topics[tp.topic].ID
-	topic.Partitions = append(topic.Partitions, partition)
-	req := kmsg.NewPtrFetchRequest()
-	req.Topics = append(req.Topics, topic)
-	if r.committed {
-		req.IsolationLevel = 1
-	}
-
-	resp, err := req.RequestWith(ctx, r.cluster.client.Broker(int(leader)))
-	if err != nil || len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+	records, next, err := r.cluster.fetchOnce(ctx, leader, r.topics[tp.topic].ID, tp, offset, r.committed)
+	if err != nil {
 		return offset
 	}
-	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: r.isolation()}
-	fetched, next := kgo.ProcessFetchPartition(options, &resp.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
-	switch {
-	case fetched.Err != nil:
-		return offset
-	case len(fetched.Records) > 0:
-		return fetched.Records[0].Offset
-	default:
-		return next
+	if i := slices.IndexFunc(records, func(record *kgo.Record) bool { return !record.Attrs.IsControl() }); i >= 0 {
+		return records[i].Offset
 	}
+	return next
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,15 +19,20 @@ func noArgs(cmd *cobra.Command, args []string) error {
 
 // topicArgs accepts one or more different topic names.
 func topicArgs(_ *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return errors.New("name a topic")
+	return distinctNames("topic", "topic name", args)
+}
+
+// distinctNames accepts one or more different names of things of one kind.
+func distinctNames(kind, nameKind string, names []string) error {
+	if len(names) == 0 {
+		return fmt.Errorf("name a %s", kind)
 	}
-	for i, name := range args {
+	for i, name := range names {
 		if name == "" {
-			return errors.New("a topic name is empty")
+			return fmt.Errorf("a %s is empty", nameKind)
 		}
-		if slices.Contains(args[:i], name) {
-			return fmt.Errorf("topic %q is named twice", name)
+		if slices.Contains(names[:i], name) {
+			return fmt.Errorf("%s %q is named twice", kind, name)
 		}
 	}
 	return nil
@@ -85,6 +89,24 @@ func exclusive(cmd *cobra.Command, flag string, others ...string) error {
 		if cmd.Flags().Changed(flag) && cmd.Flags().Changed(other) {
 			return usagef("--%s and --%s cannot be used together", flag, other)
 		}
+	}
+	return nil
+}
+
+// needs fails if one of the flags was given without the needed one.
+func needs(cmd *cobra.Command, needed string, flags ...string) error {
+	for _, flag := range flags {
+		if cmd.Flags().Changed(flag) && !cmd.Flags().Changed(needed) {
+			return usagef("--%s needs --%s", flag, needed)
+		}
+	}
+	return nil
+}
+
+// notEmpty fails if the flag was given an empty value, as an unset shell variable gives.
+func notEmpty(cmd *cobra.Command, flag, value string) error {
+	if cmd.Flags().Changed(flag) && value == "" {
+		return usagef("--%s is empty", flag)
 	}
 	return nil
 }

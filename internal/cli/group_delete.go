@@ -74,7 +74,7 @@ func deleteGroup(ctx context.Context, c *cluster, group, topic string) error {
 	if topic != "" {
 		return deleteOffsets(ctx, c, group, topic)
 	}
-	return c.retryGroup(ctx, func() error {
+	return c.retryCoordinator(ctx, func() error {
 		responses, err := c.admin.DeleteGroups(ctx, group)
 		response, answered := responses[group]
 		if !answered {
@@ -101,7 +101,7 @@ func deleteOffsets(ctx context.Context, c *cluster, group, topic string) error {
 	if len(doomed) == 0 {
 		return cmp.Or[error](c.groups(ctx, group)[0].err, missingOffsetsError{group, topic})
 	}
-	return c.retryGroup(ctx, func() error {
+	return c.retryCoordinator(ctx, func() error {
 		responses, err := c.admin.DeleteOffsets(ctx, group, doomed)
 		switch err = cmp.Or(err, responses.Error()); {
 		case errors.Is(err, kerr.GroupSubscribedToTopic):

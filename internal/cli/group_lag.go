@@ -32,7 +32,7 @@ type partitionLag struct {
 
 // committed returns the offsets of a group, which has none if it does not exist.
 func (c *cluster) committed(ctx context.Context, group string) (offsets map[topicPartition]int64, err error) {
-	err = c.retryGroup(ctx, func() error {
+	err = c.retryCoordinator(ctx, func() error {
 		fetched, err := c.admin.FetchOffsets(ctx, group)
 		offsets = committedOffsets(fetched)
 		return c.groupError("fetch the offsets of", group, cmp.Or(err, fetched.Error()), "")

@@ -213,7 +213,7 @@ func (r *groupReset) commit(ctx context.Context, c *cluster, moves []offsetMove)
 	for _, move := range moves {
 		offsets.AddOffset(move.Topic, move.Partition, move.New, -1)
 	}
-	return c.retryGroup(ctx, func() error {
+	return c.retryCoordinator(ctx, func() error {
 		responses, err := c.admin.CommitOffsets(ctx, r.group, offsets)
 		if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.RebalanceInProgress) {
 			return liveGroupError("reset", r.group)

@@ -64,7 +64,7 @@ func (g groupView) owners() map[topicPartition]string {
 func (c *cluster) groups(ctx context.Context, names ...string) []groupView {
 	views := make(map[string]groupView, len(names))
 	pending := slices.Clone(names)
-	_ = c.retryGroup(ctx, func() (again error) { // Each view keeps its own error.
+	_ = c.retryCoordinator(ctx, func() (again error) { // Each view keeps its own error.
 		for _, view := range c.askGroups(ctx, pending) {
 			if _, asked := views[view.Group]; !asked || view.err == nil || ctx.Err() == nil {
 				views[view.Group] = view

@@ -42,7 +42,8 @@ Offsets and leader epochs must not fall. A gap in the offsets is damage in a
 directory that Klamm wrote, whose compaction leaves empty batches instead.
 Elsewhere it is a remark, since Kafka's compaction leaves gaps.
 
-In __consumer_offsets, --records decodes offsets and classic groups.
+--records decodes transaction markers, the offsets and classic groups in
+__consumer_offsets, and the transactions in __transaction_state.
 
 With --json, each line is an object whose "type" is "batch", "record", "damage"
 or "remark". Bytes that are not UTF-8 come as {"base64":"..."}.`,

@@ -3,9 +3,6 @@ package cli
 import (
 	"encoding/binary"
 	"fmt"
-	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -40,17 +37,6 @@ type storedGeneration struct {
 	Assignor     string        `json:"assignor"`
 	Leader       string        `json:"leader"`
 	Members      []groupMember `json:"members"`
-}
-
-// holdsGroups reports whether a segment lies in a partition of the offsets topic.
-func holdsGroups(path string) bool {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	rest, ok := strings.CutPrefix(filepath.Base(filepath.Dir(path)), offsetsTopic+"-")
-	partition, _, _ := strings.Cut(rest, ".") // A directory that is to be deleted has a suffix.
-	_, err := strconv.ParseUint(partition, 10, 31)
-	return ok && err == nil
 }
 
 // parseGroupRecord returns nil for a record of another kind or a later version.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 
 	"github.com/klamm-io/klamm/internal/record"
@@ -43,7 +44,7 @@ type dumpRecordLine struct {
 	dumpPair
 	Headers []dumpPair     `json:"headers"`
 	Control *controlMarker `json:"control,omitempty"`
-	Decoded *groupRecord   `json:"decoded,omitempty"`
+	Decoded fmt.Stringer   `json:"decoded,omitempty"`
 }
 
 type dumpDamageLine struct {
@@ -70,7 +71,7 @@ func newDumpPair(key, value []byte) dumpPair {
 type dumpJSON struct {
 	encoder       *json.Encoder
 	path          string
-	groups        bool // Whether the file belongs to the offsets topic.
+	topic         string // Empty unless it is an internal one.
 	batchPosition int64
 }
 
@@ -81,7 +82,7 @@ func newDumpJSON(out io.Writer) *dumpJSON {
 }
 
 func (p *dumpJSON) file(path string, _ int64) error {
-	p.path, p.groups = path, holdsGroups(path)
+	p.path, p.topic = path, segmentTopic(path)
 	return nil
 }
 
@@ -113,8 +114,8 @@ func (p *dumpJSON) record(r record.Record, control bool) error {
 	}
 	if control {
 		line.Control = parseControlMarker(r)
-	} else if p.groups {
-		line.Decoded = parseGroupRecord(r)
+	} else {
+		line.Decoded = decodeInternalRecord(p.topic, r)
 	}
 	return p.encoder.Encode(line)
 }

@@ -17,16 +17,16 @@ const dumpRowFormat = "%-10v  %-15v  %-5v  %-7v  %-6v  %-5v  %-18v  %-24v  %-24v
 // dumpText prints for people. out keeps its first error, so checking the last
 // write of a line is enough.
 type dumpText struct {
-	out    *bufio.Writer
-	path   string
-	groups bool // Whether the file belongs to the offsets topic.
+	out   *bufio.Writer
+	path  string
+	topic string // Empty unless it is an internal one.
 }
 
 func (p *dumpText) file(path string, sizeBytes int64) error {
 	if p.path != "" {
 		_ = p.out.WriteByte('\n')
 	}
-	p.path, p.groups = path, holdsGroups(path)
+	p.path, p.topic = path, segmentTopic(path)
 	_, err := fmt.Fprintf(p.out, "%s (%d bytes)\n", escape(path), sizeBytes)
 	if sizeBytes > 0 {
 		_, err = fmt.Fprintf(p.out, dumpRowFormat,
@@ -57,8 +57,8 @@ func (p *dumpText) record(r record.Record, control bool) error {
 			return p.out.WriteByte('\n')
 		}
 	}
-	if p.groups && !control {
-		if parsed := parseGroupRecord(r); parsed != nil {
+	if !control {
+		if parsed := decodeInternalRecord(p.topic, r); parsed != nil {
 			_, err := fmt.Fprintln(p.out, "", parsed)
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 type produceFlags struct {
 	cluster  clusterFlags
 	producer producerFlags
+	txn      produceTxn
 
 	key          string
 	keySeparator string
@@ -37,10 +38,15 @@ empty line is a record with an empty value, except with --key-separator or
 reads what 'klamm consume --json' prints.
 
 The first line that cannot be read or that the broker refuses ends the command,
-after all lines before it have been written.`,
+after all lines before it have been written.
+
+With --transactional-id, the whole input is one transaction. It is committed when
+the input ends, and aborted by any error or by Ctrl-C. Another producer that uses
+the same id is fenced.`,
 		Example: `  echo hello | klamm produce greetings
   klamm produce orders --key-separator : -H source=import < orders.txt
   echo '{"key":"ada","value":null}' | klamm produce users --json
+  klamm produce orders --transactional-id import --transaction-timeout 10m < orders.txt
   klamm consume orders --json | klamm produce orders -b other:9092 --json`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 {
@@ -52,6 +58,7 @@ after all lines before it have been written.`,
 	}
 	f.cluster.register(cmd)
 	f.producer.register(cmd)
+	f.txn.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.key, "key", "k", "", "give every record this key")
 	flags.StringVar(&f.keySeparator, "key-separator", "", "split each line into key and value at the first `text`; \\t is a tab")
@@ -68,7 +75,7 @@ func (f *produceFlags) run(cmd *cobra.Command, topic string) error {
 		return err
 	}
 	options, err := f.producer.options()
-	if err != nil {
+	if err := cmp.Or(err, f.txn.check(cmd, f.producer.acks)); err != nil {
 		return err
 	}
 	c, err := f.cluster.connect(cmd.Context())
@@ -85,18 +92,24 @@ func (f *produceFlags) run(cmd *cobra.Command, topic string) error {
 		}
 		format.partition = f.partition
 	}
-	sender, err := newRecordSender(c, topic, options)
+	sender, err := newRecordSender(c, topic, append(options, f.txn.options()...))
 	if err != nil {
 		return err
 	}
 	defer sender.close()
 
-	if !isTerminal(cmd.InOrStdin()) {
+	typed := isTerminal(cmd.InOrStdin())
+	write := func() error {
+		if typed {
+			notef(cmd.ErrOrStderr(), "Type one record a line. Ctrl-D ends.")
+		}
 		return produceLines(cmd.Context(), cmd.InOrStdin(), format, sender)
 	}
-	notef(cmd.ErrOrStderr(), "Type one record a line. Ctrl-D ends.")
-	err = produceLines(cmd.Context(), cmd.InOrStdin(), format, sender)
-	if _, stopped := errors.AsType[interruptedError](err); stopped {
+	if f.txn.id != "" {
+		return f.txn.run(cmd.Context(), c, sender.client, write)
+	}
+	err = write()
+	if _, stopped := errors.AsType[interruptedError](err); stopped && typed {
 		return nil // Someone who types has no unread input to lose.
 	}
 	return err

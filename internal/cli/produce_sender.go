@@ -166,7 +166,19 @@ func (s *recordSender) timedOut(ctx context.Context, first, last int64) error {
 	if last > first {
 		lines = fmt.Sprintf("lines %d to %d", first, last)
 	}
-	return lineError{first, fmt.Errorf("%w; %s may or may not have been written", cause, lines)}
+	return lineError{first, unansweredError{cause, lines}}
+}
+
+// unansweredError is a write whose fate is unknown.
+type unansweredError struct {
+	cause error
+	lines string
+}
+
+func (e unansweredError) Unwrap() error { return e.cause }
+
+func (e unansweredError) Error() string {
+	return fmt.Sprintf("%v; %s may or may not have been written", e.cause, e.lines)
 }
 
 // blamesRecords reports whether err means that a batch was left unwritten

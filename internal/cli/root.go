@@ -43,6 +43,7 @@ func newRootCommand() *cobra.Command {
 		newTopicCommand(),
 		newPartitionCommand(),
 		newGroupCommand(),
+		newTxnCommand(),
 		newProduceCommand(),
 		newConsumeCommand(),
 		newBenchCommand(),

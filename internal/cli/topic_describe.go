@@ -38,6 +38,8 @@ type partitionDescription struct {
 	Removing    []int32 `json:"removing"`
 	StartOffset *int64  `json:"start_offset"`
 	EndOffset   *int64  `json:"end_offset"`
+	// StableOffset is below the end while a transaction is open.
+	StableOffset *int64 `json:"stable_offset"`
 }
 
 func newTopicDescribeCommand(flags *topicFlags) *cobra.Command {
@@ -52,7 +54,8 @@ More columns appear when a partition has something to put in them:
   ELIGIBLE          out of sync, but known to hold every committed record
   LAST-KNOWN        were in sync or eligible, but may have lost records since
   OFFLINE           on brokers that are down
-  ADDING, REMOVING  what a reassignment has yet to finish`,
+  ADDING, REMOVING  what a reassignment has yet to finish
+  STABLE            where an open transaction stops read_committed consumers`,
 		Example: `  klamm topic describe orders
   klamm topic describe orders payments --all-configs --json`,
 		Args: topicArgs,
@@ -129,13 +132,17 @@ func writeTopicDescriptions(w io.Writer, descriptions []topicDescription) error 
 		heading.row("Topic:", d.Topic)
 		heading.row("ID:", d.ID)
 
-		partitions := newTable("PARTITION", "LEADER", "REPLICAS", "ISR", "ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING", "START", "END")
+		partitions := newTable("PARTITION", "LEADER", "REPLICAS", "ISR", "ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING", "START", "STABLE", "END")
 		for _, p := range d.Partitions {
+			var stable string
+			if p.StableOffset != nil && *p.StableOffset < *p.EndOffset {
+				stable = optionalCell(p.StableOffset)
+			}
 			partitions.row(optionalCell(&p.Partition), optionalCell(p.Leader), brokersCell(p.Replicas), brokersCell(p.ISR),
 				brokersCell(p.Eligible), brokersCell(p.LastKnown), brokersCell(p.Offline), brokersCell(p.Adding), brokersCell(p.Removing),
-				optionalCell(p.StartOffset), optionalCell(p.EndOffset))
+				optionalCell(p.StartOffset), stable, optionalCell(p.EndOffset))
 		}
-		partitions.dropIfEmpty("ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING")
+		partitions.dropIfEmpty("ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING", "STABLE")
 		tables = append(tables, heading, partitions)
 
 		if len(d.Configs) > 0 {
@@ -149,7 +156,7 @@ func writeTopicDescriptions(w io.Writer, descriptions []topicDescription) error 
 	return writeTables(w, tables...)
 }
 
-func optionalCell[T int32 | int64 | string](value *T) string {
+func optionalCell[T int16 | int32 | int64 | string](value *T) string {
 	if value == nil {
 		return ""
 	}

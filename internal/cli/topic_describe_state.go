@@ -24,18 +24,19 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 	}
 	var (
 		asking                                  sync.WaitGroup
-		starts, ends                            kadm.ListedOffsets
+		starts                                  kadm.ListedOffsets
+		ends                                    logEnds
 		moves                                   map[topicPartition]move
 		eligible                                map[topicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition
 		startErr, endErr, movesErr, eligibleErr error
 	)
 	asking.Go(func() { starts, startErr = c.admin.ListStartOffsets(ctx, names...) })
-	asking.Go(func() { ends, endErr = c.admin.ListEndOffsets(ctx, names...) })
+	asking.Go(func() { ends, endErr = c.logEnds(ctx, names...) })
 	asking.Go(func() { moves, movesErr = listMoves(ctx, c.client) })
 	asking.Go(func() { eligible, eligibleErr = describePartitions(ctx, c.client, names) })
 	asking.Wait()
 
-	offsetsErr := firstShardError(cmp.Or(startErr, endErr, starts.Error(), ends.Error()))
+	offsetsErr := firstShardError(cmp.Or(startErr, endErr, starts.Error()))
 	if errors.Is(offsetsErr, kerr.LeaderNotAvailable) {
 		offsetsErr = refusal{kerr.LeaderNotAvailable, "their partitions have no leader"}
 	} else if unreachable := c.dials.failure(); offsetsErr != nil && unreachable != nil {
@@ -57,7 +58,8 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 		for i := range d.Partitions {
 			p := &d.Partitions[i]
 			tp := topicPartition{d.Topic, p.Partition}
-			p.StartOffset, p.EndOffset = knownOffset(starts, tp), knownOffset(ends, tp)
+			p.StartOffset = knownOffset(starts, tp)
+			p.StableOffset, p.EndOffset = ends.of(tp)
 			if movesErr == nil {
 				p.Adding, p.Removing = orEmpty(moves[tp].Adding), orEmpty(moves[tp].Removing)
 			}

@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// fetchOnce reads about 1 MiB at offset without waiting, markers included. It
+// also returns the offset to read next.
+func (c *cluster) fetchOnce(ctx context.Context, leader int32, id kadm.TopicID, tp topicPartition, offset int64, committed bool) ([]*kgo.Record, int64, error) {
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = tp.partition, offset, 1<<20
+	topic := kmsg.NewFetchRequestTopic()
+	topic.Topic, topic.TopicID = tp.topic, id
+	topic.Partitions = append(topic.Partitions, partition)
+	req := kmsg.NewPtrFetchRequest()
+	req.Topics = append(req.Topics, topic)
+	if committed {
+		req.IsolationLevel = 1
+	}
+
+	resp, err := req.RequestWith(ctx, c.client.Broker(int(leader)))
+	switch {
+	case err != nil:
+		return nil, offset, err
+	case resp.ErrorCode != 0:
+		return nil, offset, kerr.ErrorForCode(resp.ErrorCode)
+	case len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1:
+		return nil, offset, fmt.Errorf("the broker did not answer for just %s", tp)
+	}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: isolationLevel(committed), KeepControlRecords: true}
+	fetched, next := kgo.ProcessFetchPartition(options, &resp.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	return fetched.Records, next, fetched.Err
+}
