@@ -27,7 +27,7 @@ type storedTxn struct {
 	StartTimestamp  int64              `json:"start_timestamp"`
 	UpdateTimestamp int64              `json:"update_timestamp"`
 	Version         int16              `json:"transaction_version"`
-	// These are set around a change of producer id, when the epochs have run out.
+	// These differ from ProducerID only around its change, when the epochs have run out.
 	PreviousProducerID *int64 `json:"previous_producer_id,omitempty"`
 	NextProducerID     *int64 `json:"next_producer_id,omitempty"`
 }

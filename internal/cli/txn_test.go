@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/klammtest"
 )
@@ -129,6 +130,32 @@ func TestHangingTransactionsAreFoundAndAborted(t *testing.T) {
 	}
 }
 
+func TestAHangingCommitOfOffsetsIsFound(t *testing.T) {
+	t.Parallel()
+	sh := startTxnShell(t, withoutVerification(), klammtest.WithConfig("offsets.topic.num.partitions", "1"))
+	sh.pipe("a\nb\n", "produce", "t", "-p", "0").ok()
+	sh.run("group", "reset", "g", "t", "--to", "start").ok()
+	client, err := sh.connect().newClient(versionOne())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	req := kmsg.NewPtrTxnOffsetCommitRequest()
+	req.TransactionalID, req.Group, req.ProducerID = "nobody", "g", 9000
+	req.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: "t", Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 1, LeaderEpoch: -1}}}}
+	if resp, err := req.RequestWith(t.Context(), client); err != nil || resp.Topics[0].Partitions[0].ErrorCode != 0 {
+		t.Fatal(resp, err)
+	}
+	sh.hasOffsets("g", "t:0=0 t:1=0")
+
+	hanging := decodeOutput[[]hangingTxn](sh.run("txn", "list", "--hanging", "--json"))
+	if len(hanging) != 1 || hanging[0].Topic != offsetsTopic {
+		t.Fatalf("found %+v", hanging)
+	}
+	execute(t, nil, strings.Fields(hanging[0].Command)[1:]...).ok()
+	sh.run("consume", "t", "-g", "g").prints("a\nb\n")
+}
+
 func TestATransactionThatEndsDuringTheSearchDoesNotHang(t *testing.T) {
 	t.Parallel()
 	sh := startTxnShell(t)
@@ -146,7 +173,7 @@ func TestATransactionThatEndsDuringTheSearchDoesNotHang(t *testing.T) {
 
 func TestNothingIsSaidToHangWhileItsCoordinatorIsAway(t *testing.T) {
 	t.Parallel()
-	nodes := klammtest.Start(t, klammtest.WithNodes(3), klammtest.WithTopic("t", 1),
+	nodes := klammtest.Start(t, klammtest.WithNodes(3), klammtest.WithTopic("t", 1), // On all three, so it outlives any.
 		klammtest.WithConfig("transaction.state.log.num.partitions", "1"),
 		klammtest.WithConfig("transaction.state.log.replication.factor", "1"), klammtest.WithConfig("transaction.state.log.min.isr", "1"))
 	sh := shell{t, strings.Join(nodes.Addrs(), ",")}
