@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -98,9 +99,13 @@ func (p *Partition) AwaitLowWatermark(ctx context.Context, offset int64) (int64,
 	return max(p.lowWatermark(), offset), nil
 }
 
-// Producers returns the producers whose state the partition holds.
+// Producers returns the producers whose state this replica holds. A follower answers too, since Kafka's search for hanging
+// transactions asks a broker about every replica on it.
 func (p *Partition) Producers() ([]storage.ProducerState, error) {
-	if _, err := p.asLeader(AnyEpoch); err != nil {
+	p.mu.Lock()
+	err := cmp.Or(p.checkEpoch(AnyEpoch), p.manager.dir.Err())
+	p.mu.Unlock()
+	if err != nil {
 		return nil, err
 	}
 	return p.log.Producers(), nil
