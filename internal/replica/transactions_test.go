@@ -252,7 +252,7 @@ func TestAMarkerWaitsForAReplicaThatLeftInsideItsTransaction(t *testing.T) {
 		x.send("b=1")
 		x.end(true)
 		time.Sleep(20 * time.Second)
-		tn.Equal(t, "the leader's log", summary(c.Node(1).Client().Fetch(stableFetch("c", 0))), "hw=5 lso=5 [0 2 3 4]")
+		tn.Equal(t, "the leader's log", summary(c.Node(1).Client().Fetch(stableFetch("c", 0))), "hw=5 lso=5 [0 2 3 4] 1@1")
 		tn.Equal(t, "the offsets that broker 3 holds up", c.Node(1).Metric("klamm_compaction_blocking_offsets"), 3)
 		c.Start(c.Node(3))
 		c.AwaitISR("c", 1, 2, 3)
