@@ -28,7 +28,7 @@ func awaitFactor(t *testing.T, n *tn.Node, factor int) *metadata.Topic {
 
 func TestMetadataCreatesTheOffsetsTopicWithItsOwnSettings(t *testing.T) {
 	tn.Run(t, func(t *testing.T, n *tn.Node) {
-		req := metadataOf(group.Topic, "__transaction_state")
+		req := metadataOf(group.Topic, "__share_group_state")
 		req.AllowAutoTopicCreation = true
 		topics := tn.Do[*kmsg.MetadataResponse](n.Client(), req).Topics
 		tn.Equal(t, "partitions", len(topics[0].Partitions), 50)

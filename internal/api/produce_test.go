@@ -74,7 +74,7 @@ func TestRefusedWritesStoreNothingAndNameNoOffset(t *testing.T) {
 			"time in the future":      {to("t", timed(time.Now().Add(2*time.Hour).UnixMilli())), kerr.InvalidTimestamp},
 			"claims the append time":  {to("stamped", forged(tn.Batch("a"), lowAttributesAt, 0x08)), kerr.InvalidTimestamp},
 			"internal topic":          {to("__consumer_offsets", tn.Batch("a")), kerr.InvalidTopicException},
-			"no transaction":          {to("t", transactional), kerr.InvalidTxnState},
+			"no transaction":          {to("t", transactional), kerr.TransactionalIDAuthorizationFailed},
 		} {
 			got := n.Client().Produce(test.req)
 			tn.Code(t, name, got.ErrorCode, test.want)

@@ -20,6 +20,7 @@ const (
 	maxBatchBytes  = 256 << 20
 	// maxUncommitted bounds the batches whose replies are held.
 	maxUncommitted = 256
+	cutOffCheck = time.Second
 )
 
 var (
@@ -85,11 +86,7 @@ func (l *life[M]) run(ctx context.Context) error {
 		if err := l.flush(writePlain); err != nil {
 			return err
 		}
-		if due := l.machine.Deadline(); due.IsZero() || l.readOnly || l.cutOff {
-			timer.Stop()
-		} else {
-			timer.Reset(time.Until(due))
-		}
+		l.arm(timer)
 		select {
 		case c := <-l.calls:
 			if refusal := l.checkTenure(); refusal != nil || !l.cutOff {
@@ -101,9 +98,13 @@ func (l *life[M]) run(ctx context.Context) error {
 			c.refuse(errLoading)
 			return errResumed
 		case <-timer.C:
-			if l.checkTenure() == nil {
-				l.step(l.machine, l.machine.Tick)
+			if l.checkTenure() != nil {
+				continue
 			}
+			if l.cutOff {
+				return errResumed
+			}
+			l.step(l.machine, l.machine.Tick)
 		case <-l.shard.changed:
 			if writable := l.shard.tenure.Writable(); writable && (l.readOnly || l.cutOff && l.checkTenure() == nil) {
 				return errResumed
@@ -116,6 +117,18 @@ func (l *life[M]) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+	}
+}
+
+func (l *life[M]) arm(timer *time.Timer) {
+	switch due := l.machine.Deadline(); {
+	case due.IsZero() || l.readOnly:
+		timer.Stop()
+	case l.cutOff:
+		// No event says that contact is back, and a time-out must not wait for the next request.
+		timer.Reset(cutOffCheck)
+	default:
+		timer.Reset(time.Until(due))
 	}
 }
 
