@@ -11,7 +11,7 @@ import (
 )
 
 // quickGroups are settings under which a group costs a test little.
-var quickGroups = []string{"offsets.topic.num.partitions=2", "group.initial.rebalance.delay.ms=0"}
+var quickGroups = []string{"offsets.topic.num.partitions=2", "group.initial.rebalance.delay.ms=0", "transaction.state.log.num.partitions=2"}
 
 // allGroupOperations is READ, DELETE, DESCRIBE, DESCRIBE_CONFIGS and ALTER_CONFIGS.
 const allGroupOperations = 3400

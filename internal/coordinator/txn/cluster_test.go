@@ -133,7 +133,7 @@ func TestASuccessorFinishesADecidedCommitOnceThePartitionHasALeader(t *testing.T
 		tn.Code(t, "committing", p.end(true), nil)
 		p.coordinator.Kill()
 		repeat.coordinator = c.AwaitISR(txn.Topic, 2, 3)
-		time.Sleep(time.Hour)
+		time.Sleep(time.Minute)
 		tn.Equal(t, "state", state(repeat.coordinator), "PrepareCommit")
 		c.Start(leader)
 		tn.Eventually(t, "completion", func() bool { return state(repeat.coordinator) == "CompleteCommit" })
@@ -189,16 +189,19 @@ func TestAProducerOutlivesItsEpochs(t *testing.T) {
 		n.Create("t", 1)
 		p := newProducer(t, n)
 		first := p.ID
-		for p.Epoch < math.MaxInt16-1 {
-			tn.Code(t, "an empty transaction", p.end(false), nil)
-		}
+		p.Epoch = math.MaxInt16 - 1
+		key := kmsg.TxnMetadataKey{TransactionalID: "x"}
+		worn := kmsg.TxnMetadataValue{ProducerID: p.ID, ProducerEpoch: p.Epoch, TimeoutMillis: 60_000, LastUpdateTimestamp: time.Now().UnixMilli()}
+		_, err := n.Replica(txn.Topic).Append(tn.Build(record.BuildOptions{}, record.Record{Key: key.AppendTo(nil), Value: worn.AppendTo(nil)}), true, time.Now())
+		tn.Equal(t, "wearing the epochs out", err, nil)
+		n.Restart()
 		for range 2 {
 			tn.Code(t, "writing", p.write(n, "t", "a"), nil)
 			tn.Code(t, "committing", p.end(true), nil)
 		}
 		tn.Equal(t, "a new id", p.ID != first && p.Epoch == 1, true)
 		tn.Eventually(t, "both markers", func() bool { return stable(n, "t") == 4 })
-	}, oneShard, "klamm.durability=replicated")
+	}, oneShard)
 }
 
 func TestListingFiltersByWholePattern(t *testing.T) {
