@@ -20,7 +20,7 @@ const (
 	maxBatchBytes  = 256 << 20
 	// maxUncommitted bounds the batches whose replies are held.
 	maxUncommitted = 256
-	cutOffCheck = time.Second
+	cutOffCheck    = time.Second
 )
 
 var (

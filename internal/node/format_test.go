@@ -32,7 +32,7 @@ const (
 // The stored directories were written in virtual time and are opened in it. That
 // clock always starts at the same instant, so their producer state never expires.
 func TestEveryStoredFormatOpensWhole(t *testing.T) {
-	for version := 1; version <= storage.CompactedFormatVersion; version++ {
+	for version := 1; version <= storage.TransactionalFormatVersion; version++ {
 		dir := fmt.Sprint("testdata/format", version)
 		want, err := os.ReadFile(filepath.Join(dir, servedName))
 		must(t, err)

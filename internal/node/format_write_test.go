@@ -31,7 +31,7 @@ func TestWriteFormat(t *testing.T) {
 	if !*writeFormat {
 		t.Skip("needs -write-format")
 	}
-	dir := fmt.Sprint("testdata/format", storage.CompactedFormatVersion)
+	dir := fmt.Sprint("testdata/format", storage.TransactionalFormatVersion)
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("refusing to overwrite %s", dir)
 	}
@@ -64,7 +64,7 @@ func (r *rig) liveThreeLives() string {
 		}
 	}
 
-	n := r.start("metadata.log.max.record.bytes.between.snapshots=1")
+	n := r.start("metadata.log.max.record.bytes.between.snapshots=1", "transaction.state.log.num.partitions=2")
 	create("segments", 1, "internal.segment.bytes", "2048", "index.interval.bytes", "1")
 	create("trimmed", 1, "internal.segment.bytes", "1024")
 	create("shapes", 2)
@@ -78,6 +78,8 @@ func (r *rig) liveThreeLives() string {
 	create("compacted", 1, "cleanup.policy", "compact", "internal.segment.bytes", "1024", "min.cleanable.dirty.ratio", "0")
 	r.produceKeys("compacted")
 	r.commitInGroups("segments")
+	create("transacted", 1, "internal.segment.bytes", "2048")
+	r.transact("ended", 24, "transacted")
 	time.Sleep(2 * time.Minute) // The cleaner's turn.
 	altered, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("1000000000")}})
 	must(t, cmp.Or(err, altered[0].Err))
@@ -94,16 +96,31 @@ func (r *rig) liveThreeLives() string {
 	synctest.Wait()
 	must(t, n.Close())
 
-	n = r.start()
+	n = r.start("transaction.max.timeout.ms=3600000")
 	create("late", 1)
 	count("late", 2)
 	count("segments", 3)
 	_, err = admin.DeleteTopic(ctx, "deleted")
 	must(t, err)
+	r.transact("ended", 2, "transacted")
+	open := r.client(kgo.TransactionalID("open"), kgo.TransactionTimeout(time.Hour))
+	must(t, open.BeginTransaction())
+	must(t, open.ProduceSync(ctx, &kgo.Record{Topic: "transacted", Value: []byte("open")}).FirstErr())
 	served := r.served(0)
 	r.disk.Kill()
 	_ = n.Close() // It has lost its disk.
 	return served
+}
+
+// transact commits every third transaction, and aborts the rest.
+func (r *rig) transact(id string, count int, topic string) {
+	client := r.client(kgo.TransactionalID(id))
+	defer client.Close()
+	for i := range count {
+		must(r.t, client.BeginTransaction())
+		must(r.t, client.ProduceSync(r.t.Context(), &kgo.Record{Topic: topic, Value: fmt.Append(nil, "commits: ", i%3 == 0)}).FirstErr())
+		must(r.t, client.EndTransaction(r.t.Context(), i%3 == 0))
+	}
 }
 
 // produceKeys overwrites and deletes keys, over several segments.

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator/txn"
 )
 
 // survey writes down what a node serves.
@@ -31,6 +33,10 @@ func (r *rig) served(restarts int32) string {
 	s.printf("cluster %s", cluster.Cluster)
 	s.overrides(s.admin.DescribeBrokerConfigs(r.t.Context(), 1))
 	for _, topic := range cluster.Topics.Sorted() {
+		if topic.Topic == txn.Topic {
+			s.transactions()
+			continue
+		}
 		if topic.IsInternal {
 			s.groups()
 			continue
@@ -57,6 +63,29 @@ func (s *survey) groups() {
 	}
 }
 
+func (s *survey) transactions() {
+	described, err := s.admin.DescribeTransactions(s.t.Context())
+	must(s.t, err)
+	for _, d := range described.Sorted() {
+		must(s.t, d.Err)
+		s.printf("transaction %s %s producer=%d/%d started=%d %v", d.TxnID, d.State, d.ProducerID, d.ProducerEpoch, d.StartTimestamp, d.Topics.Sorted())
+	}
+}
+
+// committed notes what a read_committed consumer gets, up to the last stable offset.
+func (s *survey) committed(p kadm.PartitionDetail, start int64) {
+	listed, err := s.admin.ListCommittedOffsets(s.t.Context(), p.Topic)
+	must(s.t, cmp.Or(err, listed.Error()))
+	var offsets []int64
+	stable := listed[p.Topic][p.Partition].Offset
+	for _, r := range s.consume(p, start, stable, kgo.ReadCommitted()) {
+		if !r.Attrs.IsControl() {
+			offsets = append(offsets, r.Offset)
+		}
+	}
+	s.printf("    stable=%d committed=%v", stable, offsets)
+}
+
 func (s *survey) printf(format string, args ...any) { fmt.Fprintf(&s.text, format+"\n", args...) }
 
 func (s *survey) overrides(resources kadm.ResourceConfigs, err error) {
@@ -80,7 +109,10 @@ func (s *survey) partition(p kadm.PartitionDetail) {
 	epoch := p.LeaderEpoch - s.restarts
 	s.printf("  partition %d start=%d end=%d epoch=%d", p.Partition, start, end, epoch)
 
-	records := s.consume(p, start, end)
+	records := s.consume(p, start, end, kgo.ReadUncommitted())
+	if slices.ContainsFunc(records, func(r *kgo.Record) bool { return r.Attrs.IsTransactional() }) {
+		s.committed(p, start)
+	}
 	for i, r := range records {
 		s.printf("    %d epoch=%d time=%d/%d codec=%d producer=%d/%d key=%s value=%s headers=%s", r.Offset, r.LeaderEpoch,
 			r.Timestamp.UnixMilli(), r.Attrs.TimestampType(), r.Attrs.CompressionType(), r.ProducerID, r.ProducerEpoch,
@@ -103,10 +135,10 @@ func (s *survey) partition(p kadm.PartitionDetail) {
 	}
 }
 
-func (s *survey) consume(p kadm.PartitionDetail, start, end int64) (records []*kgo.Record) {
+func (s *survey) consume(p kadm.PartitionDetail, start, end int64, level kgo.IsolationLevel) (records []*kgo.Record) {
 	client := s.client(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Partition: kgo.NewOffset().At(start)}}),
-		kgo.WithDecompressor(bubbleDecompressor{}),
+		kgo.WithDecompressor(bubbleDecompressor{}), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords(),
 	)
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)

@@ -15,7 +15,9 @@ import (
 
 func (st *stage) initID(id string) error {
 	reply := coordinator.NewReply[grant]()
-	st.Do(func(s *coordinator.Step) { st.Machine.init(s, Init{ID: id, Producer: Nobody, TimeoutMs: 1000}, 7, grantReply{reply}) })
+	st.Do(func(s *coordinator.Step) {
+		st.Machine.init(s, Init{ID: id, Producer: Nobody, TimeoutMs: 1000}, 7, grantReply{reply})
+	})
 	g, _ := coordinatortest.Answered(reply)
 	return g.err
 }
