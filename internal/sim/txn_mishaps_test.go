@@ -77,10 +77,10 @@ func (p *processor) haunt(t sim.Begun, left []func() error) {
 }
 
 // delay has a request arrive later, on another connection.
-func (p *processor) delay(to sim.Partition, request kmsg.Request) {
+func (p *processor) delay(to sim.Partition, request kmsg.Request, longest time.Duration) {
 	name := kmsg.NameForKey(request.Key())
 	p.inflict(faultKind("delayed "+name), "of %s at epoch %d", p.name, p.epoch)
-	late, limit := p.newCaller(p.name+", delayed", p.rng), p.upTo(longestDelay)
+	late, limit := p.newCaller(p.name+", delayed", p.rng), p.upTo(longest)
 	p.asking.Go(func() {
 		defer late.hangUp()
 		p.station.awaitRelease(limit)
@@ -97,7 +97,7 @@ func (s *station) awaitRelease(limit time.Duration) {
 	}
 }
 
-// releaseDelayed lets some delayed requests go, and gives them time to arrive.
+// releaseDelayed lets some delayed requests and a read go, and gives them time to arrive.
 func (s *station) releaseDelayed(rng *rand.Rand) {
 	released := false
 	for rng.IntN(4) > 0 {
@@ -105,6 +105,8 @@ func (s *station) releaseDelayed(rng *rand.Rand) {
 		case s.release <- struct{}{}:
 			released = true
 		case s.releaseMarkers <- struct{}{}:
+			released = true
+		case s.peek <- struct{}{}:
 			released = true
 		default:
 		}

@@ -39,7 +39,7 @@ func (s *station) runProcessors(rng *rand.Rand) {
 	for instance := 1; s.clients.ctx.Err() == nil; instance++ {
 		p := &processor{
 			caller: s.newCaller(fmt.Sprint(s.id, "#", instance), rng), identity: last, station: s, instance: instance,
-			timeout: pick(rng, time.Second, 2*time.Second, 5*time.Second), patience: pick(rng, 0, 3*time.Second, 10*time.Second, 10*time.Second),
+			timeout: pick(rng, time.Second, 2*time.Second, 3*time.Second), patience: pick(rng, 0, 3*time.Second, 10*time.Second, 10*time.Second),
 			sequences: map[sim.Partition]int32{},
 		}
 		// A new process knows no epoch. One that recovers from an error asks for the next.
@@ -93,6 +93,11 @@ func (p *processor) run() error {
 			return err
 		}
 		if p.spent && !p.v2 {
+			// No transaction is open, and the epoch is still the strays'.
+			if p.oneIn(2) {
+				time.Sleep(p.upTo(callBackoff))
+				p.station.releaseDelayed(p.rng)
+			}
 			return errSpent
 		}
 		p.clients.pause(pick(p.rng, 0, p.upTo(60*time.Millisecond)))
@@ -164,7 +169,7 @@ func (p *processor) write(add kmsg.Request, to sim.Partition, request kmsg.Reque
 		}
 	}
 	if p.mishap(40) {
-		p.delay(to, request)
+		p.delay(to, request, longestDelay)
 		return errUnanswered
 	}
 	_, err := p.insist(p.patience, to, request)
@@ -174,7 +179,7 @@ func (p *processor) write(add kmsg.Request, to sim.Partition, request kmsg.Reque
 	case err == nil && p.mishap(20):
 		// Sequences guard against a repeated batch. Nothing guards against repeated offsets.
 		p.spent = p.spent || to == p.station.groupShard
-		p.delay(to, request)
+		p.delay(to, request, longestDelay)
 	}
 	if err == nil {
 		p.acknowledged(to)
@@ -191,17 +196,22 @@ func (p *processor) conclude(t sim.Begun, commit bool) error {
 		if p.spent = true; !commit {
 			p.history.Add(sim.Proposed{Transaction: t.Transaction})
 		}
-		p.delay(p.station.shard, p.endRequest(!commit))
+		p.delay(p.station.shard, p.endRequest(!commit), longestDelay)
 	}
 	if commit {
 		p.history.Add(sim.Proposed{Transaction: t.Transaction})
 	}
 	p.station.announceEnding()
 	request := p.endRequest(commit)
+	if commit && !p.fenced && p.mishap(20) {
+		p.tally.add(commitsInDoubt, 1)
+		p.delay(p.station.shard, request, callBackoff)
+		return errCrashed
+	}
 	reply, err := p.insist(p.patience, p.station.shard, request)
 	if p.mishap(8) {
 		p.spent = true
-		p.delay(p.station.shard, request)
+		p.delay(p.station.shard, request, longestDelay)
 	}
 	if p.count(commit, err); err != nil {
 		return err

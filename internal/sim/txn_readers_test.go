@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/sim"
 )
 
@@ -36,15 +37,19 @@ func (w *pipeline) tailOutputs(ctx context.Context) {
 // browse reads a little from any replica at any offset, so that reads begin and end inside transactions.
 func (c *caller) browse() {
 	defer c.hangUp()
-	ends := map[sim.Partition]int64{}
-	for c.clients.pause(c.upTo(40 * time.Millisecond)) {
+	for !isClosed(c.clients.winding) {
+		select {
+		case <-c.peek:
+		case <-time.After(c.upTo(time.Second)):
+		}
 		p := pick(c.rng, outputPartitions...)
-		from, id := max(ends[p]-c.rng.Int64N(pick[int64](c.rng, 3, 10, 1+ends[p])), 0), pick(c.rng, c.replicasOf(c.indexOf(p))...).id
+		id := pick(c.rng, c.replicasOf(c.indexOf(p))...).id
+		status, _ := c.statusOf(id, p)
+		from := max(status.End-c.rng.Int64N(pick(c.rng, 3, 10, 1+status.End)), 0)
 		reply, err := c.callNode(id, readCommittedRequest(p, from, pick[int32](c.rng, 1, 300, 2000)))
 		if err != nil {
 			continue
 		}
-		ends[p] = reply.(*kmsg.FetchResponse).Topics[0].Partitions[0].HighWatermark
 		records, next, err := committedRecords(reply, from)
 		if err != nil {
 			c.history.Add(sim.Garbled{Node: id, Partition: p, Offset: next, Why: err.Error()})
@@ -52,6 +57,16 @@ func (c *caller) browse() {
 		c.history.Add(sim.Consumed{Reader: fmt.Sprint("a reader of node ", id), Partition: p, From: from, To: next, Records: decodeOutputs(p, records)})
 		c.tally.add(liveReads, len(records))
 	}
+}
+
+// statusOf reports false unless the node is serving and has a replica.
+func (c *cluster) statusOf(id int32, p sim.Partition) (replica.Status, bool) {
+	if n := c.member(id).serving(); n != nil {
+		if r := c.hosted(n, c.indexOf(p)); r != nil {
+			return r.Status(), true
+		}
+	}
+	return replica.Status{}, false
 }
 
 // settle writes down each replica of a partition once its stable offset has reached the log's end, or the time for that is up.
@@ -77,15 +92,13 @@ func (c *caller) settle(p sim.Partition, deadline time.Time) {
 }
 
 func (c *caller) readReplicas(p sim.Partition) (replicas []sim.Settled, err error) {
-	index := c.indexOf(p)
-	members := c.replicasOf(index)
-	n := members[0].serving()
-	if n == nil || c.hosted(n, index) == nil {
+	members := c.replicasOf(c.indexOf(p))
+	leader, ok := c.statusOf(members[0].id, p)
+	if !ok {
 		return nil, fmt.Errorf("node %d does not serve it", members[0].id)
 	}
-	end := c.hosted(n, index).Status().End
 	for _, m := range members {
-		s, err := c.readReplica(m.id, p, end)
+		s, err := c.readReplica(m.id, p, leader.End)
 		if err != nil {
 			return nil, fmt.Errorf("node %d: %w", m.id, err)
 		}

@@ -81,6 +81,7 @@ func (s *station) transact(session *kgo.GroupTransactSession, t sim.Begun, commi
 		s.tally.add("franz-go: commits", 1)
 	} else {
 		s.tally.add("franz-go: aborts", 1)
+		time.Sleep(callBackoff)
 	}
 	return nil
 }

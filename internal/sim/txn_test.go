@@ -21,7 +21,7 @@ const (
 	// sessionTopic is the input of franz-go's sessions, whose group takes a whole topic.
 	inputTopic, sessionTopic, outputTopic = "input", "session", "output"
 	inputRecords, inputBatch              = 60, 10
-	transactionRounds                     = 3
+	transactionRounds                     = 2
 	// overdueSearch is how often coordinators look for transactions that have timed out.
 	overdueSearch = 500 * time.Millisecond
 )
@@ -65,6 +65,8 @@ type pipeline struct {
 	transactions atomic.Int64
 	// endings tells whoever is receiving at that moment of a transaction that is about to be ended.
 	endings chan *station
+	// peek has a reader look now, while a transaction is open.
+	peek chan struct{}
 	// markerPercent of the requests for markers are delayed, until releaseMarkers lets one go.
 	markerPercent  atomic.Int32
 	markerDice     atomic.Uint64
@@ -72,10 +74,11 @@ type pipeline struct {
 }
 
 func runPipeline(t *testing.T, seed uint64, history *sim.History, total *tally) {
-	w := &pipeline{endings: make(chan *station), releaseMarkers: make(chan struct{}), cluster: newCluster(t, seed, history, total, append(slices.Clone(outputPartitions),
+	w := &pipeline{endings: make(chan *station), peek: make(chan struct{}), releaseMarkers: make(chan struct{})}
+	w.cluster = newCluster(t, seed, history, total, append(slices.Clone(outputPartitions),
 		sim.Partition{Topic: group.Topic}, sim.Partition{Topic: group.Topic, Index: 1},
 		sim.Partition{Topic: txn.Topic}, sim.Partition{Topic: txn.Topic, Index: 1},
-	))}
+	))
 	w.tap = func(conn net.Conn, address string) net.Conn {
 		return &markerTap{Conn: conn, pipeline: w, address: address}
 	}
