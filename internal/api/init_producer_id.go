@@ -12,7 +12,8 @@ import (
 var initProducerIDLayout = layout{text(), fixed(4), fixed(10).from(3)}
 
 func handleInitProducerID(ctx context.Context, c *call, req *kmsg.InitProducerIDRequest, resp *kmsg.InitProducerIDResponse) {
-	granted, err := txn.Nobody, error(nil)
+	var err error
+	granted := txn.Nobody
 	switch {
 	case (req.ProducerID == txn.Nobody.ID) != (req.ProducerEpoch == txn.Nobody.Epoch):
 		err = kerr.InvalidRequest
