@@ -20,6 +20,8 @@ const maxSenders = 1024
 type Guard struct {
 	// Open is set if the producer has a transaction open here at this epoch, so nobody need ask.
 	Open bool
+	// CoordinatorEpoch is that of the producer's last marker, or -1.
+	CoordinatorEpoch int32
 
 	log         storage.Guard
 	leaderEpoch int32
@@ -51,7 +53,7 @@ func (p *Partition) guardAt(leaderEpoch int32, producerID int64, epoch int16) (G
 		return Guard{}, err
 	}
 	g, err := p.log.Guard(producerID, epoch)
-	return Guard{Open: g.Open, log: g, leaderEpoch: p.state.LeaderEpoch}, err
+	return Guard{Open: g.Open, CoordinatorEpoch: g.CoordinatorEpoch, log: g, leaderEpoch: p.state.LeaderEpoch}, err
 }
 
 // checkGuard is for a leader, and needs p.mu.

@@ -19,6 +19,8 @@ const maxOpenTransactions = maxProducers / 2
 type Guard struct {
 	// Open is set if the producer has a transaction open here at this epoch, so nobody need ask.
 	Open bool
+	// CoordinatorEpoch is that of the producer's last marker, or -1.
+	CoordinatorEpoch int32
 
 	taken bool
 	end   int64
@@ -37,7 +39,7 @@ func (l *Log) Guard(producerID int64, epoch int16) (Guard, error) {
 		return Guard{}, staleEpoch(producerID, epoch, current)
 	}
 	txn := l.txns.of(producerID)
-	return Guard{Open: txn != nil && txn.epoch == epoch, taken: true, end: l.offsets.End, cuts: l.cuts}, nil
+	return Guard{Open: txn != nil && txn.epoch == epoch, CoordinatorEpoch: l.producers[producerID].coordinatorEpoch(), taken: true, end: l.offsets.End, cuts: l.cuts}, nil
 }
 
 // AllowTransactions raises the directory's format, which the first time takes a sync. The appends

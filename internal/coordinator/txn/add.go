@@ -40,6 +40,9 @@ func (sh *Shard) add(s *coordinator.Step, e Enlistment, reply coordinator.Reply[
 		}
 	case err != nil:
 		errs = e.failAll(err)
+	case t.isEnding() && e.VerifyOnly:
+		// The next transaction has no partitions yet, so the write is late. If it were held, that one could take it in.
+		errs = e.failAll(errEnding)
 	case t.isEnding():
 		sh.hold(s, t, func(s *coordinator.Step) { sh.add(s, e, reply) }, refuse)
 		return

@@ -55,6 +55,10 @@ func (sh *Shard) end(s *coordinator.Step, req End, spareID int64, reply grantRep
 		reply.refuse(s, err)
 	case repeat && req.Commit != t.commits(), !repeat && !t.isOngoing() && (req.Commit || !req.V2):
 		reply.refuse(s, kafkaerr.New(kerr.InvalidTxnState, "no transaction is under way; the state is %s", t.phase))
+	case t.isEnding() && repeat && t.successor().Epoch <= lastEpoch:
+		// It is not decided again: by then a request ahead of it may have begun the next transaction, which it would end.
+		next := t.successor()
+		sh.hold(s, t, func(s *coordinator.Step) { reply.allow(s, next) }, reply.refuse)
 	case t.isEnding():
 		sh.hold(s, t, func(s *coordinator.Step) { sh.end(s, req, spareID, reply) }, reply.refuse)
 	case repeat && t.Epoch <= lastEpoch:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -33,20 +34,38 @@ func (v *Service) Enlist(ctx context.Context, e Enlistment) []error {
 	return errs
 }
 
-func (v *Service) askCoordinator(ctx context.Context, e Enlistment) ([]error, error) {
+func (v *Service) askCoordinator(ctx context.Context, e Enlistment) (errs []error, err error) {
 	image := v.cfg.Replicas.Image()
 	topic := image.Topic(Topic)
 	if topic == nil {
 		return nil, errors.New(Topic + " does not exist")
 	}
-	leader := topic.Partitions[coordinator.ShardOf(e.ID, len(topic.Partitions))].Leader
-	if leader == v.cfg.NodeID {
-		return v.StartAdd(ctx, e)(), nil
+	shard := topic.Partitions[coordinator.ShardOf(e.ID, len(topic.Partitions))]
+	if shard.Leader == v.cfg.NodeID {
+		errs = v.StartAdd(ctx, e)()
+	} else {
+		errs, err = v.enlistments.start(ctx, image, shard.Leader, len(e.Partitions), kmsg.AddPartitionsToTxnRequestTransaction{
+			TransactionalID: e.ID, ProducerID: e.ProducerID, ProducerEpoch: e.Epoch, VerifyOnly: e.VerifyOnly,
+			Topics: byTopic[kmsg.AddPartitionsToTxnRequestTransactionTopic](e.Partitions),
+		}).wait()
 	}
-	return v.enlistments.start(ctx, image, leader, len(e.Partitions), kmsg.AddPartitionsToTxnRequestTransaction{
-		TransactionalID: e.ID, ProducerID: e.ProducerID, ProducerEpoch: e.Epoch, VerifyOnly: e.VerifyOnly,
-		Topics: byTopic[kmsg.AddPartitionsToTxnRequestTransactionTopic](e.Partitions),
-	}).wait()
+	for i := range errs {
+		// A deposed coordinator still vouches for a transaction that its successor has ended.
+		if errs[i] == nil && v.lastCoordinatorEpoch(e, e.Partitions[i]) > shard.LeaderEpoch {
+			errs[i] = kafkaerr.New(kerr.CoordinatorNotAvailable, "the transaction has a later coordinator than this broker knows of")
+		}
+	}
+	return errs, err
+}
+
+// lastCoordinatorEpoch is that of the producer's last marker in a partition. Without one, or if the write will fail anyway, it is at most 0.
+func (v *Service) lastCoordinatorEpoch(e Enlistment, at Partition) int32 {
+	partition, err := v.cfg.Replicas.Partition(replica.Key{Topic: at.Topic, Partition: at.Index})
+	if err != nil {
+		return 0
+	}
+	guard, _ := partition.Guard(e.ProducerID, e.Epoch)
+	return guard.CoordinatorEpoch
 }
 
 func sendEnlistments(ctx context.Context, client *wire.Client, take func() []kmsg.AddPartitionsToTxnRequestTransaction) (codes []int16, err error) {

@@ -31,6 +31,8 @@ const (
 	commitTimeout = 10 * time.Second
 	// clientPatience is well within the time that clients give a request, so that they hear to try again.
 	clientPatience = 5 * time.Second
+	// answerTimeout covers a hold and a commit. It ends a hold whose shard has stopped its timers, as one does while it cannot commit.
+	answerTimeout = clientPatience + commitTimeout
 )
 
 // Config is what NewService needs.
@@ -123,6 +125,8 @@ func (v *Service) grant(ctx context.Context, id string, decide func(*Shard, *coo
 	if err := checkID(id); err != nil {
 		return Nobody, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
 	ask := func(spareID int64) (Producer, error) {
 		g, err := coordinator.Call(ctx, v.Runtime, id, coordinator.Writes, func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[grant]) {
 			decide(sh, s, spareID, grantReply{reply})
@@ -154,8 +158,9 @@ func (v *Service) NewProducer(ctx context.Context) (Producer, error) {
 	return Producer{ID: id}, nil
 }
 
-// StartAdd gives an enlistment to a shard of this node. wait returns an error or nil for each partition.
+// StartAdd gives an enlistment to a shard of this node. wait must be called, and returns an error or nil for each partition.
 func (v *Service) StartAdd(ctx context.Context, e Enlistment) (wait func() []error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	pending := coordinator.Refused[[]error](checkID(e.ID))
 	if e.ID != "" {
 		pending = coordinator.Start(ctx, v.Runtime, e.ID, coordinator.Access(!e.VerifyOnly), func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[[]error]) {
@@ -163,6 +168,7 @@ func (v *Service) StartAdd(ctx context.Context, e Enlistment) (wait func() []err
 		})
 	}
 	return func() []error {
+		defer cancel()
 		errs, err := pending.Wait(ctx)
 		if err != nil {
 			return e.failAll(err)
