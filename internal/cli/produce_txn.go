@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // produceTxn makes one transaction of all that produce writes.
@@ -22,6 +24,15 @@ type produceTxn struct {
 	// producer and epoch are those that the transaction began with.
 	producer int64
 	epoch    int16
+	// ends counts the EndTxn requests that may have left, which the client repeats unasked.
+	ends atomic.Int32
+}
+
+// OnBrokerWrite implements kgo.HookBrokerWrite.
+func (t *produceTxn) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if key == kmsg.EndTxn.Int16() {
+		t.ends.Add(1)
+	}
 }
 
 func (t *produceTxn) register(cmd *cobra.Command) {
@@ -41,7 +52,7 @@ func (t *produceTxn) options() []kgo.Opt {
 	if t.id == "" {
 		return nil
 	}
-	return []kgo.Opt{kgo.TransactionalID(t.id), kgo.TransactionTimeout(t.timeout)}
+	return []kgo.Opt{kgo.TransactionalID(t.id), kgo.TransactionTimeout(t.timeout), kgo.WithHooks(t)}
 }
 
 // run commits what write sends through client, unless it fails or ctx ends.
@@ -62,6 +73,14 @@ func (t *produceTxn) run(ctx context.Context, c *cluster, client *kgo.Client, wr
 		err = client.EndTransaction(ending, kgo.TryCommit)
 		if err == nil {
 			return nil
+		}
+		if isFenced(err) && t.ends.Load() > 1 {
+			// The refusal is of a repeat, and the coordinator keeps no trace of how the first fared.
+			return fmt.Errorf("%w; it may or may not have been committed before that, as 'klamm consume --committed' shows", t.explain(err))
+		}
+		if errors.Is(err, kerr.InvalidTxnState) && t.ends.Load() == 1 {
+			// That is version 2's answer to a commit after the time-out.
+			return fmt.Errorf("%w; the transaction was aborted", t.explain(kerr.ProducerFenced))
 		}
 		// Any other failure may have come after the coordinator's decision.
 		if !isFenced(err) && !errors.Is(err, kerr.OperationNotAttempted) && !errors.Is(err, kerr.TransactionAbortable) {

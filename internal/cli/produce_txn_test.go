@@ -1,8 +1,19 @@
 package cli
 
 import (
+	"context"
+	"encoding/binary"
+	"io"
+	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/klammtest"
 )
 
 func TestProduceCommitsAllOfItsInputOrNone(t *testing.T) {
@@ -57,4 +68,71 @@ func TestProduceThatIsCutShortCommitsNothing(t *testing.T) {
 	}
 	sh.pipe("plain\n", "produce", "t").ok()
 	sh.run("consume", "t", "--committed").prints("plain\n")
+}
+
+// losingConn calls lose in place of passing on the reply to an EndTxn, for as long as that returns true.
+type losingConn struct {
+	net.Conn
+	ending atomic.Bool
+	lose   func() bool
+}
+
+func (c *losingConn) Write(p []byte) (int, error) {
+	c.ending.Store(int16(binary.BigEndian.Uint16(p[4:])) == kmsg.EndTxn.Int16())
+	return c.Conn.Write(p)
+}
+
+func (c *losingConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if c.ending.Load() && c.lose() {
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+// produceWith runs a transaction of one record, and calls meanwhile before its commit.
+func (s shell) produceWith(txn *produceTxn, meanwhile func(), options ...kgo.Opt) error {
+	c := s.connect()
+	client, err := c.newClient(append(txn.options(), options...)...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return txn.run(s.t.Context(), c, client, func() error {
+		defer meanwhile()
+		return client.ProduceSync(s.t.Context(), &kgo.Record{Topic: "t", Value: []byte("a")}).FirstErr()
+	})
+}
+
+func TestProduceFencedAfterALostReplyClaimsNoAbort(t *testing.T) {
+	t.Parallel()
+	sh := startTxnShell(t)
+	var lost atomic.Bool
+	lose := func() bool {
+		if lost.Swap(true) {
+			return false
+		}
+		sh.run("txn", "abort", "x").fails(exitFailure, "already committed")
+		return true
+	}
+	err := sh.produceWith(&produceTxn{id: "x", timeout: time.Minute}, func() {}, kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		return &losingConn{Conn: conn, lose: lose}, err
+	}))
+	sh.run("consume", "t", "--committed").prints("a\n")
+	if err == nil || !strings.Contains(err.Error(), "(PRODUCER_FENCED); it may or may not have been committed") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestProduceThatTimesOutBeforeItsCommitSaysSo(t *testing.T) {
+	t.Parallel()
+	sh := startTxnShell(t, klammtest.WithConfig("transaction.abort.timed.out.transaction.cleanup.interval.ms", "10"))
+	c := sh.connect()
+	err := sh.produceWith(&produceTxn{id: "x", timeout: 300 * time.Millisecond}, func() {
+		settle(t.Context(), func() bool { return c.txns(t.Context(), "x")[0].State != txnOngoing })
+	})
+	if err == nil || !strings.Contains(err.Error(), "--transaction-timeout") || !strings.HasSuffix(err.Error(), "was aborted") {
+		t.Errorf("got %v", err)
+	}
 }
