@@ -168,7 +168,9 @@ func (l *Log) planCleaning() (compact.Plan, error) {
 // survey needs l.mu.
 func (l *Log) survey() *compact.Survey {
 	c := &l.compaction
-	survey := &compact.Survey{Cleaned: l.cleanedEnd(), Bound: c.saved.bound, Committed: c.committed, Wanted: c.wanted, Tombstones: c.saved.tombstones}
+	// A cut may have reopened a transaction since the owner last called Commit.
+	stable := min(c.committed, l.txns.oldest())
+	survey := &compact.Survey{Cleaned: l.cleanedEnd(), Bound: c.saved.bound, Committed: stable, Wanted: c.wanted, Tombstones: c.saved.tombstones}
 	for _, s := range l.segments {
 		firstMs := s.createdMs
 		if s.firstTimestamp >= 0 {

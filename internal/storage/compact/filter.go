@@ -12,7 +12,8 @@ import (
 type Filter struct {
 	// Keys is nil for a cleaning that only removes tombstones.
 	Keys *Keys
-	// End is the offset from which nothing is touched. Every transaction that begins below it has ended.
+	// End is the offset from which nothing is touched. Every transaction that begins below it has ended,
+	// unless it is the log's start.
 	End int64
 	// Bound is the offset below which tombstones and markers may go. Earlier cleanings must have passed it.
 	Bound int64
@@ -42,6 +43,9 @@ func (f *Filter) Fork() Filter {
 func (f *Filter) Apply(b record.Batch, aborted bool) (kept record.Batch, changed bool, err error) {
 	switch {
 	case b.BaseOffset() >= f.End:
+		return b, false, nil
+	case b.Transactional() && b.NextOffset() > f.End && f.Keys == nil:
+		// The log starts inside the batch, whose transaction may be open.
 		return b, false, nil
 	case b.Control():
 		return f.applyToControl(b)
