@@ -70,6 +70,9 @@ func (l *Log) AppendTransactional(b record.Batch, g Guard, v2 bool, now time.Tim
 		logEnd := l.offsets.End
 		if v2 && l.txns.of(id) == nil {
 			logEnd = 0 // Each transaction starts at sequence 0, so no history can have been lost.
+			if p := l.producers[id]; p != nil && len(p.batches) == 0 {
+				p.nextSequence = 0 // The batch that was postponed may not have been the first.
+			}
 		}
 		original, outOfTurn = l.producers.check(b, logEnd)
 	}

@@ -144,6 +144,9 @@ func (l *Log) describe(segments []*segment, history epochs, all producers, txns 
 	for _, id := range all.written() {
 		p := all[id]
 		saved := &storagepb.Producer{Id: id, Epoch: int32(p.epoch), SeenMs: p.seenMs, Marker: p.marker.describe()}
+		if len(p.batches) == 0 {
+			saved.NextSequence = p.nextSequence
+		}
 		for _, b := range p.batches {
 			saved.Batches = append(saved.Batches, &storagepb.ProducerBatch{
 				FirstSequence: b.firstSequence, LastSequence: b.lastSequence, BaseOffset: b.baseOffset, Timestamp: b.timestamp,
@@ -174,7 +177,7 @@ func (l *Log) restore(state *storagepb.Checkpoint) {
 	}
 	for _, saved := range state.GetProducers() {
 		p := &producer{epoch: int16(saved.GetEpoch()), seenMs: saved.GetSeenMs(), marker: restoreMarker(saved.GetMarker())}
-		p.inTransaction = l.txns.of(saved.GetId()) != nil
+		p.inTransaction, p.nextSequence = l.txns.of(saved.GetId()) != nil, saved.GetNextSequence()
 		for _, b := range saved.GetBatches() {
 			p.add(producerBatch{b.GetFirstSequence(), b.GetLastSequence(), b.GetBaseOffset(), b.GetTimestamp()})
 		}

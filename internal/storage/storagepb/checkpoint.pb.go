@@ -496,8 +496,10 @@ type Producer struct {
 	Epoch  int32                  `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	SeenMs int64                  `protobuf:"varint,3,opt,name=seen_ms,json=seenMs,proto3" json:"seen_ms,omitempty"`
 	// Oldest first.
-	Batches       []*ProducerBatch `protobuf:"bytes,4,rep,name=batches,proto3" json:"batches,omitempty"`
-	Marker        *Marker          `protobuf:"bytes,5,opt,name=marker,proto3" json:"marker,omitempty"`
+	Batches []*ProducerBatch `protobuf:"bytes,4,rep,name=batches,proto3" json:"batches,omitempty"`
+	Marker  *Marker          `protobuf:"bytes,5,opt,name=marker,proto3" json:"marker,omitempty"`
+	// Set only without batches, which a cut may have taken.
+	NextSequence  int32 `protobuf:"varint,6,opt,name=next_sequence,json=nextSequence,proto3" json:"next_sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -565,6 +567,13 @@ func (x *Producer) GetMarker() *Marker {
 		return x.Marker
 	}
 	return nil
+}
+
+func (x *Producer) GetNextSequence() int32 {
+	if x != nil {
+		return x.NextSequence
+	}
+	return 0
 }
 
 type ProducerBatch struct {
@@ -1040,13 +1049,14 @@ const file_checkpoint_proto_rawDesc = "" +
 	"\bchecksum\x18\x03 \x01(\aR\bchecksum\"@\n" +
 	"\x05Epoch\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12!\n" +
-	"\fstart_offset\x18\x02 \x01(\x03R\vstartOffset\"\xb0\x01\n" +
+	"\fstart_offset\x18\x02 \x01(\x03R\vstartOffset\"\xd5\x01\n" +
 	"\bProducer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12\x17\n" +
 	"\aseen_ms\x18\x03 \x01(\x03R\x06seenMs\x126\n" +
 	"\abatches\x18\x04 \x03(\v2\x1c.klamm.storage.ProducerBatchR\abatches\x12-\n" +
-	"\x06marker\x18\x05 \x01(\v2\x15.klamm.storage.MarkerR\x06marker\"\x9a\x01\n" +
+	"\x06marker\x18\x05 \x01(\v2\x15.klamm.storage.MarkerR\x06marker\x12#\n" +
+	"\rnext_sequence\x18\x06 \x01(\x05R\fnextSequence\"\x9a\x01\n" +
 	"\rProducerBatch\x12%\n" +
 	"\x0efirst_sequence\x18\x01 \x01(\x05R\rfirstSequence\x12#\n" +
 	"\rlast_sequence\x18\x02 \x01(\x05R\flastSequence\x12\x1f\n" +
