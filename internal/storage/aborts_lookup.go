@@ -44,8 +44,8 @@ func (l *Log) Aborted(dst []Aborted, from, to int64) ([]Aborted, error) {
 type abortsWalk struct {
 	log    *Log
 	wanted offsetRange
-	// next is the lowest marker not yet seen, and waiting is set if a wanted transaction is open there.
-	next          int64
+	// next is the lowest marker not yet seen, and waiting is set if a wanted transaction is open there, as of oldest.
+	next, oldest  int64
 	waiting, done bool
 	begun         bool
 	cuts          uint64
@@ -84,7 +84,7 @@ func (w *abortsWalk) step(read func(*aborts) error) error {
 }
 
 func (w *abortsWalk) pass(end, oldestOpen int64) {
-	w.next, w.waiting = end, oldestOpen < w.wanted.to
+	w.next, w.oldest, w.waiting = end, oldestOpen, oldestOpen < w.wanted.to
 	w.done = w.done || !w.waiting && end >= w.wanted.to
 }
 
@@ -106,7 +106,7 @@ func (w *abortsWalk) open() (s *segment, x *aborts, end int64, err error) {
 	for i := l.segmentIndex(w.next); l.txns != nil && !w.done && i < len(l.segments); i++ {
 		switch s := l.segments[i]; {
 		case s.base > w.next && w.waiting:
-			return nil, nil, 0, l.outcomeHidden(w.wanted.from)
+			return nil, nil, 0, l.outcomeHidden(max(w.oldest, w.wanted.from))
 		case s.end.offset <= max(w.next, s.base):
 		case s.aborts == nil:
 			w.pass(s.end.offset, noneOpen)
@@ -138,6 +138,15 @@ func (w *abortsWalk) collect(dst []Aborted, x *aborts) ([]Aborted, error) {
 	return dst, err
 }
 
+// hiddenError says from which offset on damage hides the outcome of records.
+type hiddenError struct {
+	error
+	from int64
+}
+
+func (e hiddenError) Unwrap() error { return e.error }
+
 func (l *Log) outcomeHidden(offset int64) error {
-	return kafkaerr.New(kerr.CorruptMessage, "damage to partition %s hides whether records from offset %d on were committed; the broker's log names the file", l.id, offset)
+	err := kafkaerr.New(kerr.CorruptMessage, "damage to partition %s hides whether records from offset %d on were committed; the broker's log names the file", l.id, offset)
+	return hiddenError{err, offset}
 }

@@ -203,3 +203,23 @@ func TestDamageThatHidesAMarker(t *testing.T) {
 		n.wantStable(2, 1)
 	})
 }
+
+func TestAStableReadStopsShortOfAHiddenOutcome(t *testing.T) {
+	simulate(t, 1, func(n *node) {
+		n.start()
+		n.fill(1)
+		n.abortMany(1, 2)
+		n.stop()
+		must(t, n.sim.FlipBit(n.segment(0), 2*plainBytes+70, 0))
+		must(t, n.mount().RemoveAll(n.file(checkpointName)))
+		n.start()
+		req := ReadRequest{Limit: 5, MaxBytes: 1000, AtLeastOne: true}
+		batches, _, err := n.log.ReadStable(req, 10)
+		must(t, err)
+		batches.Span.Close()
+		equal(t, "the next offset", batches.Next, 1)
+		req.Offset = 1
+		_, _, err = n.log.ReadStable(req, 10)
+		wantError(t, err, kerr.CorruptMessage)
+	})
+}

@@ -1,5 +1,7 @@
 package storage
 
+import "errors"
+
 // ReadStable is Read for a read_committed consumer, whose Limit is not above the
 // last stable offset. It also returns the aborted transactions that overlap the batches.
 //
@@ -17,9 +19,12 @@ func (l *Log) ReadStable(req ReadRequest, maxAborted int) (Batches, []Aborted, e
 			return batches, nil, err
 		}
 		aborted, err = l.Aborted(aborted[:0], req.Offset, batches.Next)
+		hidden, isHidden := errors.AsType[hiddenError](err)
 		switch after := l.shape(); {
 		case after.cuts != before.cuts || after.swaps != before.swaps || after.start > req.Offset:
 			// The span may hold records of a transaction that the log has since forgotten.
+		case isHidden && hidden.from > req.Offset:
+			req.Limit = hidden.from // The next read reports it.
 		case err != nil:
 			batches.Span.Close()
 			return Batches{Next: req.Offset}, nil, err
