@@ -156,7 +156,7 @@ func TestCleaningsAndCrashesChangeNothingThatWasCommitted(t *testing.T) {
 				l.BeginEpoch(w.epoch)
 			case choice < 36 && trims:
 				start := l.Offsets().Start
-				return l.MoveStart(start + rng.Int64N(max(l.LastStable(committed)-start, 0)/3+1))
+				return l.MoveStart(start + rng.Int64N(max(committed-start, 0)/pick[int64](rng, 1, 3)+1))
 			default:
 				pass(time.Duration(rng.IntN(3000)) * time.Millisecond)
 			}
@@ -222,7 +222,10 @@ func TestAnyMixOfCleanedReplicasReadsTheSame(t *testing.T) {
 			case choice < 50 && l != leader && rng.IntN(2) == 0:
 				must(t, l.Reset(0))
 				must(t, l.SetBound(bound))
-			case choice < 53 && l.Offsets().End == leader.Offsets().End:
+			case choice < 52 && l != leader:
+				// A repair cuts anywhere, and the cleaner may look before the log's owner has heard.
+				must(t, l.Truncate(rng.Int64N(l.Offsets().End+1)))
+			case choice < 55 && l.Offsets().End == leader.Offsets().End:
 				w.verify(l)
 				leader = l
 				n.epoch++

@@ -47,6 +47,8 @@ func (l *Log) producerState(id, openOffset int64) ProducerState {
 	if p == nil {
 		return state
 	}
+	// A cut may have taken every batch that was remembered.
+	state.LastSequence = p.nextSequence - 1
 	lastOffset := NoOffset
 	if n := len(p.batches); n > 0 {
 		last := p.batches[n-1]

@@ -30,6 +30,7 @@ func TestSequencesOfTransactions(t *testing.T) {
 		must(t, n.log.Truncate(end))
 		n.stop()
 		n.start()
+		equal(t, "the last sequence", n.log.Producers()[0].LastSequence, 0)
 		wantError(t, n.offer(transactional(1, 0, 2), false), kerr.OutOfOrderSequenceNumber)
 		must(t, n.offer(transactional(1, 0, 1), false))
 	})
