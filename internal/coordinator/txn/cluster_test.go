@@ -52,8 +52,8 @@ func (p *producer) write(n *tn.Node, topic, value string) int16 {
 	return code
 }
 
-func (p *producer) end(commit bool) int16 {
-	got := tn.Do[*kmsg.EndTxnResponse](p.coordinator.Client(), &kmsg.EndTxnRequest{Version: 5, TransactionalID: "x", ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: commit})
+func (p *producer) commit() int16 {
+	got := tn.Do[*kmsg.EndTxnResponse](p.coordinator.Client(), &kmsg.EndTxnRequest{Version: 5, TransactionalID: "x", ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: true})
 	if got.ErrorCode == 0 {
 		p.Producer, p.sequences = txn.Producer{ID: got.ProducerID, Epoch: got.ProducerEpoch}, map[string]int32{}
 	}
@@ -64,8 +64,8 @@ func state(n *tn.Node) string {
 	return tn.Do[*kmsg.DescribeTransactionsResponse](n.Client(), &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{"x"}}).TransactionStates[0].State
 }
 
-func stable(n *tn.Node, topic string) int64 {
-	req := tn.ListOffsets(topic, -1)
+func stable(n *tn.Node) int64 {
+	req := tn.ListOffsets("t", -1)
 	req.IsolationLevel = 1
 	return n.Client().ListOffset(req).Offset
 }
@@ -96,7 +96,7 @@ func TestTheNextTransactionWaitsForTheMarkersAndNoLonger(t *testing.T) {
 	runApart(t, func(t *testing.T, _ *tn.Cluster, p *producer, leader *tn.Node) {
 		tn.Code(t, "writing", p.write(leader, "t", "a"), nil)
 		syncs := leader.HoldSyncs("t")
-		tn.Code(t, "committing", p.end(true), nil)
+		tn.Code(t, "committing", p.commit(), nil)
 		tn.Code(t, "a write behind markers that are stuck", p.write(leader, "t", "b"), kerr.ConcurrentTransactions)
 		tn.Equal(t, "ending", p.coordinator.Metric("klamm_transactions_ending"), 1)
 		tn.Equal(t, "age", p.coordinator.Metric("klamm_transactions_oldest_open_seconds"), 1)
@@ -107,7 +107,7 @@ func TestTheNextTransactionWaitsForTheMarkersAndNoLonger(t *testing.T) {
 		syncs.Release()
 		tn.Code(t, "the held write", leader.Client().Produced().ErrorCode, nil)
 		tn.Equal(t, "took no back-off", time.Since(began) < 20*time.Millisecond, true)
-		tn.Equal(t, "stable offset", stable(leader, "t"), 2)
+		tn.Equal(t, "stable offset", stable(leader), 2)
 	})
 }
 
@@ -116,9 +116,9 @@ func TestAWriteThatOvertakesTheLastMarkerIsTaken(t *testing.T) {
 		c.Network.SetDelay(p.coordinator.Host(), leader.Host(), 50*time.Millisecond, 50*time.Millisecond)
 		for range 3 {
 			tn.Code(t, "writing", p.write(leader, "t", "a"), nil)
-			tn.Code(t, "committing", p.end(true), nil)
+			tn.Code(t, "committing", p.commit(), nil)
 		}
-		tn.Eventually(t, "the last marker", func() bool { return stable(leader, "t") == 6 })
+		tn.Eventually(t, "the last marker", func() bool { return stable(leader) == 6 })
 	})
 }
 
@@ -130,15 +130,15 @@ func TestASuccessorFinishesADecidedCommitOnceThePartitionHasALeader(t *testing.T
 		c.Node(2).Delete("gone")
 		leader.Kill()
 		repeat := *p
-		tn.Code(t, "committing", p.end(true), nil)
+		tn.Code(t, "committing", p.commit(), nil)
 		p.coordinator.Kill()
 		repeat.coordinator = c.AwaitISR(txn.Topic, 2, 3)
 		time.Sleep(time.Minute)
 		tn.Equal(t, "state", state(repeat.coordinator), "PrepareCommit")
 		c.Start(leader)
 		tn.Eventually(t, "completion", func() bool { return state(repeat.coordinator) == "CompleteCommit" })
-		tn.Equal(t, "stable offset", stable(leader, "t"), 2)
-		tn.Code(t, "repeating the commit", repeat.end(true), nil)
+		tn.Equal(t, "stable offset", stable(leader), 2)
+		tn.Code(t, "repeating the commit", repeat.commit(), nil)
 		tn.Equal(t, "identity", repeat.Producer, p.Producer)
 	})
 }
@@ -149,11 +149,11 @@ func TestADecisionThatCommitsLateStillGetsItsMarkers(t *testing.T) {
 		p := newProducer(t, n)
 		tn.Code(t, "writing", p.write(n, "t", "a"), nil)
 		syncs := n.HoldSyncs(txn.Topic)
-		tn.Code(t, "a commit in doubt", p.end(true), kerr.CoordinatorNotAvailable)
+		tn.Code(t, "a commit in doubt", p.commit(), kerr.CoordinatorNotAvailable)
 		time.Sleep(time.Minute)
-		tn.Equal(t, "stable offset before the decision is safe", stable(n, "t"), 0)
+		tn.Equal(t, "stable offset before the decision is safe", stable(n), 0)
 		syncs.Release()
-		tn.Eventually(t, "the marker", func() bool { return stable(n, "t") == 2 })
+		tn.Eventually(t, "the marker", func() bool { return stable(n) == 2 })
 	}, oneShard)
 }
 
@@ -197,10 +197,10 @@ func TestAProducerOutlivesItsEpochs(t *testing.T) {
 		n.Restart()
 		for range 2 {
 			tn.Code(t, "writing", p.write(n, "t", "a"), nil)
-			tn.Code(t, "committing", p.end(true), nil)
+			tn.Code(t, "committing", p.commit(), nil)
 		}
 		tn.Equal(t, "a new id", p.ID != first && p.Epoch == 1, true)
-		tn.Eventually(t, "both markers", func() bool { return stable(n, "t") == 4 })
+		tn.Eventually(t, "both markers", func() bool { return stable(n) == 4 })
 	}, oneShard)
 }
 

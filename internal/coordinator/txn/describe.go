@@ -19,7 +19,7 @@ type (
 )
 
 // Describe answers for one id of a DescribeTransactions.
-func (v *Service) Describe(ctx context.Context, id string) description {
+func (v *Service) Describe(ctx context.Context, id string) kmsg.DescribeTransactionsResponseTransactionState {
 	out, err := description{}, checkID(id)
 	if err == nil {
 		out, err = coordinator.Ask(ctx, v.Runtime, id, coordinator.Reads, func(sh *Shard, _ *coordinator.Step) description { return sh.describe(id) })
@@ -86,7 +86,7 @@ func (sh *Shard) list(s *coordinator.Step, f filter) (found []listing) {
 }
 
 // List returns the matching ids in order, and the names of states that do not exist. It fails while any shard is loading.
-func (v *Service) List(ctx context.Context, req *kmsg.ListTransactionsRequest) (found []listing, unknownStates []string, err error) {
+func (v *Service) List(ctx context.Context, req *kmsg.ListTransactionsRequest) (found []kmsg.ListTransactionsResponseTransactionState, unknownStates []string, err error) {
 	var pattern *regexp.Regexp
 	if text := req.TransactionalIDPattern; text != nil && *text != "" {
 		if pattern, err = regexp.Compile(*text); err != nil {

@@ -37,7 +37,7 @@ func TestADeposedCoordinatorCannotLetALateWriteIn(t *testing.T) {
 		tn.Equal(t, "what the deposed one believes", state(p.coordinator), "Ongoing")
 
 		tn.Code(t, "the late write", leader.Client().Produce(p.request(9, "t", "late")).ErrorCode, kerr.NotEnoughReplicas)
-		tn.Equal(t, "stable offset", stable(leader, "t"), leader.Offset("t", -1))
+		tn.Equal(t, "stable offset", stable(leader), leader.Offset("t", -1))
 	})
 }
 
@@ -46,7 +46,7 @@ func TestHeldRequestsAreAnsweredThoughTheirShardCanNoLongerCommit(t *testing.T) 
 		tn.Code(t, "writing", p.write(leader, "t", "a"), nil)
 		leader.Kill()
 		repeat := &kmsg.EndTxnRequest{Version: 5, TransactionalID: "x", ProducerID: p.ID, ProducerEpoch: p.Epoch, Commit: true}
-		tn.Code(t, "committing", p.end(true), nil)
+		tn.Code(t, "committing", p.commit(), nil)
 		ending, adding := p.coordinator.Dial(), p.coordinator.Dial()
 		ending.Send(repeat)
 		adding.Send(p.addRequest("t"))
