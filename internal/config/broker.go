@@ -18,6 +18,7 @@ type Broker struct {
 	Listeners []Listener
 	// HTTPListener is empty when there is no HTTP side.
 	HTTPListener string
+	Profiling    bool
 	LogLevel     slog.Level
 	LogJSON      bool
 

@@ -34,6 +34,7 @@ func nodeAreas() []area {
 				shaped("NAME:PROTOCOL,...", checkProtocolMap),
 			stringKey("klamm.http.listener", "", "Where to serve /metrics, /healthz and /readyz. Empty means nowhere.").
 				shaped("HOST:PORT", checkOptionalAddress),
+			boolKey("klamm.http.profiling", "false", "Also serve Go's profiles under /debug/pprof/, and sample waits for locks and channels."),
 		}},
 		{title: "Connections and requests", status: StatusHonoured, keys: []key{
 			intKey("max.connections", maxInt, "Most open connections on the node. Controller listeners are exempt from this limit and those by address.").atLeast(0).dynamic(anyScope),

@@ -80,6 +80,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		DataDir:      s.dataDir,
 		Listeners:    slices.Clone(s.listeners),
 		HTTPListener: r("klamm.http.listener"),
+		Profiling:    r.bool("klamm.http.profiling"),
 		LogLevel:     level,
 		LogJSON:      r("klamm.log.format") == "json",
 

@@ -7,6 +7,8 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
+	"runtime"
 	"sync"
 	"time"
 
@@ -23,6 +25,9 @@ const (
 	maxScrapes        = 4
 	httpTimeout       = 30 * time.Second
 	httpHeaderTimeout = 5 * time.Second
+	// Profiles sample one in so many waits for a mutex, and one wait for each such time spent blocked.
+	mutexSampleEvery = 10
+	blockSampleEvery = time.Millisecond
 )
 
 var errNotReady = errors.New("the node is starting or stopping")
@@ -57,6 +62,9 @@ func (n *Node) serveHTTP(context.Context) error {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probe(n.health))
 	mux.Handle("GET /readyz", probe(n.readiness))
+	if n.broker().Profiling {
+		serveProfiles(mux)
+	}
 	server := &http.Server{
 		Handler: mux, ErrorLog: slog.NewLogLogger(n.cfg.Logger.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: httpHeaderTimeout, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: httpTimeout,
@@ -70,6 +78,16 @@ func (n *Node) serveHTTP(context.Context) error {
 	n.onClose(running.Wait)
 	n.stops = append(n.stops, server.Close)
 	return nil
+}
+
+// serveProfiles leaves out the command line, which may hold secrets. Sampling
+// is the whole process's, so it goes on after the node has stopped.
+func serveProfiles(mux *http.ServeMux) {
+	runtime.SetMutexProfileFraction(mutexSampleEvery)
+	runtime.SetBlockProfileRate(int(blockSampleEvery))
+	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 }
 
 // health is the node's fault, if it has one. A long recovery must not look like ill health.

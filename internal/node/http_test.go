@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,6 +58,23 @@ func TestAStartingNodeIsHealthyButNotReady(t *testing.T) {
 		r.get("/healthz", http.StatusOK, "ok")
 		r.get("/readyz", http.StatusOK, "ok")
 		r.get("/nothing", http.StatusNotFound)
+	})
+}
+
+func TestProfilesAreServedOnlyIfAskedFor(t *testing.T) {
+	defer runtime.SetBlockProfileRate(0)
+	defer runtime.SetMutexProfileFraction(0)
+	simulate(t, func(_ *testing.T, r *rig) {
+		r.start(withHTTP)
+		r.get("/debug/pprof/", http.StatusNotFound)
+		r.get("/debug/pprof/heap", http.StatusNotFound)
+	})
+	simulate(t, func(_ *testing.T, r *rig) {
+		r.start(withHTTP, "klamm.http.profiling=true")
+		r.get("/debug/pprof/", http.StatusOK, "heap", "block")
+		r.get("/debug/pprof/goroutine?debug=1", http.StatusOK, "serveHTTP")
+		r.get("/debug/pprof/mutex?debug=1", http.StatusOK, "sampling period=10")
+		r.get("/debug/pprof/cmdline", http.StatusNotFound)
 	})
 }
 
