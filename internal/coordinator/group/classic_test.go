@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator"
 )
 
 func TestTheFirstRebalanceWaitsWhileMembersKeepComing(t *testing.T) {
@@ -124,6 +126,23 @@ func TestAStaticMemberKeepsItsPlaceThroughRestartsAndFailover(t *testing.T) {
 	st.want("within its session", st.state(), "Stable a b")
 	again.beatFor(time.Second)
 	st.want("after it", st.state(), "PreparingRebalance b")
+}
+
+func TestAStaticLeaderThatComesBackToNewPartitionsAssignsThem(t *testing.T) {
+	st := newStage(t)
+	a := st.static("a")
+	a.join()
+	both := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: "t", Partitions: []int32{0, 1}}}}
+	req := &kmsg.SyncGroupRequest{Group: "g", Generation: a.generation, MemberID: a.req.MemberID, GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{
+		{MemberID: a.req.MemberID, MemberAssignment: both.AppendTo(nil)},
+	}}
+	st.Do(func(s *coordinator.Step) { st.Machine.Sync(s, req, coordinator.NewReply[*kmsg.SyncGroupResponse]()) })
+	st.static("a").join()
+	st.want("with every partition held", st.state(), "Stable a")
+	st.DeleteTopic("t")
+	st.CreateTopic("t", 3)
+	st.static("a").join()
+	st.want("with one more", st.state(), "CompletingRebalance a")
 }
 
 func TestAGroupIsHeldToItsSize(t *testing.T) {

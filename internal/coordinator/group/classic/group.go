@@ -8,7 +8,6 @@
 package classic
 
 import (
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -183,22 +182,3 @@ func (g *Group) Describe() kmsg.DescribeGroupsResponseGroup {
 	return out
 }
 
-// readSubscriptions goes by the part that every version of the consumer protocol begins with.
-func (g *Group) readSubscriptions() {
-	if g.subscribed = nil; g.protocolType != ConsumerProtocolType {
-		return
-	}
-	subscribed := map[string]bool{}
-	for _, m := range g.members.list {
-		metadata := m.Metadata(g.protocol)
-		const versionBytes = 2
-		var subscription kmsg.ConsumerMemberMetadata
-		if len(metadata) < versionBytes || subscription.ReadFrom(slices.Concat(make([]byte, versionBytes), metadata[versionBytes:])) != nil {
-			return
-		}
-		for _, topic := range subscription.Topics {
-			subscribed[topic] = true
-		}
-	}
-	g.subscribed = subscribed
-}

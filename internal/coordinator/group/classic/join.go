@@ -189,7 +189,11 @@ func (g *Group) replace(s *coordinator.Step, want Member, maySkip bool, reply Jo
 		g.awaitGeneration(s, m, reply, "a static member came back")
 		return
 	}
-	g.readSubscriptions()
+	// Only the leader watches for new partitions, and its new process would take those that it finds for assigned.
+	if g.readSubscriptions(); g.leader == m.ID && g.hasUnassigned(s.Image) {
+		g.awaitGeneration(s, m, reply, "its leader came back to partitions that nobody has")
+		return
+	}
 	g.store(s)
 	answer := g.joined(m)
 	if answer.SkipAssignment = maySkip && g.leader == m.ID; !maySkip {
