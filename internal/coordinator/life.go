@@ -182,7 +182,10 @@ func (l *life[M]) step(machine Applier, decide func(*Step)) {
 	for _, r := range outcome.Records {
 		l.batchBytes += len(r.Key) + len(r.Value)
 	}
-	l.batch = Outcome{Records: append(l.batch.Records, outcome.Records...), Effects: append(l.batch.Effects, outcome.Effects...), Err: outcome.Err}
+	l.batch = Outcome{
+		Records: append(l.batch.Records, outcome.Records...), Effects: append(l.batch.Effects, outcome.Effects...),
+		Confirm: l.batch.Confirm || outcome.Confirm, Err: outcome.Err,
+	}
 }
 
 // flush appends the batch and hands its effects on. After an error the machine is ahead of its log.
@@ -197,6 +200,8 @@ func (l *life[M]) flush(write func(replica.Tenure, []Record, record.Codec) (repl
 		err = batch.Err
 	case size > maxBatchBytes/2:
 		err = fmt.Errorf("one change takes %d bytes, and the limit is %d", size, maxBatchBytes/2)
+	case len(batch.Records) == 0 && batch.Confirm && !l.readOnly:
+		next.write = l.shard.tenure.Confirm()
 	case len(batch.Records) > 0 || len(batch.Effects) > 0:
 		next.write, err = write(l.shard.tenure, batch.Records, writing.Codec)
 	}

@@ -246,6 +246,32 @@ func TestACutOffCoordinatorStopsAnswering(t *testing.T) {
 	})
 }
 
+func TestAConfirmedReadIsNeverAnsweredByADeposedCoordinator(t *testing.T) {
+	runReplicated(t, func(t *testing.T, c *tn.Cluster, h host) {
+		confirmed := func() (string, error) {
+			return coordinator.Ask(t.Context(), h.Runtime, "k", coordinator.Reads, func(r *register, s *coordinator.Step) string {
+				s.Confirm()
+				return r.value
+			})
+		}
+		h.fails(h.set("a"), nil)
+		began, end := time.Now(), c.Node(1).Replica("t").Status().End
+		for range 3 {
+			h.fails(errorOf(confirmed()), nil)
+		}
+		tn.Equal(t, "waited for no poll", time.Since(began) < 50*time.Millisecond, true)
+		tn.Equal(t, "the log's end", c.Node(1).Replica("t").Status().End, end)
+		// The follower's fetch is waiting here already, and proves nothing.
+		c.Network.Cut(c.Node(2).Host(), c.Node(1).Host())
+		h.expect("a")
+		answer := inBackground(func() error { return errorOf(confirmed()) })
+		time.Sleep(time.Second)
+		tn.Equal(t, "answers while a follower may have taken over", len(answer), 0)
+		c.Network.HealAll()
+		h.fails(<-answer, nil)
+	})
+}
+
 // Members whose heartbeats were refused must not time out for that.
 func TestTimersDoNotRunOutWhileACoordinatorIsCutOff(t *testing.T) {
 	runReplicated(t, func(t *testing.T, c *tn.Cluster, h host) {

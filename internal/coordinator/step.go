@@ -58,6 +58,8 @@ type Outcome struct {
 	Records []Record
 	// Effects are called in order: with nil once Records have committed, or with why they may not have.
 	Effects []func(error)
+	// Confirm holds the effects until it is certain that no other node coordinated at the time of the step.
+	Confirm bool
 	// Err is set if the machine refused a record of its own, and can no longer be trusted.
 	Err error
 }
@@ -100,6 +102,10 @@ func (s *Step) IsFull() bool { return s.bytes >= fullStepBytes }
 
 // ShouldYield tells upkeep to stop, and to go on in a Tick.
 func (s *Step) ShouldYield() bool { return s.IsFull() || s.Written() >= bulkRecords }
+
+// Confirm is for a read that must not be stale. A coordinator that has been replaced may
+// not have heard, and without records of its own a step would not find that out.
+func (s *Step) Confirm() { s.outcome.Confirm = true }
 
 // Then adds an effect, which must not block or touch the machine.
 func (s *Step) Then(effect func(error)) { s.outcome.Effects = append(s.outcome.Effects, effect) }

@@ -92,6 +92,8 @@ type Fetched struct {
 	behind, held bool
 	// stale is set if the follower will see from Compaction that it must start again.
 	stale bool
+	// probing is set if the leader waits for the follower to fetch again.
+	probing bool
 }
 
 // EpochEnd is where a leader epoch ends.
@@ -194,9 +196,9 @@ func (f *fetch) readAll(entries []*fetchEntry) {
 	}
 }
 
-// needsAction reports whether the caller must change what it asks for.
+// needsAction reports whether the caller must change what it asks for, or ask again.
 func (r *Fetched) needsAction() bool {
-	return r.Err != nil || r.Diverged != nil || r.Preferred >= 0 || r.stale
+	return r.Err != nil || r.Diverged != nil || r.Preferred >= 0 || r.stale || r.probing
 }
 
 // followerAwaitsBounds reports whether somebody waits for a follower to learn of new bounds:

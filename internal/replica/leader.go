@@ -25,6 +25,8 @@ type leader struct {
 	told Compaction
 	// rounds keeps out markers that were delayed.
 	rounds rounds
+	// probes counts the calls of Confirm.
+	probes int64
 }
 
 type proposal struct {
@@ -55,6 +57,8 @@ type follower struct {
 	// served is the offset from which it was last sent records, and servedTo the fetch that got them.
 	served   int64
 	servedTo *Follower
+	// probed is the last probe that it has answered.
+	probed int64
 	// compaction is what it last reported.
 	compaction Compaction
 }

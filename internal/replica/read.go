@@ -33,7 +33,7 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 	e.watch(p, f.request.reader())
 	var may admission
 	if from != nil {
-		may, err = p.admitFollower(from, e.want, r, now)
+		may, err = p.admitFollower(from, e, r, now)
 	} else {
 		may, err = p.admitConsumer(f.request, e.want, r)
 	}
@@ -90,7 +90,8 @@ func (f *fetch) readStable(p *Partition, ask storage.ReadRequest, r *Fetched) er
 	return err
 }
 
-func (p *Partition) admitFollower(from *Follower, want FetchPartition, r *Fetched, now time.Time) (admission, error) {
+func (p *Partition) admitFollower(from *Follower, e *fetchEntry, r *Fetched, now time.Time) (admission, error) {
+	want := e.want
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := p.checkLeader(want.LeaderEpoch); err != nil {
@@ -112,6 +113,7 @@ func (p *Partition) admitFollower(from *Follower, want FetchPartition, r *Fetche
 			r.Compaction = p.leader.told
 			return nothing, nil
 		}
+		r.probing = p.exchangeProbe(f, from, &e.probe)
 		p.noteFetch(f, want, log, now)
 		r.Bounds, r.Compaction = p.bounds, p.leader.told
 	}

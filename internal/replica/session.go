@@ -40,6 +40,7 @@ type fetchEntry struct {
 	// reported is what the client was last told, or unreported.
 	reported Bounds
 	told     Compaction
+	probe    sentProbe
 	// slot is one more than the entry's index in the fetch under way, or zero.
 	slot    int
 	removed bool

@@ -16,6 +16,8 @@ type goal struct {
 	leaderEpoch int32
 	// Each offset is zero if it does not matter.
 	highWatermark, synced, lowWatermark int64
+	// probe is zero unless the leadership must be confirmed.
+	probe int64
 }
 
 type waiter struct {
@@ -26,7 +28,7 @@ type waiter struct {
 
 // outcome says whether a wait for g is over, and how. It needs p.mu.
 func (p *Partition) outcome(g goal, log storage.Offsets) (over bool, err error) {
-	committed := p.bounds.HighWatermark >= g.highWatermark
+	committed := p.bounds.HighWatermark >= g.highWatermark && (g.probe == 0 || p.leader != nil && p.isConfirmed(g.probe))
 	switch {
 	case p.leader == nil || p.state.LeaderEpoch != g.leaderEpoch:
 		return true, kafkaerr.New(kerr.NotLeaderForPartition, "this broker stopped leading partition %s during the write, which may still commit", p.id)

@@ -147,7 +147,12 @@ func (v *Service) StartCommit(ctx context.Context, req *kmsg.OffsetCommitRequest
 
 // Fetch answers for one group of an OffsetFetch of some version.
 func (v *Service) Fetch(ctx context.Context, req *kmsg.OffsetFetchRequestGroup, version int16, stable bool) kmsg.OffsetFetchResponseGroup {
-	resp, err := ask(ctx, v, req.Group, coordinator.Reads, func(sh *Shard, s *coordinator.Step) kmsg.OffsetFetchResponseGroup {
+	access := coordinator.Reads
+	if stable {
+		access = coordinator.Writes // A shard that cannot commit cannot confirm either, and a stale offset would repeat a transaction.
+	}
+	resp, err := ask(ctx, v, req.Group, access, func(sh *Shard, s *coordinator.Step) kmsg.OffsetFetchResponseGroup {
+		s.Confirm()
 		return sh.fetch(s, req, version, stable)
 	})
 	if err != nil {
