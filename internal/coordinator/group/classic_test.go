@@ -128,7 +128,7 @@ func TestAStaticMemberKeepsItsPlaceThroughRestartsAndFailover(t *testing.T) {
 	st.want("after it", st.state(), "PreparingRebalance b")
 }
 
-func TestAStaticLeaderThatComesBackToNewPartitionsAssignsThem(t *testing.T) {
+func TestAStaticMemberThatComesBackToUnassignedPartitionsStartsARebalance(t *testing.T) {
 	st := newStage(t)
 	a := st.static("a")
 	a.join()

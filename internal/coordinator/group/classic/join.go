@@ -189,9 +189,9 @@ func (g *Group) replace(s *coordinator.Step, want Member, maySkip bool, reply Jo
 		g.awaitGeneration(s, m, reply, "a static member came back")
 		return
 	}
-	// Only the leader watches for new partitions, and its new process would take those that it finds for assigned.
-	if g.readSubscriptions(); g.leader == m.ID && g.hasUnassigned(s.Image) {
-		g.awaitGeneration(s, m, reply, "its leader came back to partitions that nobody has")
+	// The old process may have owed a rejoin: as the leader, for new partitions, or as a cooperative member, for those that it gave up.
+	if g.readSubscriptions(); g.hasUnassigned(s.Image) {
+		g.awaitGeneration(s, m, reply, "a static member came back to partitions that nobody has")
 		return
 	}
 	g.store(s)
