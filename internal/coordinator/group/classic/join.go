@@ -189,7 +189,11 @@ func (g *Group) replace(s *coordinator.Step, want Member, maySkip bool, reply Jo
 		g.awaitGeneration(s, m, reply, "a static member came back")
 		return
 	}
-	g.readSubscriptions()
+	// The old process may have owed a rejoin: as the leader, for new partitions, or as a cooperative member, for those that it gave up.
+	if g.readSubscriptions(); g.hasUnassigned(s.Image) {
+		g.awaitGeneration(s, m, reply, "a static member came back to partitions that nobody has")
+		return
+	}
 	g.store(s)
 	answer := g.joined(m)
 	if answer.SkipAssignment = maySkip && g.leader == m.ID; !maySkip {
