@@ -66,6 +66,7 @@ func TestPayloadForms(t *testing.T) {
 	}
 	missized := lz4Frame(t, plain, lz4.SizeOption(uint64(len(plain))))
 	missized[6]++
+	missized[14] = byte(xxh32(missized[4:14]) >> 8)
 	linked := slices.Concat([]byte{0x04, 0x22, 0x4d, 0x18, 0x40, 0x40, 0xc0}, lz4Blocks(endingIn(5))[7:])
 
 	for _, c := range []struct {

@@ -19,9 +19,10 @@
 // # Memory and concurrency
 //
 // Every function is safe from any goroutine and starts none. Validating an
-// uncompressed batch allocates nothing and never waits. Compression work takes
-// one of a fixed number of slots, so its memory does not grow with the number
-// of callers. Large payloads have slots of their own and delay only each other.
+// uncompressed batch allocates nothing and never waits, and a compressed one of
+// up to 2 MiB is decoded into a pooled buffer. Compression work takes one of a
+// fixed number of slots, so its memory does not grow with the number of
+// callers. Large payloads have slots of their own and delay only each other.
 // A slot is never held while the caller's code runs, and nothing that is pooled
 // belongs to a testing/synctest bubble.
 package record

@@ -1,7 +1,7 @@
 package record
 
 import (
-	"bytes"
+	"encoding/binary"
 	"sync"
 
 	"github.com/pierrec/lz4/v4"
@@ -13,28 +13,35 @@ const lz4DefaultLevel = 9
 
 type lz4Format struct{}
 
-type lz4Reader struct {
-	frame *lz4.Reader
-	src   bytes.Reader
+var lz4Writers = sync.Pool{New: func() any { return lz4.NewWriter(nil) }}
+
+func (lz4Format) measure(src []byte, limit, _ int) (int, error) {
+	return walkLZ4Frame(src, limit, func(block []byte, stored bool, _, maxBlockBytes int) int {
+		if stored {
+			return len(block)
+		}
+		return scanLZ4Block(block, maxBlockBytes)
+	})
 }
 
-var (
-	lz4Readers = sync.Pool{New: func() any { return &lz4Reader{frame: lz4.NewReader(nil)} }}
-	lz4Writers = sync.Pool{New: func() any { return lz4.NewWriter(nil) }}
-)
-
-func (lz4Format) measure(src []byte, limit, _ int) (int, error) { return scanLZ4Frame(src, limit) }
-
+// decode does without the library's frame reader, which copies each block in and
+// out of two buffers of the declared block size: 4 MiB each from franz-go.
 func (lz4Format) decode(dst, src []byte) (int, error) {
-	if _, err := scanLZ4Frame(src, len(dst)); err != nil {
+	n, err := walkLZ4Frame(src, len(dst), func(block []byte, stored bool, position, maxBlockBytes int) int {
+		room := dst[position:min(position+maxBlockBytes, len(dst))]
+		if stored {
+			copy(room, block)
+			return len(block)
+		}
+		return decodeLZ4Block(room, block, maxBlockBytes)
+	})
+	if err != nil {
 		return 0, err
 	}
-	r, _ := lz4Readers.Get().(*lz4Reader)
-	defer lz4Readers.Put(r)
-	r.src.Reset(src)
-	defer r.src.Reset(nil)
-	r.frame.Reset(&r.src)
-	return readWhole(dst, r.frame)
+	if src[4]&lz4ContentChecksum != 0 && xxh32(dst[:n]) != binary.LittleEndian.Uint32(src[len(src)-4:]) {
+		return 0, errLZ4Checksum
+	}
+	return n, nil
 }
 
 func (lz4Format) encode(dst *boundedBuffer, src []byte, level int) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -129,6 +130,24 @@ func TestOrdinaryBatchesPassWaitingBombs(t *testing.T) {
 	for _, l := range append(largeLanes[:], ordinaryLane) {
 		if held := len(l.slots); held != 0 {
 			t.Errorf("the lane for %d bytes still has %d slots taken", l.maxBytes, held)
+		}
+	}
+}
+
+func TestValidateCompressedAllocatesNothing(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector empties pools at random")
+	}
+	for _, codec := range compressedCodecs {
+		for _, size := range []int{100, 900 << 10} {
+			b, rules := franzBatch(t, codec, eventRecords(orderEvents(size), 1024)), lenient()
+			// The zstd decoder has a state for each slot, and takes them in turn.
+			for range cap(ordinaryLane.slots) + cap(largeLanes[0].slots) + cap(largeLanes[1].slots) {
+				mustValidate(t, b, rules)
+			}
+			if allocs := testing.AllocsPerRun(20, func() { mustValidate(t, b, rules) }); allocs != 0 {
+				t.Errorf("%v allocations for %d bytes in %s", allocs, size, codec)
+			}
 		}
 	}
 }

@@ -3,7 +3,6 @@ package record
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -255,28 +254,5 @@ func TestValidateUncompressedAllocatesNothing(t *testing.T) {
 	})
 	if allocs != 0 {
 		t.Errorf("%v allocations a batch", allocs)
-	}
-}
-
-func BenchmarkValidate(b *testing.B) {
-	for _, codec := range allCodecs {
-		for _, recordBytes := range []int{100, 1024} {
-			b.Run(fmt.Sprintf("%s/%dB", codec, recordBytes), func(b *testing.B) {
-				text := sampleText(256 << 10)
-				var records []Record
-				for value := range slices.Chunk(text, recordBytes) {
-					records = append(records, Record{Timestamp: now + int64(len(records)/100), Value: value})
-				}
-				batch, rules := mustBuild(b, codec, records), lenient()
-				b.SetBytes(int64(len(text)))
-				b.ReportAllocs()
-				for b.Loop() {
-					if _, err := Validate(batch, rules, now); err != nil {
-						b.Fatal(err)
-					}
-				}
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(records)), "ns/record")
-			})
-		}
 	}
 }

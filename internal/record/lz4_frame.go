@@ -17,12 +17,6 @@ const (
 
 	// lz4Stored marks, in a block's size, that the block is not compressed.
 	lz4Stored = 1 << 31
-
-	lz4MinMatch = 4
-	// A block ends in at least lz4LastLiterals plain bytes, and no match starts in
-	// its last lz4MatchMargin bytes.
-	lz4LastLiterals = 5
-	lz4MatchMargin  = 12
 )
 
 var (
@@ -32,12 +26,17 @@ var (
 	errLZ4Block       = errors.New("a block is empty, malformed or larger than the frame allows")
 	errLZ4ContentSize = errors.New("the frame's declared size is wrong")
 	errLZ4Trailing    = errors.New("bytes follow the frame, and Java consumers would skip them")
+	errLZ4Checksum    = errors.New("a checksum in the frame is wrong")
 )
 
-// scanLZ4Frame returns the decoded size of src, or errOverflow past limit. It
-// refuses what our decoder would read but some consumer would not, since one
-// such batch stops that consumer for good. Checksums are left to the decoder.
-func scanLZ4Frame(src []byte, limit int) (int, error) {
+// An lz4Expander returns the decoded size of a block whose output starts at the
+// given position, or 0 if the block is malformed.
+type lz4Expander func(block []byte, stored bool, position, maxBlockBytes int) int
+
+// walkLZ4Frame returns the decoded size of src, or errOverflow past limit. It
+// refuses what any consumer would not read, since one such batch stops that
+// consumer for good. The content's checksum is left to the caller.
+func walkLZ4Frame(src []byte, limit int, expand lz4Expander) (int, error) {
 	if len(src) < 7 || binary.LittleEndian.Uint32(src) != lz4Magic {
 		return 0, errLZ4Header
 	}
@@ -57,6 +56,12 @@ func scanLZ4Frame(src []byte, limit int) (int, error) {
 	}
 	maxBlockBytes := 1 << (8 + 2*(sizeCode>>4))
 	at, total := 7+sizeIf(lz4ContentSize, 8), 0
+	if at > len(src) {
+		return 0, errLZ4Short
+	}
+	if src[at-1] != byte(xxh32(src[4:at-1])>>8) {
+		return 0, errLZ4Checksum
+	}
 	for {
 		if len(src)-at < 4 {
 			return 0, errLZ4Short
@@ -66,13 +71,14 @@ func scanLZ4Frame(src []byte, limit int) (int, error) {
 			break
 		}
 		size := int(word &^ lz4Stored)
-		if size > len(src)-at {
+		if size > len(src)-at-sizeIf(lz4BlockChecksums, 4) {
 			return 0, errLZ4Short
 		}
-		decoded := size
-		if word&lz4Stored == 0 {
-			decoded = scanLZ4Block(src[at:at+size], maxBlockBytes)
+		block := src[at : at+size]
+		if flags&lz4BlockChecksums != 0 && xxh32(block) != binary.LittleEndian.Uint32(src[at+size:]) {
+			return 0, errLZ4Checksum
 		}
+		decoded := expand(block, word&lz4Stored != 0, total, maxBlockBytes)
 		if decoded == 0 || max(size, decoded) > maxBlockBytes {
 			return 0, errLZ4Block
 		}
@@ -87,44 +93,9 @@ func scanLZ4Frame(src []byte, limit int) (int, error) {
 	case at < len(src):
 		return 0, errLZ4Trailing
 	}
-	if flags&lz4ContentSize != 0 {
-		// The reference library takes a size of 0 to mean unknown.
-		if declared := binary.LittleEndian.Uint64(src[6:]); declared != 0 && declared != uint64(total) {
-			return 0, errLZ4ContentSize
-		}
+	// The reference library takes a size of 0 to mean unknown, but franz-go does not.
+	if flags&lz4ContentSize != 0 && binary.LittleEndian.Uint64(src[6:]) != uint64(total) {
+		return 0, errLZ4ContentSize
 	}
 	return total, nil
-}
-
-// scanLZ4Block returns a compressed block's decoded size, or 0 if it breaks the
-// rules for a block's end that the reference decoder relies on.
-func scanLZ4Block(block []byte, maxBlockBytes int) int {
-	for at, total := 0, 0; at < len(block); {
-		token := block[at]
-		literals, next := lz4Length(block, at+1, token>>4)
-		at, total = next+literals, total+literals
-		if at == len(block) {
-			return total
-		}
-		// Still to come are this match's offset, a last token and its literals.
-		if at > len(block)-(2+1+lz4LastLiterals) || total > maxBlockBytes-lz4MatchMargin {
-			return 0
-		}
-		match, next := lz4Length(block, at+2, token&0x0f)
-		at, total = next, total+match+lz4MinMatch
-		if at > len(block)-(1+lz4LastLiterals) || total > maxBlockBytes-lz4LastLiterals {
-			return 0
-		}
-	}
-	return 0
-}
-
-// lz4Length completes a length whose first four bits were in a token.
-func lz4Length(block []byte, at int, nibble byte) (length, next int) {
-	length = int(nibble)
-	for more := nibble == 0x0f; more && at < len(block); at++ {
-		length += int(block[at])
-		more = block[at] == 0xff
-	}
-	return length, at
 }
