@@ -17,7 +17,7 @@ const (
 )
 
 // A scanner steps through the records of a payload and checks their structure.
-// It is the only record parser, and the inner loop of every produce.
+// Only next refuses a record; skipPlain is a short cut past faultless ones.
 type scanner struct {
 	rest  []byte
 	count int32

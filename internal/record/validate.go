@@ -122,6 +122,9 @@ func checkRecords(b Batch, records []byte, rules *Rules, nowMs int64) (findings,
 		falseClaim = b.LogAppendTime() && (rules.LogAppendTime || b.MaxTimestamp() == NoTimestamp)
 	)
 	s := newScanner(records, b.Count())
+	if !falseClaim {
+		found.maxTimestamp = s.skipPlain(base, bounds, rules.RequireKeys)
+	}
 	for s.next() {
 		timestamp := base + s.timestampDelta
 		found.maxTimestamp = max(found.maxTimestamp, timestamp)
