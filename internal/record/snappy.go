@@ -21,12 +21,15 @@ const (
 	// snappyMaxRatio follows from the densest element, which copies 64 bytes and
 	// takes 3.
 	snappyMaxRatio = 22
+	// From snappyLongLiteral on, a literal's tag counts the bytes of its length.
+	snappyLongLiteral = 60
 )
 
 var (
 	errXerialHeader = errors.New("the xerial header is cut short or has no valid version")
 	errXerialBlock  = errors.New("a xerial block is cut short")
 	errSnappySize   = errors.New("a block declares more bytes than it could hold")
+	errSnappyRepeat = errors.New("a block is in S2, which other clients cannot read")
 )
 
 type snappyFormat struct{}
@@ -75,12 +78,49 @@ func (f snappyFormat) decode(dst, src []byte) (int, error) {
 	}
 	total := 0
 	err := eachSnappyBlock(src, func(block []byte) error {
-		// The faster snappy.Decode also takes S2, which other clients cannot read.
-		out, err := snappy.DecodeStrict(dst[total:], block)
-		total += len(out)
+		// These two together are faster than snappy.DecodeStrict.
+		out, err := snappy.Decode(dst[total:], block)
+		if total += len(out); err == nil && hasS2Repeat(block) {
+			return errSnappyRepeat
+		}
 		return err
 	})
 	return total, err
+}
+
+// snappyElementBytes gives an element's size by its tag, and 0 for a literal whose
+// length follows the tag.
+var snappyElementBytes = func() (sizes [256]uint8) {
+	for tag := range sizes {
+		switch kind := tag & 3; {
+		case kind != 0:
+			sizes[tag] = [...]uint8{1: 2, 2: 3, 3: 5}[kind]
+		case tag>>2 < snappyLongLiteral:
+			sizes[tag] = uint8(2 + tag>>2)
+		}
+	}
+	return sizes
+}()
+
+// hasS2Repeat reports whether a block that snappy.Decode has read uses the one thing
+// that S2 adds to snappy: a two-byte copy with the offset 0.
+func hasS2Repeat(block []byte) bool {
+	_, at := binary.Uvarint(block)
+	for at < len(block)-1 {
+		tag := block[at]
+		// One test for the kind and both parts of the offset, since kinds are unpredictable.
+		if ((tag&0xe3)^1)|block[at+1] == 0 {
+			return true
+		}
+		size := int(snappyElementBytes[tag])
+		if size == 0 {
+			var length [4]byte
+			size = 2 + copy(length[:tag>>2-snappyLongLiteral+1], block[at+1:])
+			size += int(binary.LittleEndian.Uint32(length[:]))
+		}
+		at += size
+	}
+	return false
 }
 
 func (snappyFormat) encode(dst *boundedBuffer, src []byte, _ int) error {
