@@ -54,12 +54,16 @@ func (c *call) memory() *semaphore.Weighted {
 // decode first takes the request's part of the budget, which releaseBudget gives back.
 func (c *call) decode(ctx context.Context, version int16, frame []byte) (kmsg.Request, error) {
 	req := c.endpoint.newRequest(version)
+	return req, c.decodeInto(ctx, req, frame)
+}
+
+func (c *call) decodeInto(ctx context.Context, req kmsg.Request, frame []byte) error {
 	body, weight, err := c.endpoint.weigh(frame, req)
 	if err == nil && weight > lightBytes {
 		err = c.memory().Acquire(ctx, weight)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if c.weight = weight; c.endpoint.admin != nil && !c.listener.Controller {
 		// Forwarding encodes the request again, with any unknown tagged fields, which point into these bytes.
@@ -69,9 +73,9 @@ func (c *call) decode(ctx context.Context, version int16, frame []byte) (kmsg.Re
 		body, c.caller = bytes.Clone(body), callerOf(c.frame)
 	}
 	if err := req.ReadFrom(body); err != nil {
-		return nil, fmt.Errorf("%s version %d is malformed: %w", c.endpoint.name, version, err)
+		return fmt.Errorf("%s version %d is malformed: %w", c.endpoint.name, req.GetVersion(), err)
 	}
-	return req, nil
+	return nil
 }
 
 func (c *call) releaseBudget() {

@@ -39,7 +39,7 @@ func TestProduceAllocatesLittleAndNothingForEachRecord(t *testing.T) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector empties pools at random")
 	}
-	const want = 7
+	const want = 1
 	for _, req := range []kmsg.Request{smallProduce(), tn.Produce("t", 0, -1, tn.Batch(make([]string, 5000)...))} {
 		if got := testing.AllocsPerRun(200, exchanger(t, req)); got > want {
 			t.Errorf("a Produce makes %v allocations, want at most %d", got, want)

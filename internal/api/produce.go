@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -24,6 +26,8 @@ const (
 	maxDecompressionTime = 5 * time.Second
 	// maxRecordFaults bounds the culprits that one reply names.
 	maxRecordFaults = 10_000
+	// maxPooledItems bounds the topics and partitions that a pooled produce has room for.
+	maxPooledItems = 256
 )
 
 var produceLayout = layout{
@@ -33,11 +37,16 @@ var produceLayout = layout{
 
 // produce is one request's appends and the reply that waits for them.
 type produce struct {
-	*call
-	resp     kmsg.ProduceResponse
-	deadline time.Time
-	pending  []pendingWrite
-	faults   int
+	call
+	req  kmsg.ProduceRequest
+	resp kmsg.ProduceResponse
+	// results backs the partitions of resp.
+	results []kmsg.ProduceResponseTopicPartition
+	// finishLater is bound once, since a method value allocates.
+	finishLater func(context.Context, *wire.Reply) error
+	deadline    time.Time
+	pending     []pendingWrite
+	faults      int
 	// decompressing leaves out the appends, whose time is the disk's doing.
 	decompressing time.Duration
 	// failure is the last partition's error, if any failed.
@@ -52,16 +61,63 @@ type pendingWrite struct {
 	result *kmsg.ProduceResponseTopicPartition
 }
 
-func handleProduce(ctx context.Context, c *call, req *kmsg.ProduceRequest) error {
-	p := &produce{call: c, deadline: c.began.Add(timeout(req.TimeoutMillis))}
+// produces are used again, since fresh memory is a good part of what a small request costs.
+var produces sync.Pool
+
+func serveProduce(ctx context.Context, c *call) error {
+	p, _ := produces.Get().(*produce)
+	if p == nil {
+		p = new(produce)
+		p.finishLater = func(ctx context.Context, _ *wire.Reply) error {
+			p.finish(ctx)
+			p.recycle()
+			return nil
+		}
+	}
+	p.call, p.req.Version = *c, c.frame.Version
+	err := p.decodeInto(ctx, &p.req, c.frame.Body)
+	if err == nil {
+		p.appendAll(ctx, &p.req)
+		err = p.answer(ctx)
+	}
+	// The batches are in the frame, which is about to serve another request.
+	clear(p.req.Topics)
+	if p.releaseBudget(); c.reply.Deferred == nil {
+		p.recycle()
+	}
+	return err
+}
+
+func (p *produce) recycle() {
+	if cap(p.results) > maxPooledItems || cap(p.req.Topics) > maxPooledItems {
+		return
+	}
+	clear(p.results)
+	clear(p.pending)
+	clear(p.resp.Topics)
+	*p = produce{
+		req: kmsg.ProduceRequest{Topics: p.req.Topics[:0]}, resp: kmsg.ProduceResponse{Topics: p.resp.Topics[:0]},
+		results: p.results[:0], pending: p.pending[:0], finishLater: p.finishLater,
+	}
+	produces.Put(p)
+}
+
+func (p *produce) appendAll(ctx context.Context, req *kmsg.ProduceRequest) {
+	p.deadline = p.began.Add(timeout(req.TimeoutMillis))
 	if req.TransactionID != nil {
 		p.admit(ctx, req)
 	}
-	p.resp.Version, p.resp.Topics = req.Version, make([]kmsg.ProduceResponseTopic, len(req.Topics))
+	var count int
+	for i := range req.Topics {
+		count += len(req.Topics[i].Partitions)
+	}
+	p.resp.Version, p.resp.Topics = req.Version, slices.Grow(p.resp.Topics, len(req.Topics))[:len(req.Topics)]
+	p.results = slices.Grow(p.results, count)[:count]
+	unused := p.results
 	for i := range req.Topics {
 		topic, out := &req.Topics[i], &p.resp.Topics[i]
 		out.Topic, out.TopicID = topic.Topic, topic.TopicID
-		out.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(topic.Partitions))
+		out.Partitions, unused = unused[:len(topic.Partitions)], unused[len(topic.Partitions):]
 		for j := range topic.Partitions {
 			result := &out.Partitions[j]
 			result.Default()
@@ -77,19 +133,22 @@ func handleProduce(ctx context.Context, c *call, req *kmsg.ProduceRequest) error
 			}
 		}
 	}
+}
+
+func (p *produce) answer(ctx context.Context) error {
 	switch {
-	case req.Acks == acksNone:
-		c.reply.Silent = true
-		c.answered()
+	case p.req.Acks == acksNone:
+		p.reply.Silent = true
+		p.answered()
 		if p.failure != nil {
 			// Closing is the only way to tell this client, which then refreshes its metadata.
-			return fmt.Errorf("a write with acks=0 failed: %w", p.failure)
+			return fmt.Errorf("a Produce with acks=0 failed: %w", p.failure)
 		}
-		return nil
-	case len(p.pending) == 0 || c.heavy():
-		return p.finish(ctx, c.reply)
+	case len(p.pending) == 0 || p.heavy():
+		p.finish(ctx)
+	default:
+		p.reply.Deferred, p.reply.DeferredBytes = p.finishLater, p.weight
 	}
-	c.reply.Deferred, c.reply.DeferredBytes = p.finish, c.weight
 	return nil
 }
 
@@ -140,7 +199,7 @@ func (p *produce) validate(partition *replica.Partition, batch record.Batch) (re
 	return batch, err
 }
 
-func (p *produce) finish(ctx context.Context, _ *wire.Reply) error {
+func (p *produce) finish(ctx context.Context) {
 	for i := range p.pending {
 		if err := p.pending[i].Wait(ctx, p.deadline); err != nil {
 			p.refuse(p.pending[i].result, err)
@@ -150,7 +209,6 @@ func (p *produce) finish(ctx context.Context, _ *wire.Reply) error {
 		p.redirect()
 	}
 	p.respond(&p.resp)
-	return nil
 }
 
 // redirect names the leaders of the partitions that this broker does not lead.

@@ -32,7 +32,7 @@ type endpoint struct {
 	// fromMember is set if a coordinator may keep the request, and who sent it.
 	fromMember bool
 	on         listeners
-	// An API that the active controller answers has admin, and any other has handle.
+	// An API that the active controller answers has admin, and any other but Produce has handle.
 	handle handler
 	admin  adminHandler
 	// unseen is set if admin changes nothing that an image shows.
@@ -102,7 +102,7 @@ func clientAPIs() []*endpoint {
 	small, large := wire.Spec{MaxBytes: smallRequest}, wire.Spec{MaxBytes: largeRequest}
 	return []*endpoint{
 		// Versions 0 to 2 are refused, but librdkafka compresses only for a broker that lists them.
-		{key: kmsg.Produce, maxVersion: 13, Spec: wire.Spec{MaxBytes: anyRequest, Overlaps: true}, keepsBytes: true, layout: produceLayout, handle: custom(handleProduce)},
+		{key: kmsg.Produce, maxVersion: 13, Spec: wire.Spec{MaxBytes: anyRequest, Overlaps: true}, keepsBytes: true, layout: produceLayout},
 		{key: kmsg.Fetch, minVersion: 4, maxVersion: 18, Spec: large, layout: fetchLayout, handle: custom(handleFetch)},
 		{key: kmsg.ListOffsets, maxVersion: 11, Spec: large, layout: listOffsetsLayout, handle: plain(handleListOffsets)},
 		{key: kmsg.Metadata, maxVersion: 13, Spec: large, layout: metadataLayout, handle: plain(handleMetadata)},

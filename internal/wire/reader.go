@@ -38,6 +38,9 @@ type reader struct {
 	// own[start:end] has been received and not yet consumed.
 	own        [ownBytes]byte
 	start, end int
+	// The socket's deadline was set for this patience at armedAt, unless patience is zero.
+	patience time.Duration
+	armedAt  time.Time
 	// A frame that does not fit own is in one of these. The budget is charged for large.
 	small *[freeBytes]byte
 	large []byte
@@ -69,8 +72,12 @@ func (r *reader) peek(ctx context.Context, n int, limits *config.Broker) ([]byte
 }
 
 func (r *reader) read(ctx context.Context, p []byte, patience time.Duration) (int, error) {
-	if err := r.socket.SetReadDeadline(deadline(patience)); err != nil {
-		return 0, err
+	// Moving a timer for each request costs more than ending a thousandth early does.
+	if patience != r.patience || time.Since(r.armedAt) >= patience/1000 {
+		r.patience, r.armedAt = patience, time.Now()
+		if err := r.socket.SetReadDeadline(deadline(patience)); err != nil {
+			return 0, err
+		}
 	}
 	// A closing server ends ctx and then moves the deadline, so one of the two is seen.
 	if err := ctx.Err(); err != nil {

@@ -17,6 +17,7 @@ func (r *Request) Watch(ctx context.Context) (watched context.Context, stop func
 		return watched, cancel
 	}
 	in, done := &r.conn.in, make(chan struct{})
+	in.patience = 0
 	go func() {
 		defer close(done)
 		if err := in.readAhead(); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
