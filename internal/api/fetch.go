@@ -39,11 +39,6 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 	if c.heavy() {
 		fetch.MaxWait = min(fetch.MaxWait, maxHeavyWait)
 	}
-	if fetch.MaxWait > maxUnwatchedWait {
-		var stop func()
-		ctx, stop = c.frame.Watch(ctx)
-		defer stop()
-	}
 	for _, topic := range req.Topics {
 		for _, p := range topic.Partitions {
 			fetch.Partitions = append(fetch.Partitions, replica.FetchPartition{
@@ -57,6 +52,13 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 		for _, p := range topic.Partitions {
 			fetch.Forgotten = append(fetch.Forgotten, replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: fetch.ByID, Partition: p})
 		}
+	}
+	// The tagged fields read above point into the frame, which a long poll must not hold.
+	c.frame.Release()
+	if fetch.MaxWait > maxUnwatchedWait {
+		var stop func()
+		ctx, stop = c.frame.Watch(ctx)
+		defer stop()
 	}
 	session, results, err := c.Replicas.Fetch(ctx, &fetch)
 	w := fetchWriter{call: c, version: req.Version, flexible: req.IsFlexible()}
