@@ -80,7 +80,6 @@ func New(cfg Config) *Manager {
 		nodeID: cfg.Settings.Broker().NodeID, dir: cfg.Dir, controller: cfg.Controller, dial: cfg.Dial, logger: cfg.Logger,
 		fetchers: map[lane]*fetcher{}, proposing: newWorkList(), reporting: newWorkList(), spaceNeeded: make(chan struct{}, 1),
 	}
-	m.sessions.byID = map[int32]*session{}
 	m.current.Store(&world{image: metadata.Empty(), settings: cfg.Settings, hosted: iradix.New[[]*Partition]()})
 	m.progress.Store(&progress{next: make(chan struct{})})
 	ctx, stop := context.WithCancel(context.Background())

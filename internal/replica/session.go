@@ -15,7 +15,7 @@ type session struct {
 	// changes. Those that the last one had no room for come first.
 	carried []*fetchEntry
 
-	// Guarded by the cache's lock.
+	// Guarded by the lock of its shard of the cache.
 	id, epoch int32
 	byID      bool
 	busy      bool

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,24 +30,39 @@ const (
 	maxSessionEntries = 1_000_000
 	// followerSessionSlots are those beyond the setting's, so that consumers cannot take them all.
 	followerSessionSlots = 1000
+	sessionShards        = 64
 )
 
-// sessionCache holds the sessions that outlast a request.
+// sessionCache holds the sessions that outlast a request. A fetch locks only its own session's shard.
 type sessionCache struct {
-	mu      sync.Mutex
-	byID    map[int32]*session
-	entries int
-	lastID  int32
+	shards [sessionShards]sessionShard
+	// count and entries are raised before a session is added, so that two cannot take the same room.
+	count, entries atomic.Int64
+	lastID         atomic.Uint32
+	// idleSince is a time, in Unix nanoseconds, before which no session fell idle. It spares
+	// the clients that a full cache turns away a search of it in each of their fetches.
+	idleSince atomic.Int64
+}
+
+type sessionShard struct {
+	mu   sync.Mutex
+	byID map[int32]*session
 	// removed holds the sessions that unlock is to close.
 	removed []*session
 }
 
+func (c *sessionCache) lock(id int32) *sessionShard {
+	shard := &c.shards[uint32(id)%sessionShards]
+	shard.mu.Lock()
+	return shard
+}
+
 // unlock closes sessions outside the lock, since that waits for their partitions,
-// and one slow append must not hold up every session's fetches.
-func (c *sessionCache) unlock() {
-	removed := c.removed
-	c.removed = nil
-	c.mu.Unlock()
+// and one slow append must not hold up other sessions' fetches.
+func (h *sessionShard) unlock() {
+	removed := h.removed
+	h.removed = nil
+	h.mu.Unlock()
 	for _, s := range removed {
 		s.close()
 	}
@@ -60,18 +76,26 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 	}
 	// Nothing else bounds the names that a session would keep.
 	cacheable := !slices.ContainsFunc(req.Partitions, func(p FetchPartition) bool { return len(p.Topic) > metadata.MaxTopicNameLength })
-	c.mu.Lock()
-	defer c.unlock()
-	s := c.byID[req.SessionID]
-	if req.isFull() {
-		c.remove(s)
-		s = newSession()
-		if req.SessionEpoch == OpenSession && cacheable && len(req.Partitions) > 0 && c.makeRoom(slots, len(req.Partitions), now) {
-			s.epoch, s.byID, s.busy = 1, req.ByID, true
-			c.add(s, len(req.Partitions), now)
-		}
-		return s, s.id, nil
+	if !req.isFull() {
+		return c.resume(req, cacheable)
 	}
+	if req.SessionID != 0 {
+		shard := c.lock(req.SessionID)
+		c.remove(shard, shard.byID[req.SessionID])
+		shard.unlock()
+	}
+	s := newSession()
+	if req.SessionEpoch == OpenSession && cacheable && len(req.Partitions) > 0 && c.makeRoom(slots, len(req.Partitions), now) {
+		s.epoch, s.byID, s.busy, s.charged = 1, req.ByID, true, len(req.Partitions)
+		c.add(s, now)
+	}
+	return s, s.id, nil
+}
+
+func (c *sessionCache) resume(req *FetchRequest, cacheable bool) (*session, int32, error) {
+	shard := c.lock(req.SessionID)
+	defer shard.unlock()
+	s := shard.byID[req.SessionID]
 	switch {
 	case s == nil:
 		return nil, 0, kerr.FetchSessionIDNotFound
@@ -80,7 +104,7 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 	case s.byID != req.ByID:
 		return nil, 0, kerr.FetchSessionTopicIDError
 	case !cacheable:
-		c.remove(s)
+		c.remove(shard, s)
 		return nil, 0, kerr.FetchSessionIDNotFound
 	}
 	s.epoch, s.busy = s.epoch%math.MaxInt32+1, true
@@ -92,68 +116,90 @@ func (c *sessionCache) end(s *session, id int32) {
 		s.close()
 		return
 	}
-	c.mu.Lock()
-	defer c.unlock()
-	if s.busy, s.lastUsed = false, time.Now(); c.byID[id] != s {
-		c.removed = append(c.removed, s)
+	shard := c.lock(id)
+	defer shard.unlock()
+	if s.busy, s.lastUsed = false, time.Now(); shard.byID[id] != s {
+		shard.removed = append(shard.removed, s)
 		return
 	}
-	c.entries += len(s.entries) - s.charged
+	growth := int64(len(s.entries) - s.charged)
 	// Only growth passes the bound, so the session that grew is the one to go.
-	if s.charged = len(s.entries); c.entries > maxSessionEntries {
-		c.remove(s)
+	if s.charged = len(s.entries); growth != 0 && c.entries.Add(growth) > maxSessionEntries && growth > 0 {
+		c.remove(shard, s)
 	}
 }
 
-func (c *sessionCache) add(s *session, entries int, now time.Time) {
+func (c *sessionCache) add(s *session, now time.Time) {
 	// Starting from the clock keeps a client's id from before a restart off another's session.
-	if c.lastID == 0 {
-		c.lastID = int32(now.UnixMicro() % math.MaxInt32)
+	c.lastID.CompareAndSwap(0, uint32(now.UnixMicro()))
+	for s.id == 0 {
+		id := int32(c.lastID.Add(1) & math.MaxInt32)
+		shard := c.lock(id)
+		if shard.byID == nil {
+			shard.byID = map[int32]*session{}
+		}
+		if id != 0 && shard.byID[id] == nil {
+			s.id, shard.byID[id] = id, s
+		}
+		shard.unlock()
 	}
-	for s.id == 0 || c.byID[s.id] != nil {
-		c.lastID = c.lastID%math.MaxInt32 + 1
-		s.id = c.lastID
-	}
-	c.byID[s.id], s.charged = s, entries
-	c.entries += entries
 }
 
 // remove leaves a busy session for its fetch to close.
-func (c *sessionCache) remove(s *session) {
+func (c *sessionCache) remove(shard *sessionShard, s *session) {
 	if s == nil {
 		return
 	}
-	delete(c.byID, s.id)
-	c.entries -= s.charged
+	delete(shard.byID, s.id)
+	c.count.Add(-1)
+	c.entries.Add(-int64(s.charged))
 	if !s.busy {
-		c.removed = append(c.removed, s)
+		shard.removed = append(shard.removed, s)
 	}
 }
 
+// makeRoom charges the cache for one more session, if that fits.
 func (c *sessionCache) makeRoom(slots, entries int, now time.Time) bool {
-	fits := func() bool { return len(c.byID) < slots && c.entries+entries <= maxSessionEntries }
-	if !fits() {
-		c.removeIdle(now.Add(-sessionEvictableAfter))
+	if takeRoom(&c.count, 1, slots) {
+		if takeRoom(&c.entries, entries, maxSessionEntries) {
+			return true
+		}
+		c.count.Add(-1)
 	}
-	return fits()
+	since := now.Add(-sessionEvictableAfter)
+	return c.idleSince.Load() < since.UnixNano() && c.removeIdle(since, now) && c.makeRoom(slots, entries, now)
 }
 
-func (c *sessionCache) removeIdle(since time.Time) {
-	for _, s := range c.byID {
-		if !s.busy && s.lastUsed.Before(since) {
-			c.remove(s)
+func takeRoom(used *atomic.Int64, more, limit int) bool {
+	for old := used.Load(); old+int64(more) <= int64(limit); old = used.Load() {
+		if used.CompareAndSwap(old, old+int64(more)) {
+			return true
 		}
 	}
+	return false
 }
 
-func (c *sessionCache) expire(now time.Time) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.removeIdle(now.Add(-sessionExpiresAfter))
+// removeIdle reports whether any session had been idle since before the given time.
+func (c *sessionCache) removeIdle(since, now time.Time) (found bool) {
+	oldest := now
+	for i := range int32(sessionShards) {
+		shard := c.lock(i)
+		for _, s := range shard.byID {
+			switch {
+			case s.busy:
+			case s.lastUsed.Before(since):
+				c.remove(shard, s)
+				found = true
+			case s.lastUsed.Before(oldest):
+				oldest = s.lastUsed
+			}
+		}
+		shard.unlock()
+	}
+	c.idleSince.Store(oldest.UnixNano())
+	return found
 }
 
-func (c *sessionCache) len() int {
-	c.mu.Lock()
-	defer c.unlock()
-	return len(c.byID)
-}
+func (c *sessionCache) expire(now time.Time) { c.removeIdle(now.Add(-sessionExpiresAfter), now) }
+
+func (c *sessionCache) len() int { return int(c.count.Load()) }

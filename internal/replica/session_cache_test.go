@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -25,7 +26,7 @@ func visit(t *testing.T, c *sessionCache, p *Partition, id, epoch int32, during 
 }
 
 func TestSessionsReleaseTheirWatchersHoweverTheyEnd(t *testing.T) {
-	c, p := &sessionCache{byID: map[int32]*session{}}, new(Partition)
+	c, p := new(sessionCache), new(Partition)
 	for name, end := range map[string]func(id int32){
 		"closed":  func(id int32) { visit(t, c, p, id, NoSession, nil) },
 		"expired": func(int32) { c.expire(time.Now().Add(2 * sessionExpiresAfter)) },
@@ -40,14 +41,15 @@ func TestSessionsReleaseTheirWatchersHoweverTheyEnd(t *testing.T) {
 		},
 	} {
 		end(visit(t, c, p, 0, OpenSession, nil))
-		if len(p.watchers) != 0 || c.entries != 0 {
-			t.Fatalf("%s: %d watchers and %d entries are left", name, len(p.watchers), c.entries)
+		if len(p.watchers) != 0 || c.entries.Load() != 0 {
+			t.Fatalf("%s: %d watchers and %d entries are left", name, len(p.watchers), c.entries.Load())
 		}
 	}
 }
 
 func TestTheSessionThatOutgrowsTheCacheIsTheOneToGo(t *testing.T) {
-	c, p := &sessionCache{byID: map[int32]*session{}, entries: maxSessionEntries - 2}, new(Partition)
+	c, p := new(sessionCache), new(Partition)
+	c.entries.Store(maxSessionEntries - 2)
 	modest, greedy := visit(t, c, p, 0, OpenSession, nil), visit(t, c, p, 0, OpenSession, nil)
 	if id := visit(t, c, p, 0, OpenSession, nil); id != 0 {
 		t.Errorf("a full cache opened the session %d", id)
@@ -61,9 +63,32 @@ func TestTheSessionThatOutgrowsTheCacheIsTheOneToGo(t *testing.T) {
 }
 
 func TestNamesThatNoTopicCanHaveAreNotCached(t *testing.T) {
-	c := &sessionCache{byID: map[int32]*session{}}
+	c := new(sessionCache)
 	req := &FetchRequest{Partitions: []FetchPartition{{Key: Key{Topic: strings.Repeat("x", 250)}}}}
 	if _, id, err := c.begin(req, 10, time.Now()); id != 0 || err != nil {
 		t.Errorf("got the session %d and the error %v, want neither", id, err)
 	}
+}
+
+func TestAFullCacheIsSearchedOnlyOnceASessionMayBeEvictable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, p := new(sessionCache), new(Partition)
+		for range 10 {
+			visit(t, c, p, 0, OpenSession, nil)
+			time.Sleep(time.Second)
+		}
+		visit(t, c, p, 0, OpenSession, nil)
+		// Any lock that the refused client took would hang the test.
+		for i := range int32(sessionShards) {
+			c.lock(i)
+		}
+		id := visit(t, c, p, 0, OpenSession, nil)
+		for i := range c.shards {
+			c.shards[i].unlock()
+		}
+		time.Sleep(sessionEvictableAfter - 9500*time.Millisecond)
+		if first, second := visit(t, c, p, 0, OpenSession, nil), visit(t, c, p, 0, OpenSession, nil); id != 0 || first == 0 || second != 0 || c.len() != 10 {
+			t.Errorf("got the session %d from a full cache, then %d and %d with one evictable, leaving %d", id, first, second, c.len())
+		}
+	})
 }
