@@ -5,15 +5,19 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 )
 
 // budget bounds the memory of the frames being read and handled. The smallest
 // waiter goes first, so that a queue of huge claims cannot hold up ordinary
-// requests, as it would behind a fair semaphore.
+// requests, as it would behind a fair semaphore. It takes a lock only while somebody waits.
 type budget struct {
+	limit int64
+	used  atomic.Int64
+	// contended is set while waiting has a claim.
+	contended atomic.Bool
+
 	mu      sync.Mutex
-	limit   int64
-	used    int64
 	waiting []*claim // In order of size, then of arrival.
 }
 
@@ -22,18 +26,29 @@ type claim struct {
 	granted chan struct{}
 }
 
-// fits lets a lone frame through even if rounding has made it larger than the limit.
-func (b *budget) fits(bytes int64) bool { return b.used == 0 || b.used+bytes <= b.limit }
+// take lets a lone frame through even if rounding has made it larger than the limit.
+func (b *budget) take(bytes int64) bool {
+	for {
+		used := b.used.Load()
+		if used > 0 && used+bytes > b.limit {
+			return false
+		}
+		if b.used.CompareAndSwap(used, used+bytes) {
+			return true
+		}
+	}
+}
 
 func (b *budget) acquire(ctx context.Context, bytes int64) error {
-	b.mu.Lock()
-	if b.fits(bytes) {
-		b.used += bytes
-		b.mu.Unlock()
+	if b.take(bytes) {
 		return nil
 	}
 	me := &claim{bytes: bytes, granted: make(chan struct{})}
+	b.mu.Lock()
 	b.waiting = slices.Insert(b.waiting, sort.Search(len(b.waiting), func(i int) bool { return b.waiting[i].bytes > bytes }), me)
+	// A release either sees the flag or has made its room before this grant looks.
+	b.contended.Store(true)
+	b.grant()
 	b.mu.Unlock()
 	select {
 	case <-me.granted:
@@ -47,22 +62,25 @@ func (b *budget) acquire(ctx context.Context, bytes int64) error {
 		return nil
 	}
 	b.waiting = slices.Delete(b.waiting, i, i+1)
+	b.grant()
 	return ctx.Err()
 }
 
 func (b *budget) release(bytes int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.used -= bytes
-	for len(b.waiting) > 0 && b.fits(b.waiting[0].bytes) {
-		b.used += b.waiting[0].bytes
-		close(b.waiting[0].granted)
-		b.waiting = slices.Delete(b.waiting, 0, 1)
+	if b.used.Add(-bytes); b.contended.Load() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.grant()
 	}
 }
 
-func (b *budget) state() (used int64, contended bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.used, len(b.waiting) > 0
+// grant needs b.mu.
+func (b *budget) grant() {
+	for len(b.waiting) > 0 && b.take(b.waiting[0].bytes) {
+		close(b.waiting[0].granted)
+		b.waiting = slices.Delete(b.waiting, 0, 1)
+	}
+	b.contended.Store(len(b.waiting) > 0)
 }
+
+func (b *budget) state() (used int64, contended bool) { return b.used.Load(), b.contended.Load() }
