@@ -74,6 +74,7 @@ func (c *conn) serveOne(ctx context.Context) error {
 		ClientID: header[headerBytes:bodyAt], Body: header[bodyAt:], conn: c,
 	}
 	reply := newReply(binary.BigEndian.Uint32(header[4:]))
+	reply.server = c.server
 	err = c.server.handler.Handle(ctx, &c.request, reply)
 	c.request.Release()
 	switch {
@@ -129,7 +130,8 @@ func (c *conn) enqueue(reply *Reply) {
 	}
 	c.queued.Add(1)
 	c.unsent.Add(1)
-	full := c.queuedBytes.Add(reply.heldBytes()) > maxQueuedBytes
+	c.server.replyBytes.Add(reply.heldBytes())
+	full := c.queuedBytes.Add(reply.heldBytes()) > c.server.queueLimit()
 	if c.queue <- reply; full {
 		c.unsent.Wait()
 	}
@@ -152,6 +154,7 @@ func (c *conn) sendQueued() {
 			_ = c.socket.Close() // This ends the reader, which reports sendErr.
 		}
 		c.queuedBytes.Add(-held)
+		c.server.replyBytes.Add(-held)
 		c.queued.Add(-1)
 		c.unsent.Done()
 	}

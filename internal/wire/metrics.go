@@ -21,6 +21,9 @@ func newMetrics(registry prometheus.Registerer, s *Server) metrics {
 		byControllers, _ := s.controllerBudget.state()
 		return float64(used + byControllers)
 	})
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_reply_memory_bytes", Help: "Memory held by large or waiting replies."}, func() float64 {
+		return float64(s.replyBytes.Load())
+	})
 	return metrics{
 		receivedBytes: with.NewCounter(prometheus.CounterOpts{Name: "klamm_network_received_bytes_total", Help: "Bytes of requests."}),
 		sentBytes:     with.NewCounter(prometheus.CounterOpts{Name: "klamm_network_sent_bytes_total", Help: "Bytes of replies."}),

@@ -13,8 +13,6 @@ const (
 	copyBelowBytes = 32 << 10
 	// maxCopiedBytes bounds what copying can add to the memory of one reply.
 	maxCopiedBytes = 512 << 10
-	// maxOrdinaryBytes is the most memory of a reply that is pooled, and not counted against a limit.
-	maxOrdinaryBytes = 2 * maxCopiedBytes
 )
 
 // Reply is a response being built.
@@ -30,6 +28,9 @@ type Reply struct {
 	DeferredBytes int64
 
 	spans []placedSpan
+	loan  loan
+	// server is nil for a reply that belongs to no connection.
+	server *Server
 }
 
 // placedSpan goes out after the first at bytes of the reply.
@@ -49,12 +50,14 @@ func newReply(correlationID uint32) *Reply {
 // AppendSpan adds the bytes of a file, and takes over closing the span.
 func (r *Reply) AppendSpan(span disk.Span) error {
 	at, n := len(r.Bytes), span.Len()
-	if n > 0 && (n >= copyBelowBytes || at+n > maxCopiedBytes) {
+	if n > 0 && (n >= copyBelowBytes || at+n > maxCopiedBytes || at+n > maxKeptBytes && r.server.shortOfReplyMemory()) {
 		r.spans = append(r.spans, placedSpan{at: at, span: span})
 		return nil
 	}
 	defer span.Close()
-	r.Bytes = append(r.Bytes, make([]byte, n)...)
+	if n > 0 {
+		r.extend(n)
+	}
 	return span.Fill(r.Bytes[at:])
 }
 
@@ -75,8 +78,5 @@ func (r *Reply) Close() {
 	for i := range r.spans {
 		r.spans[i].span.Close()
 	}
-	if cap(r.Bytes) <= maxOrdinaryBytes {
-		*r = Reply{Bytes: r.Bytes[:0], spans: r.spans[:0]}
-		replies.Put(r)
-	}
+	r.recycle()
 }

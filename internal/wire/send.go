@@ -3,21 +3,24 @@ package wire
 import (
 	"errors"
 	"os"
+	"runtime"
 	"time"
 )
 
 var errSlowReader = errors.New("reading a large reply slowly while replies hold too much memory")
 
 func (c *conn) send(reply *Reply) error {
-	defer reply.Close()
-	c.server.metrics.sentBytes.Add(float64(reply.seal()))
 	// A reply's size is known only once it exists, so it cannot wait for memory as a request does.
 	var held int64
-	if cap(reply.Bytes) > maxOrdinaryBytes {
-		held = int64(cap(reply.Bytes))
+	if memory := reply.memoryBytes(); memory > maxUncountedBytes {
+		held = memory
+		// It was costly to make. Connections that ask for one after another take turns by request, not by time slice.
+		defer runtime.Gosched()
 		c.server.replyBytes.Add(held)
 		defer c.server.replyBytes.Add(-held)
 	}
+	defer reply.Close()
+	c.server.metrics.sentBytes.Add(float64(reply.seal()))
 	sent := 0
 	for i := range reply.spans {
 		next := &reply.spans[i]

@@ -15,6 +15,7 @@
 // and a sender that is slow while others wait for memory loses its connection.
 // So does a slow reader of a large reply while such replies exceed the same
 // limit, and any client that stalls inside a request or a reply, or idles too long.
+// From half of that limit on, replies copy no files and a connection queues few.
 // Controller listeners share neither memory nor the limits on connections with clients.
 package wire
 
