@@ -82,6 +82,7 @@ func (q *quietable) Level() slog.Level {
 func (f *devFlags) run(ctx context.Context, settings []*config.Static, out, logTo io.Writer) error {
 	var stopping atomic.Bool
 	shared := &lockedWriter{w: logTo}
+	manageMemory(ctx, newNodeLogger(shared, settings[0], slog.LevelWarn), settings[0].Resolve(config.Dynamic{}).Broker())
 	nodes := make([]*node.Node, len(settings))
 	starting, startCtx := errgroup.WithContext(ctx)
 	for i, s := range settings {

@@ -27,7 +27,7 @@ const (
 // Main runs the process's command line and returns its exit code. The first
 // SIGINT or SIGTERM asks the command to stop; a second ends the process.
 func Main() int {
-	ctx, hurry := withHurry(context.Background())
+	ctx, hurry := withHurry(owningProcess(context.Background()))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 

@@ -130,6 +130,7 @@ func newNodeLogger(w io.Writer, settings *config.Static, level slog.Leveler) *sl
 func serve(ctx context.Context, settings *config.Static, out, logTo io.Writer) error {
 	level, broker := new(slog.LevelVar), settings.Resolve(config.Dynamic{}).Broker()
 	logger := newNodeLogger(logTo, settings, level)
+	manageMemory(ctx, logger, broker)
 	n, err := node.Start(ctx, node.Config{Settings: settings, Logger: logger, LogLevel: level})
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
