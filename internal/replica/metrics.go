@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	partitionLabels = []string{"topic", "partition"}
+	partitionLabels = []string{topicLabel, partitionLabel}
 	sizeDesc        = prometheus.NewDesc("klamm_log_size_bytes", "Size of a partition's segments.", partitionLabels, nil)
 	startDesc       = prometheus.NewDesc("klamm_log_start_offset", "First offset of a partition that can be read.", partitionLabels, nil)
 	endDesc         = prometheus.NewDesc("klamm_log_high_watermark", "End of a partition's committed records.", partitionLabels, nil)
@@ -92,21 +92,25 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 	topics := map[string]traffic{}
 	nowMs := time.Now().UnixMilli()
 	count := census{oldestMs: nowMs}
+	var pairs labelPairs
 	for p := range m.Partitions() {
 		t := topics[p.id.Topic]
 		topics[p.id.Topic] = traffic{t.bytesIn + p.bytesIn.Load(), t.recordsIn + p.recordsIn.Load(), t.bytesOut + p.bytesOut.Load()}
-		bounds, index := p.Status(), strconv.Itoa(int(p.id.Partition))
-		emit(sizeDesc, prometheus.GaugeValue, p.SizeBytes(), p.id.Topic, index)
-		emit(startDesc, prometheus.GaugeValue, bounds.Start, p.id.Topic, index)
-		emit(endDesc, prometheus.GaugeValue, bounds.HighWatermark, p.id.Topic, index)
+		bounds, labels := p.Status(), pairs.of(p)
+		gauge := func(d *prometheus.Desc, value int64) {
+			out <- &partitionGauge{desc: d, labels: labels, value: float64(value)}
+		}
+		gauge(sizeDesc, p.SizeBytes())
+		gauge(startDesc, bounds.Start)
+		gauge(endDesc, bounds.HighWatermark)
 		if lag := bounds.HighWatermark - bounds.LastStable; lag > 0 {
-			emit(stableLagDesc, prometheus.GaugeValue, lag, p.id.Topic, index)
+			gauge(stableLagDesc, lag)
 		}
 		for id, offsets := range p.blockers() {
-			emit(blockedDesc, prometheus.GaugeValue, offsets, p.id.Topic, index, strconv.Itoa(int(id)))
+			emit(blockedDesc, prometheus.GaugeValue, offsets, p.id.Topic, strconv.Itoa(int(p.id.Partition)), strconv.Itoa(int(id)))
 		}
 		if count.add(p) {
-			emit(lagDesc, prometheus.GaugeValue, p.Lag(), p.id.Topic, index)
+			gauge(lagDesc, p.Lag())
 		}
 	}
 	for name, t := range topics {
