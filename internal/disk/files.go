@@ -61,12 +61,12 @@ func WriteFile(fsys FS, name string, data []byte) error {
 }
 
 // SyncFile syncs a file that is not open.
-func SyncFile(fsys FS, name string) error {
+func SyncFile(fsys FS, by Syncer, name string) error {
 	f, err := fsys.Open(name)
 	if err != nil {
 		return err
 	}
-	return errors.Join(Synced(f.Sync()), f.Close())
+	return errors.Join(Synced(by.Sync(f)), f.Close())
 }
 
 // Replace durably gives a file new contents. A crash leaves the old or the new.

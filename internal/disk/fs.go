@@ -47,6 +47,11 @@ type FS interface {
 	Stat(name string) (Info, error)
 	// SyncDir makes the names in a directory durable.
 	SyncDir(name string) error
+	// SyncVolume syncs the whole volume that holds the named file, which is far
+	// quicker than syncing many files. It returns a Syncer that is good only for what
+	// was done before the call. After a SyncError, any file's sync may have failed.
+	// After another error, such as errors.ErrUnsupported, nothing has been tried.
+	SyncVolume(name string) (Syncer, error)
 	// Lock creates the named file if need be and takes an exclusive lock, which
 	// ends on Close or with the process. It fails with ErrLocked at once.
 	Lock(name string) (io.Closer, error)
@@ -69,6 +74,18 @@ type File interface {
 	// system cannot reserve.
 	Reserve(size int64) error
 }
+
+// Syncer stands in for File.Sync and FS.SyncDir, and reports the same errors.
+type Syncer interface {
+	Sync(File) error
+	SyncDir(name string) error
+}
+
+// OneByOne is the Syncer that calls File.Sync and FS.SyncDir.
+type OneByOne struct{ FS }
+
+// Sync implements Syncer.
+func (OneByOne) Sync(f File) error { return f.Sync() }
 
 // Entry is one name in a directory.
 type Entry struct {

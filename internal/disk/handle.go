@@ -69,8 +69,11 @@ func (h *Handle) WriteAt(p []byte, off int64) (int, error) {
 }
 
 // Sync is File.Sync, with a failure marked as a SyncError.
-func (h *Handle) Sync() error {
-	return h.with(func(f File) error { return Synced(f.Sync()) })
+func (h *Handle) Sync() error { return h.SyncBy(OneByOne{}) }
+
+// SyncBy is Sync through a Syncer.
+func (h *Handle) SyncBy(s Syncer) error {
+	return h.with(func(f File) error { return Synced(s.Sync(f)) })
 }
 
 // Truncate is File.Truncate.

@@ -1,6 +1,7 @@
 package disk_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -16,6 +17,20 @@ import (
 func TestBothFileSystemsKeepTheContract(t *testing.T) {
 	t.Run("real", func(t *testing.T) { checkContract(t, disk.OS{}, t.TempDir()) })
 	t.Run("simulated", func(t *testing.T) { checkContract(t, simdisk.New(1).Mount(), "/") })
+}
+
+func TestTheRealVolumeSyncsOrSaysThatItCannot(t *testing.T) {
+	fsys, dir := disk.OS{}, t.TempDir()
+	name := filepath.Join(dir, "a")
+	must(t, disk.WriteFile(fsys, name, []byte("written")))
+	by, err := fsys.SyncVolume(name)
+	if _, failed := errors.AsType[*disk.SyncError](err); !failed && errors.Is(err, errors.ErrUnsupported) {
+		t.Skip(err)
+	}
+	must(t, err)
+	must(t, disk.SyncFile(fsys, by, name))
+	must(t, by.SyncDir(dir))
+	wantError(t, by.SyncDir(name+"b"), fs.ErrNotExist)
 }
 
 func checkContract(t *testing.T, fsys disk.FS, root string) {

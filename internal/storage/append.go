@@ -199,7 +199,7 @@ func (l *Log) materialize() error {
 		if err := disk.WriteFile(l.dir.fs, filepath.Join(l.path, topicIDName), encodeTopicID(l.id.TopicID)); err != nil {
 			return errors.Join(err, l.dir.fs.RemoveAll(l.path))
 		}
-		l.onDisk, l.newDirectory = true, true
+		l.onDisk, l.newDirectory, l.namedAt = true, true, l.dir.nameSyncs.Load()
 	}
 	if l.mark != nil {
 		return nil

@@ -40,7 +40,7 @@ func (l *Log) checkpointIfWorthwhile() error {
 	l.maintaining.enter()
 	defer l.maintaining.leave()
 	l.mu.Lock()
-	stopTimer(&l.checkpointTimer)
+	l.sweepQueued = false
 	worthwhile := l.uncheckpointed >= minCheckpointBytes || l.checkpointQueued
 	l.mu.Unlock()
 	if err := l.Sync(); err != nil || !worthwhile {

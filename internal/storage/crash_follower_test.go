@@ -19,6 +19,7 @@ func TestCrashesOfAFollowerBringNothingBack(t *testing.T) {
 		n.topic.Preallocate = rng.IntN(4) == 0
 		n.topic.FileDeleteDelay = pick(rng, 0, time.Minute)
 		f := &follower{world: &world{node: n, rng: rng, fillsUp: rng.IntN(4) == 0}, resetTo: NoOffset}
+		n.manyLogs = pick(rng, 1, manyLogs)
 		n.sim.SetHook(f.strike)
 		for range 12 {
 			f.live()

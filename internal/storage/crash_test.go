@@ -44,6 +44,7 @@ func TestCrashesLoseNothingSynced(t *testing.T) {
 		n.ids = []PartitionID{partition("a", 1), partition("b", 1)}
 		n.maxOpenFiles = pick(rng, 1, 2, 8)
 		n.broker.RecoveryThreads = pick(rng, 1, 2)
+		n.manyLogs = pick(rng, 1, manyLogs)
 		n.topic.SegmentBytes = pick[int64](rng, 2500, 6000, 1<<20)
 		n.topic.IndexIntervalBytes = pick[int64](rng, 0, 300, 4096)
 		n.topic.Preallocate = rng.IntN(4) == 0
@@ -107,7 +108,7 @@ func (w *world) arm(fuse int) {
 func (w *world) strike(op simdisk.Op) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !op.Kind.Mutates() || w.fault == syncFails && op.Kind != simdisk.OpSync && op.Kind != simdisk.OpSyncDir {
+	if !op.Kind.Mutates() || w.fault == syncFails && op.Kind != simdisk.OpSync && op.Kind != simdisk.OpSyncDir && op.Kind != simdisk.OpSyncVolume {
 		return nil
 	}
 	if w.fuse--; w.fuse != 0 {

@@ -1,13 +1,11 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -46,27 +44,35 @@ type Config struct {
 
 // Dir is a locked data directory.
 type Dir struct {
-	fs         disk.FS
-	path       string
-	settings   func() *config.Broker
-	logger     *slog.Logger
-	metrics    metrics
-	lock       io.Closer
-	identity   *Identity
-	files      *disk.Cache
-	marks      *markTable // Nil until Recover.
-	trash      trash
-	watermarks watermarks
-	syncs      workers
-	upkeep     workers
-	cleaner    *cleaner
+	fs       disk.FS
+	oneByOne disk.Syncer
+	path     string
+	settings func() *config.Broker
+	logger   *slog.Logger
+	metrics  metrics
+	lock     io.Closer
+	identity *Identity
+	files    *disk.Cache
+	marks    *markTable // Nil until Recover.
+	trash    trash
+	syncs    workers
+	upkeep   workers
+	cleaner  *cleaner
+	manyLogs int // The constant, unless a test lowers it.
+	// written holds the logs for the next sweep, and watermarks those whose high watermark is not in their mark.
+	written, watermarks backlog
 
 	// syncingNames admits one sync of the directory itself at a time.
 	syncingNames gate
-	format       atomic.Int32 // The version that this process has made durable, or 0.
-	failure      atomic.Pointer[error]
-	failed       chan struct{}
-	fullAt       atomic.Pointer[time.Time]
+	// nameSyncs counts the calls of syncNames that reached the disk. namesSynced, which
+	// syncingNames guards, is the number of the last that succeeded.
+	nameSyncs   atomic.Uint64
+	namesSynced uint64
+
+	format  atomic.Int32 // The version that this process has made durable, or 0.
+	failure atomic.Pointer[error]
+	failed  chan struct{}
+	fullAt  atomic.Pointer[time.Time]
 	// deletions numbers the directories that wait to be removed.
 	deletions atomic.Int64
 
@@ -80,7 +86,7 @@ type Dir struct {
 	scrubbing sync.WaitGroup
 
 	mu   sync.Mutex
-	logs map[*Log]struct{}
+	logs []*Log
 }
 
 // OpenDir makes the directory if need be and locks it. One that Apache Kafka or
@@ -108,13 +114,15 @@ func OpenDir(cfg Config) (*Dir, error) {
 		return nil, errors.Join(err, lock.Close())
 	}
 	d := &Dir{
-		fs: cfg.FS, path: cfg.Path, settings: cfg.Settings, logger: cfg.Logger, lock: lock, identity: identity,
+		fs: cfg.FS, oneByOne: disk.OneByOne{FS: cfg.FS}, path: cfg.Path, settings: cfg.Settings, logger: cfg.Logger, lock: lock, identity: identity,
 		files: disk.NewCache(cfg.FS, cfg.MaxOpenFiles),
 		syncs: workers{limit: parallelSyncs}, upkeep: workers{limit: parallelUpkeep},
-		syncingNames: newGate(), logs: map[*Log]struct{}{}, stopScrub: func() {}, failed: make(chan struct{}),
+		manyLogs: manyLogs, stopScrub: func() {}, failed: make(chan struct{}),
 	}
 	d.trash = trash{dir: d, waiting: map[string]*time.Timer{}}
-	d.watermarks.dir, d.cleaner = d, newCleaner(d)
+	d.cleaner = newCleaner(d)
+	d.written.due = func() { d.upkeep.submit(d.sweep) }
+	d.watermarks.due = func() { d.syncs.submit(d.saveWatermarks) }
 	d.foundEpoch.Store(cleanEpoch)
 	d.metrics = newMetrics(cfg.Metrics, d)
 	return d, nil
@@ -154,23 +162,21 @@ func (d *Dir) Err() error {
 // Failed returns a channel that is closed when the directory goes offline.
 func (d *Dir) Failed() <-chan struct{} { return d.failed }
 
-// allLogs returns the logs in a stable order.
+// allLogs returns the logs, in an order that only a deletion disturbs.
 func (d *Dir) allLogs() []*Log {
 	d.mu.Lock()
-	logs := slices.Collect(maps.Keys(d.logs))
-	d.mu.Unlock()
-	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(a.path, b.path) })
-	return logs
+	defer d.mu.Unlock()
+	return slices.Clone(d.logs)
 }
 
-// syncNames makes the directory's own entries durable.
-func (d *Dir) syncNames() error {
-	d.syncingNames.enter()
-	defer d.syncingNames.leave()
-	if err := d.Err(); err != nil {
-		return err
+// forget takes a log out of the list, if it is still there.
+func (d *Dir) forget(l *Log) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if last := len(d.logs) - 1; l.place <= last && d.logs[l.place] == l {
+		d.logs[l.place], d.logs[last].place = d.logs[last], l.place
+		d.logs = slices.Delete(d.logs, last, last+1)
 	}
-	return d.fault(disk.Synced(d.fs.SyncDir(d.path)))
 }
 
 // fault takes note of a failed write or sync and returns the error for the

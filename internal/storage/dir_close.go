@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/klamm-io/klamm/internal/disk"
 )
 
@@ -65,13 +63,10 @@ func (d *Dir) Close() error {
 	if !d.stopWork() {
 		return nil
 	}
-	d.watermarks.write()
-	var closing errgroup.Group
-	closing.SetLimit(parallelSyncs)
-	for _, l := range d.allLogs() {
-		closing.Go(l.close)
-	}
-	err := closing.Wait()
+	d.markWatermarks()
+	logs := d.allLogs()
+	d.syncTogether(logs)
+	err := inParallel(len(logs), parallelSyncs, func(i int) error { return logs[i].close() })
 	if d.marks != nil {
 		if d.Err() == nil {
 			err = errors.Join(err, d.marks.sync())
@@ -123,6 +118,7 @@ func (d *Dir) stopWork() bool {
 	d.cleaner.stop()
 	d.cleaner.workers.stop()
 	d.trash.stop()
+	d.written.stop()
 	d.watermarks.stop()
 	d.upkeep.stop()
 	d.syncs.stop()

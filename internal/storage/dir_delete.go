@@ -23,9 +23,7 @@ func (d *Dir) Delete(logs []*Log) error {
 	patience := deletePatience
 	for _, l := range logs {
 		slot, onDisk := l.abandon()
-		d.mu.Lock()
-		delete(d.logs, l)
-		d.mu.Unlock()
+		d.forget(l)
 		if slot != nil {
 			slots = append(slots, slot)
 		}

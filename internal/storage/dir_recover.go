@@ -8,8 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
+	"sync/atomic"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
@@ -110,25 +109,25 @@ func (d *Dir) Recover(ctx context.Context, version uint64, specs []Spec, tombsto
 }
 
 func (d *Dir) recoverLogs(ctx context.Context, logs []*Log, specs []Spec) error {
-	recovering, ctx := errgroup.WithContext(ctx)
-	recovering.SetLimit(max(d.settings().RecoveryThreads, 1))
-	for i, l := range logs {
-		if l.onDisk || l.mark != nil {
-			recovering.Go(func() error {
-				if err := l.recover(ctx, specs[i].LeaderEpoch); err != nil {
-					return fmt.Errorf("recovering %s: %w", l.path, err)
-				}
-				if _, damaged := l.Damage(); damaged {
-					l.notify()
-				}
-				return nil
-			})
+	var failed atomic.Bool
+	err := inParallel(len(logs), d.settings().RecoveryThreads, func(i int) error {
+		l := logs[i]
+		if !l.onDisk && l.mark == nil || failed.Load() {
+			return nil
 		}
-	}
-	if err := recovering.Wait(); err != nil {
+		if err := l.recover(ctx, specs[i].LeaderEpoch); err != nil {
+			failed.Store(true)
+			return fmt.Errorf("recovering %s: %w", l.path, err)
+		}
+		if _, damaged := l.Damage(); damaged {
+			l.notify()
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	return syncTails(logs)
+	return d.syncTails(logs)
 }
 
 func (d *Dir) reportLostMarks(logs []*Log, damagedSlots int) {
@@ -151,15 +150,14 @@ func (l *Log) lostMark() bool { return l.onDisk && l.mark == nil && l.dir.marks.
 
 // syncTails syncs what recovery found past the marks. Some of that may have been
 // synced before a power cut set its mark back, and the synced end must not fall.
-func syncTails(logs []*Log) error {
-	var syncing errgroup.Group
-	syncing.SetLimit(parallelSyncs)
-	for _, l := range logs {
-		if offsets := l.Offsets(); offsets.Synced < offsets.End {
-			syncing.Go(l.Sync)
+func (d *Dir) syncTails(logs []*Log) error {
+	d.syncTogether(logs)
+	return inParallel(len(logs), parallelSyncs, func(i int) error {
+		if offsets := logs[i].Offsets(); offsets.Synced < offsets.End {
+			return logs[i].Sync()
 		}
-	}
-	return syncing.Wait()
+		return nil
+	})
 }
 
 // resumeDeletions has the directories of deleted partitions removed.
@@ -174,25 +172,19 @@ func (d *Dir) resumeDeletions() error {
 }
 
 // survey matches the directories on disk with logs, and returns what is to be done about the rest.
-func (d *Dir) survey(logs map[string]*Log, tombstones Tombstones) (tidying []func() error, err error) {
+func (d *Dir) survey(logs map[string]*Log, tombstones Tombstones) ([]func() error, error) {
 	entries, err := d.fs.ReadDir(d.path)
 	if err != nil {
 		return nil, err
 	}
-	for _, e := range entries {
-		found, isPartition := parsePartitionDir(e.Name)
-		if !e.IsDir || !isPartition {
-			continue
+	tidying := make([]func() error, len(entries))
+	err = inParallel(len(entries), d.settings().RecoveryThreads, func(i int) (err error) {
+		if found, isPartition := parsePartitionDir(entries[i].Name); isPartition && entries[i].IsDir {
+			tidying[i], err = d.surveyPartition(found, logs[entries[i].Name], tombstones)
 		}
-		tidy, err := d.surveyPartition(found, logs[e.Name], tombstones)
-		if err != nil {
-			return nil, err
-		}
-		if tidy != nil {
-			tidying = append(tidying, tidy)
-		}
-	}
-	return tidying, nil
+		return err
+	})
+	return slices.DeleteFunc(tidying, func(tidy func() error) bool { return tidy == nil }), err
 }
 
 // surveyPartition judges one directory. l is the log that has its name, or nil.

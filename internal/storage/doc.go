@@ -31,6 +31,8 @@
 //     a bad batch at or past the mark as a torn tail. One before the mark is
 //     damage: it stays on disk, its offsets stay taken, and reading them fails,
 //     until CutDamage.
+//   - A sync of the whole volume counts for a Log only if that has not changed
+//     since before it began, and only once the Log's files have shown no error.
 //   - Recovery syncs whatever it keeps past the mark.
 //   - Bytes that this process did not write are checked before they are served.
 //   - A checkpoint describes only synced bytes, and recovery replays all that

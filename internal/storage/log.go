@@ -19,6 +19,8 @@ type Log struct {
 	path     string
 	notify   func()
 	settings atomic.Pointer[config.Topic]
+	// place is the index in the Dir's list, whose lock guards it.
+	place int
 
 	// The gates are entered in this order, and before mu.
 	// cleaning is held by the cleaner for as long as it works on the log.
@@ -55,13 +57,15 @@ type Log struct {
 	// last process may have changed names and not lived to sync them.
 	inheritedNames bool
 	// A job of each kind is queued at most once.
-	syncQueued, checkpointQueued, trimQueued, asideQueued, watermarkQueued bool
+	syncQueued, checkpointQueued, trimQueued, asideQueued, watermarkQueued, sweepQueued bool
+	// namedAt is the Dir's nameSyncs just after this process made the log's directory.
+	namedAt uint64
 	// uncheckpointed counts the bytes that recovery would have to scan.
 	uncheckpointed int64
 	// flushedTo is where the count toward flush.messages starts.
 	flushedTo int64
-	// The timers run only while there is something to write out.
-	flushTimer, checkpointTimer *time.Timer
+	// flushTimer runs only while there is something to write out.
+	flushTimer *time.Timer
 }
 
 // Offsets are the bounds of a log.
@@ -74,14 +78,11 @@ type Offsets struct {
 
 // NewLog returns an empty log, which touches the disk at its first append.
 func (d *Dir) NewLog(spec Spec) *Log {
-	l := &Log{
-		dir: d, id: spec.ID, path: filepath.Join(d.path, spec.ID.String()), notify: spec.Notify,
-		cleaning: newGate(), maintaining: newGate(), syncing: newGate(),
-	}
+	l := &Log{dir: d, id: spec.ID, path: filepath.Join(d.path, spec.ID.String()), notify: spec.Notify}
 	l.settings.Store(spec.Settings)
 	d.mu.Lock()
 	l.closed = d.closed.Load()
-	d.logs[l] = struct{}{}
+	l.place, d.logs = len(d.logs), append(d.logs, l)
 	d.mu.Unlock()
 	return l
 }
@@ -170,7 +171,6 @@ func (l *Log) abandon() (slot *markSlot, onDisk bool) {
 	defer l.mu.Unlock()
 	l.closed = true
 	stopTimer(&l.flushTimer)
-	stopTimer(&l.checkpointTimer)
 	for _, s := range l.segments {
 		s.retire()
 	}

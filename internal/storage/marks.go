@@ -136,7 +136,7 @@ func openMarks(fsys disk.FS, name string) (t *markTable, slots map[markKey]*mark
 	} else if err != nil {
 		return nil, nil, 0, err
 	}
-	t, slots = &markTable{syncing: newGate(), stale: map[markKey]*markSlot{}}, map[markKey]*markSlot{}
+	t, slots = &markTable{stale: map[markKey]*markSlot{}}, map[markKey]*markSlot{}
 	for ; t.size+slotBytes <= int64(len(data)); t.size += slotBytes {
 		raw := data[t.size : t.size+slotBytes]
 		key, value, ok := decodeSlot(raw)

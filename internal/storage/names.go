@@ -61,6 +61,9 @@ func (id PartitionID) deletedName(serial int64) string {
 
 // isDeletedName is strict, so that a directory which an operator named is never removed.
 func isDeletedName(name string) bool {
+	if !strings.HasSuffix(name, deletedSuffix) {
+		return false
+	}
 	var id PartitionID
 	var topic []byte
 	var serial int64
@@ -88,8 +91,11 @@ func segmentName(base int64, suffix string) string {
 
 func parseSegmentName(name, suffix string) (base int64, ok bool) {
 	digits, ok := strings.CutSuffix(name, suffix)
+	if !ok || len(digits) != offsetDigits {
+		return 0, false
+	}
 	n, err := strconv.ParseUint(digits, 10, 63)
-	return int64(n), ok && err == nil && len(digits) == offsetDigits
+	return int64(n), err == nil
 }
 
 // parseIndexName is parseSegmentName for either of a segment's indexes.

@@ -43,6 +43,7 @@ type node struct {
 	broker       config.Broker
 	topic        config.Topic
 	maxOpenFiles int
+	manyLogs     int
 	ids          []PartitionID
 	deleted      tombstones
 	epoch        int32
@@ -61,7 +62,7 @@ func newNode(t testing.TB, seed uint64) *node {
 	sim := simdisk.New(seed)
 	n := &node{
 		t: t, sim: sim, mount: sim.Mount, path: dataDir, broker: *defaults().Broker(), topic: *defaults().Topic(nil),
-		maxOpenFiles: 2, ids: []PartitionID{partition("t", 1)},
+		maxOpenFiles: 2, manyLogs: manyLogs, ids: []PartitionID{partition("t", 1)},
 	}
 	n.broker.ScrubBytesPerSecond = 0
 	return n
@@ -116,6 +117,7 @@ func (n *node) tryStart() (err error) {
 	if n.dir, err = OpenDir(n.config()); err != nil {
 		return err
 	}
+	n.dir.manyLogs = n.manyLogs
 	n.epoch++
 	var specs []Spec
 	for _, id := range n.ids {

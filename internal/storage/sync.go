@@ -44,13 +44,18 @@ type syncPlan struct {
 	epochs                    epochs
 	files                     []*disk.Handle
 	newDirectory, newSegments bool
+	namedAt                   uint64
 	mark                      *markSlot
+	by                        disk.Syncer
 }
 
 // Sync makes everything appended so far durable.
-func (l *Log) Sync() error {
+func (l *Log) Sync() error { return l.sync(volumeSync{}) }
+
+// sync builds on an earlier sync of the volume, unless the log has been written since.
+func (l *Log) sync(earlier volumeSync) error {
 	l.syncing.enter()
-	plan, err := l.planSync()
+	plan, err := l.planSync(earlier)
 	if err != nil || len(plan.files) == 0 && !plan.newSegments {
 		l.syncing.leave()
 		return err
@@ -64,14 +69,17 @@ func (l *Log) Sync() error {
 	return err
 }
 
-func (l *Log) planSync() (syncPlan, error) {
+func (l *Log) planSync(earlier volumeSync) (syncPlan, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.syncQueued = false
 	if err := l.usable(); err != nil {
 		return syncPlan{}, err
 	}
-	plan := syncPlan{end: l.offsets.End, epochs: l.epochs, newDirectory: l.newDirectory, newSegments: l.newSegments, mark: l.mark}
+	plan := syncPlan{end: l.offsets.End, epochs: l.epochs, newDirectory: l.newDirectory, newSegments: l.newSegments, namedAt: l.namedAt, mark: l.mark}
+	if plan.by = earlier.by; plan.by == nil || l.tip() != earlier.covers {
+		plan.by = l.dir.oneByOne
+	}
 	for _, s := range l.segments[l.segmentIndex(l.offsets.Synced):] {
 		if s.end.offset > max(s.base, l.offsets.Synced) {
 			s.file.Hold()
@@ -89,21 +97,21 @@ func (l *Log) planSync() (syncPlan, error) {
 func (l *Log) carryOut(plan syncPlan) (err error) {
 	for _, f := range plan.files {
 		if err == nil {
-			err = f.Sync()
+			err = f.SyncBy(plan.by)
 		}
 		f.Release()
 	}
 	if err == nil && plan.newDirectory {
 		// A start on a full disk may have been unable to put a lost id back.
-		if err = disk.SyncFile(l.dir.fs, filepath.Join(l.path, topicIDName)); errors.Is(err, fs.ErrNotExist) {
+		if err = disk.SyncFile(l.dir.fs, plan.by, filepath.Join(l.path, topicIDName)); errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
 	}
 	if err == nil && plan.newSegments {
-		err = disk.Synced(l.dir.fs.SyncDir(l.path))
+		err = disk.Synced(plan.by.SyncDir(l.path))
 	}
 	if err == nil && plan.newDirectory {
-		err = l.dir.syncNames()
+		err = l.dir.syncNamesAfter(plan.namedAt)
 	}
 	// The mark is written before anyone hears of the sync, so that after a kill
 	// no acknowledged batch can be mistaken for a torn tail.
@@ -143,10 +151,9 @@ func (l *Log) armTimers() {
 	if l.closed {
 		return
 	}
-	if l.checkpointTimer == nil {
-		l.checkpointTimer = time.AfterFunc(l.dir.settings().CheckpointInterval, func() {
-			l.dir.upkeep.submit(func() { l.report("checkpoint", l.checkpointIfWorthwhile()) })
-		})
+	if !l.sweepQueued {
+		l.sweepQueued = true
+		l.dir.written.add(l, l.dir.settings().CheckpointInterval)
 	}
 	if interval := l.Settings().FlushInterval; l.flushTimer == nil && interval != config.Forever {
 		l.flushTimer = time.AfterFunc(interval, l.RequestSync)

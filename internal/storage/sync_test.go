@@ -152,6 +152,6 @@ func TestAQuietLogIsSyncedAndThenLeftAlone(t *testing.T) {
 		equal(n.t, "checkpoints", len(n.names(n.file(""), checkpointName)), 1)
 		n.log.mu.Lock()
 		defer n.log.mu.Unlock()
-		equal(n.t, "it has a timer", n.log.flushTimer != nil || n.log.checkpointTimer != nil, false)
+		equal(n.t, "it has a timer", n.log.flushTimer != nil || n.dir.written.timer != nil, false)
 	})
 }

@@ -1,11 +1,6 @@
 package storage
 
-import (
-	"sync"
-	"time"
-
-	"github.com/klamm-io/klamm/internal/disk"
-)
+import "github.com/klamm-io/klamm/internal/disk"
 
 // SaveHighWatermark notes how far the log is committed. The note reaches the
 // disk within replica.high.watermark.checkpoint.interval.ms, and on Close.
@@ -31,7 +26,7 @@ func (l *Log) SavedHighWatermark() int64 {
 func (l *Log) queueWatermark() {
 	if !l.watermarkQueued && !l.closed {
 		l.watermarkQueued = true
-		l.dir.watermarks.add(l)
+		l.dir.watermarks.add(l, l.dir.settings().Replication.CheckpointInterval)
 	}
 }
 
@@ -48,54 +43,24 @@ func (l *Log) markWatermark() error {
 	return err
 }
 
-// watermarks copies the high watermarks that have changed to their logs' marks.
-// Its timer runs only while there are any.
-type watermarks struct {
-	dir *Dir
-
-	mu      sync.Mutex // Taken after a Log's.
-	changed []*Log
-	timer   *time.Timer
-	stopped bool
-}
-
-func (w *watermarks) add(l *Log) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.changed = append(w.changed, l)
-	if w.timer == nil && !w.stopped {
-		w.timer = time.AfterFunc(w.dir.settings().Replication.CheckpointInterval, func() {
-			w.dir.syncs.submit(func() {
-				if w.write() {
-					_ = w.dir.fault(w.dir.marks.sync()) // The directory reports its own failure.
-				}
-			})
-		})
+func (d *Dir) saveWatermarks() {
+	if d.markWatermarks() {
+		_ = d.fault(d.marks.sync()) // The directory reports its own failure.
 	}
 }
 
-// write reports whether there may be something to sync.
-func (w *watermarks) write() bool {
-	w.mu.Lock()
-	changed := w.changed
-	w.changed = nil
-	stopTimer(&w.timer)
-	w.mu.Unlock()
+// markWatermarks copies the high watermarks that have changed to their logs'
+// marks, and reports whether there may be something to sync.
+func (d *Dir) markWatermarks() bool {
+	changed := d.watermarks.take()
 	for _, l := range changed {
-		if w.dir.Err() != nil {
+		if d.Err() != nil {
 			break
 		}
 		l.mu.Lock()
 		l.watermarkQueued = false
-		_ = w.dir.fault(l.markWatermark())
+		_ = d.fault(l.markWatermark())
 		l.mu.Unlock()
 	}
-	return len(changed) > 0 && w.dir.Err() == nil
-}
-
-func (w *watermarks) stop() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.stopped = true
-	stopTimer(&w.timer)
+	return len(changed) > 0 && d.Err() == nil
 }

@@ -60,11 +60,3 @@ func (w *workers) stop() {
 	w.mu.Unlock()
 	w.idle.Wait()
 }
-
-// gate is a lock that may be held across a sync. Waiting for a sync.Mutex would
-// stop virtual time, and with it a simulated sync.
-type gate chan struct{}
-
-func newGate() gate   { return make(gate, 1) }
-func (g gate) enter() { g <- struct{}{} }
-func (g gate) leave() { <-g }

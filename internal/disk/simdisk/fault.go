@@ -14,6 +14,7 @@ import (
 //   - A write stores a prefix of its bytes, of random length.
 //   - A file sync marks its sectors clean, as Linux does. They still read back,
 //     but no later sync makes them durable unless they are written again.
+//   - A volume's sync does that to every file.
 //   - A close still closes.
 func (d *Disk) SetHook(hook func(Op) error) {
 	d.mu.Lock()

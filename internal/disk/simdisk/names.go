@@ -77,8 +77,12 @@ func (j *nameJournal) orderDeparture(c *nameChange) {
 
 // sync makes durable the changes to dir that are numbered up to seq.
 func (j *nameJournal) sync(dir *inode, seq uint64) {
+	j.syncWhere(func(c *nameChange) bool { return c.seq <= seq && c.touches(dir) })
+}
+
+func (j *nameJournal) syncWhere(covered func(*nameChange) bool) {
 	for _, c := range j.pending {
-		if c.seq <= seq && c.touches(dir) {
+		if covered(c) {
 			j.persist(c)
 		}
 	}

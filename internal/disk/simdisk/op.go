@@ -27,6 +27,9 @@ const (
 	OpLock
 	OpUsage
 	OpClose
+	OpSyncVolume
+	// OpConfirm is the sync of a file by the Syncer of an OpSyncVolume.
+	OpConfirm
 )
 
 var opNames = [...]string{
@@ -34,6 +37,7 @@ var opNames = [...]string{
 	OpSync: "sync", OpSyncDir: "syncdir", OpTruncate: "truncate", OpReserve: "reserve",
 	OpRename: "rename", OpRemove: "remove", OpMkdir: "mkdir", OpReadDir: "readdir",
 	OpStat: "stat", OpLock: "lock", OpUsage: "usage", OpClose: "close",
+	OpSyncVolume: "syncfs", OpConfirm: "confirm",
 }
 
 func (k OpKind) String() string {
@@ -47,7 +51,7 @@ func (k OpKind) String() string {
 // Syncs can, and so can OpLock, which may create its file.
 func (k OpKind) Mutates() bool {
 	switch k {
-	case OpCreate, OpWrite, OpSync, OpSyncDir, OpTruncate, OpReserve, OpRename, OpRemove, OpMkdir, OpLock:
+	case OpCreate, OpWrite, OpSync, OpSyncDir, OpSyncVolume, OpTruncate, OpReserve, OpRename, OpRemove, OpMkdir, OpLock:
 		return true
 	default:
 		return false
