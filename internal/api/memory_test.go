@@ -86,3 +86,20 @@ func TestHeavyRequestsAreServedAndGiveTheirBudgetBack(t *testing.T) {
 		tn.Equal(t, "virtual wait", time.Since(began), time.Second)
 	})
 }
+
+func TestLongListingsTakeTurnsAndAreAllAnswered(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.Create("t", 1000)
+		var clients []*tn.Conn
+		for range runtime.GOMAXPROCS(0) + 1 {
+			c := n.Dial()
+			c.Send(&kmsg.MetadataRequest{Version: 7})
+			c.Send(metadataOf("t"))
+			clients = append(clients, c)
+		}
+		// The last is read first, so a turn must not last until its reply has been.
+		for _, c := range slices.Backward(slices.Repeat(clients, 2)) {
+			tn.Equal(t, "partitions", len(tn.Next[*kmsg.MetadataResponse](c).Topics[0].Partitions), 1000)
+		}
+	})
+}

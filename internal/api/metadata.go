@@ -10,12 +10,17 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
+// longListing is the number of partitions from which a reply waits its turn to be made.
+const longListing = 1000
+
 var metadataLayout = layout{
 	structs(fixed(16).from(10), text()),
 	fixed(1).from(4), fixed(1).from(8).until(10), fixed(1).from(8),
 }
 
-func handleMetadata(ctx context.Context, c *call, req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) {
+func handleMetadata(ctx context.Context, c *call, req *kmsg.MetadataRequest) error {
+	resp := kmsg.NewPtrMetadataResponse()
+	resp.Version = req.Version
 	all := req.Topics == nil || req.Version == 0 && len(req.Topics) == 0
 	asked := askedTopics(req)
 	if req.Version < 12 && slices.ContainsFunc(asked, func(r topicRef) bool { return r.byID }) {
@@ -23,12 +28,19 @@ func handleMetadata(ctx context.Context, c *call, req *kmsg.MetadataRequest, res
 		for _, ref := range asked {
 			resp.Topics = append(resp.Topics, kmsg.MetadataResponseTopic{Topic: &ref.name, TopicID: ref.id, ErrorCode: c.code(kerr.InvalidRequest)})
 		}
-		return
+		c.respond(resp)
+		return nil
 	}
 	var refusals map[string]error
 	// Below version 4 there is no flag, and every request may create.
 	if (req.AllowAutoTopicCreation || req.Version < 4) && c.Settings().Broker().AutoCreateTopics {
 		refusals = c.autoCreate(ctx, asked)
+	}
+	// A few bytes can ask for milliseconds of work and megabytes of memory. Were thousands
+	// of clients to do so at once, every other request would queue behind them all.
+	if listsMany(c.image(), all, asked) {
+		c.listings <- struct{}{}
+		defer func() { <-c.listings }()
 	}
 	v := c.view()
 	resp.ClusterID, resp.ControllerID = &v.ClusterID, v.controller(c.nodeID)
@@ -47,6 +59,29 @@ func handleMetadata(ctx context.Context, c *call, req *kmsg.MetadataRequest, res
 	for i := range resp.Topics {
 		resp.Topics[i].AuthorizedOperations = operations(topicOperations, req.IncludeTopicAuthorizedOperations)
 	}
+	c.respond(resp)
+	return nil
+}
+
+func listsMany(image *metadata.Image, all bool, asked []topicRef) bool {
+	partitions := 0
+	if all {
+		for topic := range image.Topics() {
+			if partitions += len(topic.Partitions); partitions >= longListing {
+				break
+			}
+		}
+	}
+	for _, ref := range asked {
+		topic := image.Topic(ref.name)
+		if ref.byID {
+			topic = image.TopicByID(ref.id)
+		}
+		if topic != nil {
+			partitions += len(topic.Partitions)
+		}
+	}
+	return partitions >= longListing
 }
 
 // askedTopics returns each topic once, by id if the request gives one and otherwise by name.

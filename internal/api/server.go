@@ -17,6 +17,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -88,7 +89,9 @@ type Server struct {
 	// A forwarded request holds part of its broker's budget while it waits for
 	// part of the controller's. Were they one, two nodes could wait for each other.
 	budget, controllerBudget *semaphore.Weighted
-	metrics                  metrics
+	// listings has a value for each long Metadata reply that is being made.
+	listings chan struct{}
+	metrics  metrics
 	// refusedTopics holds, by name, why an internal topic was last refused.
 	refusedTopics sync.Map
 }
@@ -100,6 +103,7 @@ func New(cfg Config) *Server {
 	s := &Server{
 		Config: cfg, nodeID: broker.NodeID, endpoints: make([]*endpoint, kmsg.MaxKey+1), private: map[int16]*endpoint{},
 		budget: semaphore.NewWeighted(budgetBytes), controllerBudget: semaphore.NewWeighted(budgetBytes), metrics: newMetrics(cfg.Metrics),
+		listings: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)),
 	}
 	for _, e := range table() {
 		if e.seconds = s.metrics.seconds.WithLabelValues(e.name); e.key > kmsg.MaxKey {

@@ -105,7 +105,7 @@ func clientAPIs() []*endpoint {
 		{key: kmsg.Produce, maxVersion: 13, Spec: wire.Spec{MaxBytes: anyRequest, Overlaps: true}, keepsBytes: true, layout: produceLayout},
 		{key: kmsg.Fetch, minVersion: 4, maxVersion: 18, Spec: large, keepsBytes: true, layout: fetchLayout, handle: custom(handleFetch)},
 		{key: kmsg.ListOffsets, maxVersion: 11, Spec: large, layout: listOffsetsLayout, handle: plain(handleListOffsets)},
-		{key: kmsg.Metadata, maxVersion: 13, Spec: large, layout: metadataLayout, handle: plain(handleMetadata)},
+		{key: kmsg.Metadata, maxVersion: 13, Spec: large, layout: metadataLayout, handle: custom(handleMetadata)},
 		{key: kmsg.ApiVersions, maxVersion: 5, Spec: small, on: onBoth, layout: apiVersionsLayout, handle: plain(handleAPIVersions)},
 		{key: kmsg.DeleteRecords, maxVersion: 2, Spec: large, layout: deleteRecordsLayout, handle: plain(handleDeleteRecords)},
 		{key: kmsg.OffsetForLeaderEpoch, maxVersion: 4, Spec: large, layout: offsetForLeaderEpochLayout, handle: plain(handleOffsetForLeaderEpoch)},

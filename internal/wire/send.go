@@ -3,7 +3,6 @@ package wire
 import (
 	"errors"
 	"os"
-	"runtime"
 	"time"
 )
 
@@ -14,8 +13,6 @@ func (c *conn) send(reply *Reply) error {
 	var held int64
 	if memory := reply.memoryBytes(); memory > maxUncountedBytes {
 		held = memory
-		// It was costly to make. Connections that ask for one after another take turns by request, not by time slice.
-		defer runtime.Gosched()
 		c.server.replyBytes.Add(held)
 		defer c.server.replyBytes.Add(-held)
 	}
