@@ -132,12 +132,16 @@ func (m *Manager) Fetch(ctx context.Context, req *FetchRequest) (sessionID int32
 	f := fetch{manager: m, request: req, room: min(req.MaxBytes, int(broker.FetchMaxBytes)), wait: req.MaxWait}
 	f.readAll(s.takeChanged(due))
 	if minBytes := min(req.MinBytes, f.room); !f.satisfied(minBytes) && f.wait > 0 && len(s.entries) > 0 {
-		timeout := time.NewTimer(f.wait)
-		defer timeout.Stop()
+		if s.timeout == nil {
+			s.timeout = time.NewTimer(f.wait)
+		} else {
+			s.timeout.Reset(f.wait)
+		}
+		defer s.timeout.Stop()
 		for waiting := true; waiting && !f.satisfied(minBytes); f.readAll(s.takeChanged(due[:0])) {
 			select {
 			case <-s.wake:
-			case <-timeout.C:
+			case <-s.timeout.C:
 				waiting = false
 			case <-ctx.Done():
 				waiting = false

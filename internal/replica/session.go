@@ -14,6 +14,8 @@ type session struct {
 	// carried holds the entries that the next fetch must look at even if nothing
 	// changes. Those that the last one had no room for come first.
 	carried []*fetchEntry
+	// timeout is nil until a fetch has waited.
+	timeout *time.Timer
 
 	// Guarded by the lock of its shard of the cache.
 	id, epoch int32

@@ -44,7 +44,9 @@ type Log struct {
 	// jitter is the part of segment.jitter.ms by which this segment rolls early.
 	jitter float64
 	// cuts counts the times that the end was set, by which a reader knows that its view is stale.
-	cuts   uint64
+	cuts uint64
+	// tail is nil until the last segment is read.
+	tail   *tail
 	damage damage
 	asides []aside
 	// highWatermark is never above the end, nor is the one in the mark once that is synced.

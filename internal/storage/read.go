@@ -48,8 +48,8 @@ func (l *Log) Read(req ReadRequest) (Batches, error) {
 func (l *Log) readSegment(req ReadRequest) (_ Batches, empty bool, _ error) {
 	none := Batches{Next: req.Offset}
 	var v view
-	if found, err := l.viewFor(req, &v); !found {
-		return none, false, err
+	if ready, opened, err := l.beginRead(req, &v); !opened {
+		return ready, false, err
 	}
 	defer v.close()
 	h, err := v.seek(req.Offset)
@@ -74,24 +74,30 @@ func (l *Log) readSegment(req ReadRequest) (_ Batches, empty bool, _ error) {
 	return Batches{Span: v.segment.file.Span(from, v.at.pos-from), Next: v.at.offset}, false, nil
 }
 
-func (l *Log) viewFor(req ReadRequest, v *view) (found bool, err error) {
+// beginRead opens a view, unless the answer is ready without one.
+func (l *Log) beginRead(req ReadRequest, v *view) (ready Batches, opened bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch err := l.usable(); {
-	case err != nil:
-		return false, err
-	case req.Offset < l.offsets.Start || req.Offset > l.offsets.End:
-		return false, kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside partition %s, which runs from %d to %d",
+	none := Batches{Next: req.Offset}
+	if err := l.usable(); err != nil {
+		return none, false, err
+	}
+	if req.Offset < l.offsets.Start || req.Offset > l.offsets.End {
+		return none, false, kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside partition %s, which runs from %d to %d",
 			req.Offset, l.id, l.offsets.Start, l.offsets.End)
-	case req.Offset >= min(req.Limit, l.offsets.End) || req.MaxBytes < record.HeaderSize && !req.AtLeastOne:
-		return false, nil
+	}
+	if rest, found := l.readTail(req); found {
+		return rest, false, nil
+	}
+	if req.Offset >= min(req.Limit, l.offsets.End) || req.MaxBytes < record.HeaderSize && !req.AtLeastOne {
+		return none, false, nil
 	}
 	s := l.segments[l.segmentIndex(req.Offset)]
 	if req.Offset < s.base || req.Offset >= s.end.offset {
-		return false, l.damagedAt(req.Offset)
+		return none, false, l.damagedAt(req.Offset)
 	}
 	v.open(l, s)
-	return true, nil
+	return none, true, nil
 }
 
 // extendTo moves over as many good batches as end at or before limit.

@@ -98,6 +98,14 @@ func latestIn(h record.Batch) int64 {
 	return h.MaxTimestamp()
 }
 
+// currentIntegrity first forgets what was checked, if a span has failed to read the file since.
+func (s *segment) currentIntegrity() *integrity {
+	if s.file.TakeSpanFailure() {
+		s.integrity.forget()
+	}
+	return s.integrity
+}
+
 // retentionMs is the time from which the segment's age counts.
 func (s *segment) retentionMs() int64 {
 	if s.maxTimestamp >= 0 {

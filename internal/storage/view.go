@@ -35,9 +35,7 @@ func (l *Log) segmentIndex(offset int64) int {
 
 // open needs l.mu.
 func (v *view) open(l *Log, s *segment) {
-	if s.file.TakeSpanFailure() {
-		s.integrity.forget()
-	}
+	s.currentIntegrity()
 	*v = view{segment: *s, log: l, original: s, cuts: l.cuts, scanner: newScanner(s.file, boundary{offset: s.base}, s.end, l.epochs)}
 	v.readAhead = nearBytes
 	v.segment.file.Hold()

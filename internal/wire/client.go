@@ -46,6 +46,7 @@ type Client struct {
 	cfg           ClientConfig
 	formatter     *kmsg.RequestFormatter
 	correlationID int32
+	quick         *quickSocket
 	in            *bufio.Reader
 	out, buffer   []byte
 	// filledAt is when a response last needed a fair part of buffer.
@@ -120,7 +121,8 @@ func (c *Client) connect(ctx context.Context) (socket net.Conn, reused bool, err
 	if socket, err = c.cfg.Dial(ctx, c.cfg.Address); err != nil {
 		return nil, false, err
 	}
-	c.in.Reset(newQuickSocket(socket))
+	c.quick = newQuickSocket(socket)
+	c.in.Reset(c.quick)
 	c.mu.Lock()
 	c.socket, closed = socket, c.closed
 	c.mu.Unlock()
@@ -135,7 +137,9 @@ func (c *Client) connect(ctx context.Context) (socket net.Conn, reused bool, err
 func (c *Client) exchange(socket net.Conn, req kmsg.Request) (resp kmsg.Response, heard bool, err error) {
 	c.correlationID++
 	c.out = c.formatter.AppendRequest(c.out[:0], req, c.correlationID)
-	_, err = socket.Write(c.out)
+	if rest := c.out[c.quick.offer(c.out, false):]; len(rest) > 0 {
+		_, err = socket.Write(rest)
+	}
 	if cap(c.out) > freeBytes {
 		c.out = nil
 	}
