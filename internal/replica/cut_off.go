@@ -3,6 +3,7 @@ package replica
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -11,25 +12,26 @@ import (
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
-// contacts holds when each registered broker last began a fetch here.
+// contacts holds when each registered broker last began a fetch here. Every follower's fetch notes that, so it takes no lock.
 type contacts struct {
-	mu   sync.Mutex
-	last map[int32]time.Time
+	// last maps a broker's id to an *atomic.Pointer[time.Time].
+	last sync.Map
 }
 
-func (c *contacts) note(broker int32, now time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.last == nil {
-		c.last = map[int32]time.Time{}
+func (c *contacts) of(broker int32) *atomic.Pointer[time.Time] {
+	found, known := c.last.Load(broker)
+	if !known {
+		found, _ = c.last.LoadOrStore(broker, new(atomic.Pointer[time.Time]))
 	}
-	c.last[broker] = now
+	last, _ := found.(*atomic.Pointer[time.Time])
+	return last
 }
+
+func (c *contacts) note(broker int32, now time.Time) { c.of(broker).Store(&now) }
 
 func (c *contacts) isSilent(broker int32, settings *config.Broker) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return time.Since(c.last[broker]) > settings.Replication.FetchWait+settings.SessionTimeout/2
+	last := c.of(broker).Load()
+	return last == nil || time.Since(*last) > settings.Replication.FetchWait+settings.SessionTimeout/2
 }
 
 // SetCutOff says whether the controller has been out of reach for a whole

@@ -9,6 +9,7 @@ import (
 
 func TestAReaderThatKeepsUpSearchesNoFile(t *testing.T) {
 	simulate(t, 1, func(n *node) {
+		n.start()
 		n.fill(2)
 		var reads int
 		n.sim.SetHook(func(op simdisk.Op) error {
