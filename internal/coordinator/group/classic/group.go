@@ -181,4 +181,3 @@ func (g *Group) Describe() kmsg.DescribeGroupsResponseGroup {
 	}
 	return out
 }
-
