@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,6 +23,13 @@ type osFile struct {
 	*os.File
 	// fd stays valid while File is open, which a Handle's use count ensures.
 	fd int
+	// closed keeps a late read or write off the file that has the number by then.
+	closed atomic.Bool
+}
+
+func (f *osFile) Close() error {
+	f.closed.Store(true)
+	return f.File.Close()
 }
 
 func openOS(name string, flags int) (File, error) {

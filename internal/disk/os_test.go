@@ -81,6 +81,28 @@ func checkContract(t *testing.T, fsys disk.FS, root string) {
 	must(t, f.Close())
 }
 
+func TestAClosedFileLeavesTheNextOwnerOfItsDescriptorAlone(t *testing.T) {
+	fsys, dir := disk.OS{}, t.TempDir()
+	must(t, disk.WriteFile(fsys, filepath.Join(dir, "next"), []byte("sound")))
+	closed, err := fsys.Create(filepath.Join(dir, "closed"))
+	must(t, err)
+	must(t, closed.Close())
+	next, err := fsys.Open(filepath.Join(dir, "next"))
+	must(t, err)
+
+	got := make([]byte, 5)
+	_, err = closed.ReadAt(got, 0)
+	wantError(t, err, fs.ErrClosed)
+	_, err = closed.WriteAt([]byte("stray"), 0)
+	wantError(t, err, fs.ErrClosed)
+	_, err = next.ReadAt(got, -1)
+	equal(t, "a read at -1 fails", err != nil, true)
+	_, err = next.ReadAt(got, 0)
+	must(t, err)
+	equal(t, "the other file", string(got), "sound")
+	must(t, next.Close())
+}
+
 func TestALinkToADirectoryIsListedAsOne(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Symlink(t.TempDir(), filepath.Join(dir, "link")))

@@ -33,20 +33,27 @@ var (
 	noQuickReads atomic.Bool
 )
 
+// mayBeQuick leaves to package os the calls that it would refuse.
+func (f *osFile) mayBeQuick(p []byte, off int64, maxBytes int) bool {
+	return len(p) > 0 && len(p) <= maxBytes && off >= 0 && unsafe.Sizeof(uintptr(0)) == 8 && !f.closed.Load()
+}
+
 func (f *osFile) WriteAt(p []byte, off int64) (int, error) {
-	if len(p) == 0 || len(p) > maxQuickWriteBytes || unsafe.Sizeof(uintptr(0)) < 8 {
+	if !f.mayBeQuick(p, off, maxQuickWriteBytes) {
 		return f.File.WriteAt(p, off)
 	}
 	began, done := time.Since(started), 0
+	var err error
 	if began >= time.Duration(waryUntil.Load()) {
 		if n, _, errno := unix.RawSyscall6(unix.SYS_PWRITE64, uintptr(f.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), uintptr(off), 0, 0); errno == 0 {
 			done = int(n)
+		} else if errno != syscall.EINTR {
+			// A second try could hide it: some file systems report a failed write-back only once.
+			err = pathError("write", f.Name(), errno)
 		}
 	}
-	// The ordinary call names any fault.
 	var n int
-	var err error
-	if done < len(p) {
+	if done < len(p) && err == nil {
 		n, err = f.File.WriteAt(p[done:], off+int64(done))
 	}
 	if ended := time.Since(started); ended-began >= slowWrite {
@@ -56,7 +63,7 @@ func (f *osFile) WriteAt(p []byte, off int64) (int, error) {
 }
 
 func (f *osFile) ReadAt(p []byte, off int64) (int, error) {
-	if len(p) == 0 || len(p) > maxQuickReadBytes || unsafe.Sizeof(uintptr(0)) < 8 || noQuickReads.Load() {
+	if !f.mayBeQuick(p, off, maxQuickReadBytes) || noQuickReads.Load() {
 		return f.File.ReadAt(p, off)
 	}
 	into := unix.Iovec{Base: &p[0]}
