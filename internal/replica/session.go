@@ -16,6 +16,8 @@ type session struct {
 	carried []*fetchEntry
 	// timeout is nil until a fetch has waited.
 	timeout *time.Timer
+	// entryLimit is the most entries that the whole cache may have after this session has grown.
+	entryLimit int
 
 	// Guarded by the lock of its shard of the cache.
 	id, epoch int32

@@ -28,9 +28,11 @@ const (
 	// maxSessionEntries bounds the partitions of all sessions together. A client
 	// that is refused a session goes on with full fetches.
 	maxSessionEntries = 1_000_000
-	// followerSessionSlots are those beyond the setting's, so that consumers cannot take them all.
-	followerSessionSlots = 1000
-	sessionShards        = 64
+	// Followers have this much room beyond the limits, so that consumers cannot take
+	// it all. Without a session, a follower could answer no probe.
+	followerSessionSlots, followerSessionEntries = 1000, 1_000_000
+
+	sessionShards = 64
 )
 
 // sessionCache holds the sessions that outlast a request. A fetch locks only its own session's shard.
@@ -85,7 +87,10 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 		shard.unlock()
 	}
 	s := newSession()
-	if req.SessionEpoch == OpenSession && cacheable && len(req.Partitions) > 0 && c.makeRoom(slots, len(req.Partitions), now) {
+	if s.entryLimit = maxSessionEntries; req.Follower != nil {
+		s.entryLimit += followerSessionEntries
+	}
+	if req.SessionEpoch == OpenSession && cacheable && len(req.Partitions) > 0 && c.makeRoom(slots, len(req.Partitions), s.entryLimit, now) {
 		s.epoch, s.byID, s.busy, s.charged = 1, req.ByID, true, len(req.Partitions)
 		c.add(s, now)
 	}
@@ -124,7 +129,7 @@ func (c *sessionCache) end(s *session, id int32) {
 	}
 	growth := int64(len(s.entries) - s.charged)
 	// Only growth passes the bound, so the session that grew is the one to go.
-	if s.charged = len(s.entries); growth != 0 && c.entries.Add(growth) > maxSessionEntries && growth > 0 {
+	if s.charged = len(s.entries); growth != 0 && c.entries.Add(growth) > int64(s.entryLimit) && growth > 0 {
 		c.remove(shard, s)
 	}
 }
@@ -159,15 +164,15 @@ func (c *sessionCache) remove(shard *sessionShard, s *session) {
 }
 
 // makeRoom charges the cache for one more session, if that fits.
-func (c *sessionCache) makeRoom(slots, entries int, now time.Time) bool {
+func (c *sessionCache) makeRoom(slots, entries, entryLimit int, now time.Time) bool {
 	if takeRoom(&c.count, 1, slots) {
-		if takeRoom(&c.entries, entries, maxSessionEntries) {
+		if takeRoom(&c.entries, entries, entryLimit) {
 			return true
 		}
 		c.count.Add(-1)
 	}
 	since := now.Add(-sessionEvictableAfter)
-	return c.idleSince.Load() < since.UnixNano() && c.removeIdle(since, now) && c.makeRoom(slots, entries, now)
+	return c.idleSince.Load() < since.UnixNano() && c.removeIdle(since, now) && c.makeRoom(slots, entries, entryLimit, now)
 }
 
 func takeRoom(used *atomic.Int64, more, limit int) bool {

@@ -62,6 +62,22 @@ func TestTheSessionThatOutgrowsTheCacheIsTheOneToGo(t *testing.T) {
 	}
 }
 
+// A follower without a session could answer no probe.
+func TestConsumersCannotCrowdOutAFollowersSession(t *testing.T) {
+	c := new(sessionCache)
+	c.entries.Store(maxSessionEntries)
+	var id int32
+	for epoch := range int32(3) {
+		want := FetchPartition{Key: Key{Partition: epoch}}
+		s, got, err := c.begin(&FetchRequest{Follower: &Follower{ID: 2}, SessionID: id, SessionEpoch: epoch, Partitions: []FetchPartition{want}}, 10, time.Now())
+		if id = got; id == 0 || err != nil {
+			t.Fatalf("fetch %d got the session %d and the error %v", epoch, id, err)
+		}
+		s.put(want)
+		c.end(s, id)
+	}
+}
+
 func TestNamesThatNoTopicCanHaveAreNotCached(t *testing.T) {
 	c := new(sessionCache)
 	req := &FetchRequest{Partitions: []FetchPartition{{Key: Key{Topic: strings.Repeat("x", 250)}}}}
