@@ -88,6 +88,10 @@ func TestPlans(t *testing.T) {
 			},
 			Plan{Expire: true, Due: 6, Wait: 5 * time.Millisecond},
 		},
+		"tombstones that a cut has left in the last segment": {
+			func(s *Survey, _ *config.Topic) { s.Cleaned, s.Bound, s.Tombstones = 40, 40, Tombstones{{35, 1}} },
+			Plan{Roll: true, Expire: true, Wait: never},
+		},
 	} {
 		s := Survey{Cleaned: 10, Committed: 40, Segments: []Segment{
 			{0, 10, 900, 1000, 2000}, {10, 20, 100, 3000, 4000}, {20, 30, 100, 5000, 6000}, {30, 40, 5000, 7000, 8000},

@@ -81,6 +81,10 @@ func (s *Survey) Plan(topic *config.Topic, nowMs int64) Plan {
 			p.Due = t.End
 		}
 	}
+	// A cut can leave cleaned records in the last segment, whose tombstones a cleaning would pass over and forget.
+	if last := s.Segments[len(s.Segments)-1]; p.Expire && last.Base < min(s.Cleaned, last.End) {
+		p.Roll = true
+	}
 	return p
 }
 
