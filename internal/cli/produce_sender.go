@@ -36,6 +36,7 @@ type recordSender struct {
 	cluster *cluster
 	client  *kgo.Client
 	retries *retryWatcher
+	gate    roundGate
 
 	round      []numberedRecord
 	roundBytes int
@@ -52,6 +53,7 @@ func newRecordSender(c *cluster, topic string, options []kgo.Opt) (*recordSender
 		kgo.MaxBufferedRecords(maxRoundBytes/recordOverheadBytes+1),
 		kgo.ProducerBatchMaxBytes(maxLineBytes+maxRoundBytes), // What is too large is for the broker to say.
 		kgo.WithLogger(s.retries),
+		kgo.WithHooks(&s.gate),
 	)...)
 	return s, err
 }
@@ -121,10 +123,12 @@ func (s *recordSender) attempt(ctx context.Context, records []numberedRecord) ([
 		return nil, nil
 	}
 	s.retries.reset()
+	s.gate.shut(records)
 	var answers sync.WaitGroup
 	answers.Add(len(records))
 	for i := range records {
-		s.client.Produce(ctx, records[i].Record, func(_ *kgo.Record, err error) {
+		s.client.Produce(ctx, records[i].Record, func(record *kgo.Record, err error) {
+			s.gate.settle(record)
 			records[i].err = err
 			answers.Done()
 		})
