@@ -78,6 +78,8 @@ linters:
             - github.com/klamm-io/klamm/internal/quorum
             - github.com/klamm-io/klamm/internal/storage
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
@@ -99,6 +101,8 @@ linters:
             - github.com/klamm-io/klamm/internal/quorum
             - github.com/klamm-io/klamm/internal/storage
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
@@ -118,6 +122,8 @@ linters:
             - github.com/klamm-io/klamm/internal/quorum
             - github.com/klamm-io/klamm/internal/storage
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
@@ -144,6 +150,8 @@ linters:
             - github.com/klamm-io/klamm/internal/quorum
             - github.com/klamm-io/klamm/internal/storage
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
@@ -161,6 +169,8 @@ linters:
             - github.com/klamm-io/klamm/internal/quorum
             - github.com/klamm-io/klamm/internal/storage
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
@@ -177,6 +187,8 @@ linters:
             - github.com/klamm-io/klamm/internal/quorum
             - github.com/klamm-io/klamm/internal/storage
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
@@ -192,6 +204,8 @@ linters:
             - github.com/klamm-io/klamm/internal/quorum
             - github.com/klamm-io/klamm/internal/storage
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
@@ -205,6 +219,8 @@ linters:
           allow:
             - github.com/klamm-io/klamm/internal/storage
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
@@ -213,10 +229,12 @@ linters:
             - github.com/klamm-io/klamm/internal/version
         wire:
           list-mode: lax
-          files: ["**/internal/wire/**", "!$test"]
+          files: ["**/internal/wire/**", "**/internal/auth/**", "**/internal/quota/**", "!$test"]
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
             - github.com/klamm-io/klamm/internal/metadata
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -24,6 +25,8 @@ type call struct {
 	frame *wire.Request
 	reply *wire.Reply
 	began time.Time
+	// who is the client, also of a request that a broker has forwarded.
+	who *auth.Identity
 	// caller is set if the endpoint is fromMember.
 	caller coordinator.Caller
 	// weight estimates the memory that answering takes.
@@ -38,7 +41,7 @@ type call struct {
 
 // nested returns a call for a request that is answered on the way to this one's reply.
 func (c *call) nested(e *endpoint) *call {
-	return &call{Server: c.Server, endpoint: e, listener: c.listener, frame: c.frame, began: c.began}
+	return &call{Server: c.Server, endpoint: e, listener: c.listener, frame: c.frame, who: c.who, began: c.began}
 }
 
 // heavy reports whether the request holds part of the budget until its handler returns.

@@ -140,7 +140,7 @@ func (s *Server) serves(e *endpoint, l *wire.Listener) bool {
 // Handle implements wire.Handler.
 func (s *Server) Handle(ctx context.Context, frame *wire.Request, reply *wire.Reply) error {
 	e := s.endpointFor(frame.Key)
-	begun := call{Server: s, endpoint: e, listener: frame.Listener, frame: frame, reply: reply, began: time.Now()}
+	begun := call{Server: s, endpoint: e, listener: frame.Listener, frame: frame, reply: reply, who: frame.Identity, began: time.Now()}
 	if e.key == kmsg.Produce && e.hasVersion(frame.Version) {
 		return serveProduce(ctx, &begun)
 	}

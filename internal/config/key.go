@@ -58,6 +58,8 @@ type key struct {
 	form  string
 
 	reach reach
+	// perListener keys may be narrowed to one listener, or to one of its mechanisms.
+	perListener bool
 	// hidden keys are described only when set.
 	hidden bool
 	// parents are the broker keys that give a topic key its value, strongest
@@ -143,6 +145,11 @@ func (k key) shaped(form string, check func(string) error) key {
 
 func (k key) dynamic(r reach) key {
 	k.reach = r
+	return k
+}
+
+func (k key) byListener() key {
+	k.perListener = true
 	return k
 }
 

@@ -28,7 +28,8 @@ type keySet struct {
 var (
 	topicKeys  = sync.OnceValue(func() *keySet { return newKeySet(append(topicAreas(), internalTopicArea())) })
 	brokerKeys = sync.OnceValue(func() *keySet {
-		return newKeySet(slices.Concat(nodeAreas(), topicDefaultAreas(), groupAreas(), clusterAreas(), ignoredAreas(), refusedAreas()))
+		return newKeySet(slices.Concat(nodeAreas(), topicDefaultAreas(), groupAreas(), clusterAreas(),
+			tlsAreas(), saslAreas(), oauthAreas(), kerberosAreas(), accessAreas(), tokenAreas(), ignoredAreas(), refusedAreas()))
 	})
 	groupKeys = sync.OnceValue(func() *keySet { return newKeySet(groupOverrideAreas()) })
 )
@@ -100,7 +101,7 @@ func findBrokerKey(name string) *key {
 	if base := listenerBase(name); base != nil {
 		k := *base
 		k.name = name
-		if k.status == StatusHonoured {
+		if k.status == StatusHonoured && !k.perListener {
 			k.status, k.doc = StatusNotBuilt, base.name+" for one listener."
 		}
 		return &k
@@ -129,7 +130,7 @@ func listenerBase(name string) *key {
 		return k
 	}
 	_, rest, _ = strings.Cut(rest, ".")
-	if k := brokerKeys().byName[rest]; k != nil && k.status == StatusRefused {
+	if k := brokerKeys().byName[rest]; k != nil && (k.perListener || k.status == StatusRefused) {
 		return k
 	}
 	return nil

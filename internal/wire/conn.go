@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/auth"
 )
 
 const (
@@ -32,6 +34,7 @@ type conn struct {
 	quick    *quickSocket
 	in       reader
 	request  Request
+	identity *auth.Identity
 
 	// queue feeds a second goroutine, which exists once a reply has been deferred.
 	queue       chan *Reply
@@ -71,7 +74,7 @@ func (c *conn) serveOne(ctx context.Context) error {
 	}
 	c.request = Request{
 		Listener: c.listener, Key: int16(binary.BigEndian.Uint16(header)), Version: int16(binary.BigEndian.Uint16(header[2:])),
-		ClientID: header[headerBytes:bodyAt], Body: header[bodyAt:], conn: c,
+		ClientID: header[headerBytes:bodyAt], Body: header[bodyAt:], Identity: c.identity, conn: c,
 	}
 	reply := newReply(binary.BigEndian.Uint32(header[4:]))
 	reply.server = c.server

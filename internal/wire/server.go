@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/config"
 )
 
@@ -147,6 +148,7 @@ func (s *Server) start(c *conn) {
 	if remote, ok := c.socket.RemoteAddr().(*net.TCPAddr); ok {
 		addr = remote.AddrPort().Addr().Unmap()
 	}
+	c.identity = &auth.Identity{Principal: auth.Anonymous, Addr: addr.WithZone(""), Listener: c.listener.Name}
 	if err := s.admit(c, addr); err != nil {
 		s.closed(c, err)
 		return

@@ -22,6 +22,8 @@ package wire
 import (
 	"context"
 	"net"
+
+	"github.com/klamm-io/klamm/internal/auth"
 )
 
 // Handler serves requests.
@@ -52,6 +54,8 @@ type Request struct {
 	Listener     *Listener
 	Key, Version int16
 	ClientID     []byte
+	// Identity is the caller. It outlives the request.
+	Identity *auth.Identity
 	// Body follows the client id. In flexible versions it starts with the header's tagged fields.
 	Body []byte
 
