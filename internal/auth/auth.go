@@ -46,9 +46,6 @@ type Login struct {
 	TokenID   string
 	// Expires is when the credential ends, or zero.
 	Expires time.Time
-	// Revoked, if set, reports whether the credential has since been changed or
-	// removed. It is cheap enough to ask before every request.
-	Revoked func() bool
 }
 
 // Conversation is the server's side of one SASL exchange.

@@ -19,14 +19,19 @@ const (
 	LevelSingleBroker Level = 1
 	// LevelReplicated adds what several brokers need, and the settings of groups.
 	LevelReplicated Level = 2
+	// LevelSecured adds ACLs, SCRAM users, delegation tokens and quotas.
+	LevelSecured Level = 3
 	// MaxLevel is the highest that this release reads, and that of a new cluster.
-	MaxLevel = LevelReplicated
+	MaxLevel = LevelSecured
 )
 
 // levelOf returns the lowest level whose readers understand all of a record.
 func levelOf(r *Record) Level {
 	var replicated bool
 	switch r := r.GetKind().(type) {
+	case *metapb.Record_Acl, *metapb.Record_RemovedAcl, *metapb.Record_ScramCredential, *metapb.Record_UsersSeeded,
+		*metapb.Record_DelegationToken, *metapb.Record_RemovedDelegationToken, *metapb.Record_ClientQuotas:
+		return LevelSecured
 	case *metapb.Record_UnregisteredBroker:
 		replicated = true
 	case *metapb.Record_Configs:

@@ -147,6 +147,13 @@ type Record struct {
 	//	*Record_RenewLeaderships
 	//	*Record_Level
 	//	*Record_UnregisteredBroker
+	//	*Record_Acl
+	//	*Record_RemovedAcl
+	//	*Record_ScramCredential
+	//	*Record_DelegationToken
+	//	*Record_RemovedDelegationToken
+	//	*Record_ClientQuotas
+	//	*Record_UsersSeeded
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -288,6 +295,69 @@ func (x *Record) GetUnregisteredBroker() *UnregisteredBroker {
 	return nil
 }
 
+func (x *Record) GetAcl() *ACL {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Acl); ok {
+			return x.Acl
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemovedAcl() *ACL {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_RemovedAcl); ok {
+			return x.RemovedAcl
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetScramCredential() *ScramCredential {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_ScramCredential); ok {
+			return x.ScramCredential
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetDelegationToken() *DelegationToken {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_DelegationToken); ok {
+			return x.DelegationToken
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetRemovedDelegationToken() *RemovedDelegationToken {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_RemovedDelegationToken); ok {
+			return x.RemovedDelegationToken
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetClientQuotas() *ClientQuotas {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_ClientQuotas); ok {
+			return x.ClientQuotas
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetUsersSeeded() *UsersSeeded {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_UsersSeeded); ok {
+			return x.UsersSeeded
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -336,6 +406,34 @@ type Record_UnregisteredBroker struct {
 	UnregisteredBroker *UnregisteredBroker `protobuf:"bytes,11,opt,name=unregistered_broker,json=unregisteredBroker,proto3,oneof"`
 }
 
+type Record_Acl struct {
+	Acl *ACL `protobuf:"bytes,12,opt,name=acl,proto3,oneof"`
+}
+
+type Record_RemovedAcl struct {
+	RemovedAcl *ACL `protobuf:"bytes,13,opt,name=removed_acl,json=removedAcl,proto3,oneof"`
+}
+
+type Record_ScramCredential struct {
+	ScramCredential *ScramCredential `protobuf:"bytes,14,opt,name=scram_credential,json=scramCredential,proto3,oneof"`
+}
+
+type Record_DelegationToken struct {
+	DelegationToken *DelegationToken `protobuf:"bytes,15,opt,name=delegation_token,json=delegationToken,proto3,oneof"`
+}
+
+type Record_RemovedDelegationToken struct {
+	RemovedDelegationToken *RemovedDelegationToken `protobuf:"bytes,16,opt,name=removed_delegation_token,json=removedDelegationToken,proto3,oneof"`
+}
+
+type Record_ClientQuotas struct {
+	ClientQuotas *ClientQuotas `protobuf:"bytes,17,opt,name=client_quotas,json=clientQuotas,proto3,oneof"`
+}
+
+type Record_UsersSeeded struct {
+	UsersSeeded *UsersSeeded `protobuf:"bytes,18,opt,name=users_seeded,json=usersSeeded,proto3,oneof"`
+}
+
 func (*Record_Cluster) isRecord_Kind() {}
 
 func (*Record_Broker) isRecord_Kind() {}
@@ -357,6 +455,20 @@ func (*Record_RenewLeaderships) isRecord_Kind() {}
 func (*Record_Level) isRecord_Kind() {}
 
 func (*Record_UnregisteredBroker) isRecord_Kind() {}
+
+func (*Record_Acl) isRecord_Kind() {}
+
+func (*Record_RemovedAcl) isRecord_Kind() {}
+
+func (*Record_ScramCredential) isRecord_Kind() {}
+
+func (*Record_DelegationToken) isRecord_Kind() {}
+
+func (*Record_RemovedDelegationToken) isRecord_Kind() {}
+
+func (*Record_ClientQuotas) isRecord_Kind() {}
+
+func (*Record_UsersSeeded) isRecord_Kind() {}
 
 // Cluster is the first record of a cluster.
 type Cluster struct {
@@ -1225,6 +1337,516 @@ func (x *ProducerIDs) GetNext() int64 {
 	return 0
 }
 
+// ACL is one rule of access. The numbers are the protocol's, and its text need not be UTF-8.
+type ACL struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ResourceType  int32                  `protobuf:"varint,1,opt,name=resource_type,json=resourceType,proto3" json:"resource_type,omitempty"`
+	ResourceName  []byte                 `protobuf:"bytes,2,opt,name=resource_name,json=resourceName,proto3" json:"resource_name,omitempty"`
+	PatternType   int32                  `protobuf:"varint,3,opt,name=pattern_type,json=patternType,proto3" json:"pattern_type,omitempty"`
+	Principal     []byte                 `protobuf:"bytes,4,opt,name=principal,proto3" json:"principal,omitempty"`
+	Host          []byte                 `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
+	Operation     int32                  `protobuf:"varint,6,opt,name=operation,proto3" json:"operation,omitempty"`
+	Permission    int32                  `protobuf:"varint,7,opt,name=permission,proto3" json:"permission,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ACL) Reset() {
+	*x = ACL{}
+	mi := &file_records_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ACL) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ACL) ProtoMessage() {}
+
+func (x *ACL) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ACL.ProtoReflect.Descriptor instead.
+func (*ACL) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ACL) GetResourceType() int32 {
+	if x != nil {
+		return x.ResourceType
+	}
+	return 0
+}
+
+func (x *ACL) GetResourceName() []byte {
+	if x != nil {
+		return x.ResourceName
+	}
+	return nil
+}
+
+func (x *ACL) GetPatternType() int32 {
+	if x != nil {
+		return x.PatternType
+	}
+	return 0
+}
+
+func (x *ACL) GetPrincipal() []byte {
+	if x != nil {
+		return x.Principal
+	}
+	return nil
+}
+
+func (x *ACL) GetHost() []byte {
+	if x != nil {
+		return x.Host
+	}
+	return nil
+}
+
+func (x *ACL) GetOperation() int32 {
+	if x != nil {
+		return x.Operation
+	}
+	return 0
+}
+
+func (x *ACL) GetPermission() int32 {
+	if x != nil {
+		return x.Permission
+	}
+	return 0
+}
+
+// ScramCredential replaces a user's credential for one mechanism, or with no iterations removes it.
+type ScramCredential struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          []byte                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Mechanism     int32                  `protobuf:"varint,2,opt,name=mechanism,proto3" json:"mechanism,omitempty"`
+	Iterations    int32                  `protobuf:"varint,3,opt,name=iterations,proto3" json:"iterations,omitempty"`
+	Salt          []byte                 `protobuf:"bytes,4,opt,name=salt,proto3" json:"salt,omitempty"`
+	StoredKey     []byte                 `protobuf:"bytes,5,opt,name=stored_key,json=storedKey,proto3" json:"stored_key,omitempty"`
+	ServerKey     []byte                 `protobuf:"bytes,6,opt,name=server_key,json=serverKey,proto3" json:"server_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScramCredential) Reset() {
+	*x = ScramCredential{}
+	mi := &file_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScramCredential) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScramCredential) ProtoMessage() {}
+
+func (x *ScramCredential) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScramCredential.ProtoReflect.Descriptor instead.
+func (*ScramCredential) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ScramCredential) GetUser() []byte {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *ScramCredential) GetMechanism() int32 {
+	if x != nil {
+		return x.Mechanism
+	}
+	return 0
+}
+
+func (x *ScramCredential) GetIterations() int32 {
+	if x != nil {
+		return x.Iterations
+	}
+	return 0
+}
+
+func (x *ScramCredential) GetSalt() []byte {
+	if x != nil {
+		return x.Salt
+	}
+	return nil
+}
+
+func (x *ScramCredential) GetStoredKey() []byte {
+	if x != nil {
+		return x.StoredKey
+	}
+	return nil
+}
+
+func (x *ScramCredential) GetServerKey() []byte {
+	if x != nil {
+		return x.ServerKey
+	}
+	return nil
+}
+
+// UsersSeeded says that the cluster has had SCRAM users, so that one who was deleted is not seeded again.
+type UsersSeeded struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UsersSeeded) Reset() {
+	*x = UsersSeeded{}
+	mi := &file_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UsersSeeded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UsersSeeded) ProtoMessage() {}
+
+func (x *UsersSeeded) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UsersSeeded.ProtoReflect.Descriptor instead.
+func (*UsersSeeded) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{18}
+}
+
+// DelegationToken replaces a token. Its HMAC is derived, and never stored.
+type DelegationToken struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Owner         []byte                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Requester     []byte                 `protobuf:"bytes,3,opt,name=requester,proto3" json:"requester,omitempty"`
+	Renewers      [][]byte               `protobuf:"bytes,4,rep,name=renewers,proto3" json:"renewers,omitempty"`
+	IssuedMs      int64                  `protobuf:"varint,5,opt,name=issued_ms,json=issuedMs,proto3" json:"issued_ms,omitempty"`
+	ExpiresMs     int64                  `protobuf:"varint,6,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"`
+	MaxMs         int64                  `protobuf:"varint,7,opt,name=max_ms,json=maxMs,proto3" json:"max_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DelegationToken) Reset() {
+	*x = DelegationToken{}
+	mi := &file_records_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DelegationToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DelegationToken) ProtoMessage() {}
+
+func (x *DelegationToken) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DelegationToken.ProtoReflect.Descriptor instead.
+func (*DelegationToken) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DelegationToken) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *DelegationToken) GetOwner() []byte {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *DelegationToken) GetRequester() []byte {
+	if x != nil {
+		return x.Requester
+	}
+	return nil
+}
+
+func (x *DelegationToken) GetRenewers() [][]byte {
+	if x != nil {
+		return x.Renewers
+	}
+	return nil
+}
+
+func (x *DelegationToken) GetIssuedMs() int64 {
+	if x != nil {
+		return x.IssuedMs
+	}
+	return 0
+}
+
+func (x *DelegationToken) GetExpiresMs() int64 {
+	if x != nil {
+		return x.ExpiresMs
+	}
+	return 0
+}
+
+func (x *DelegationToken) GetMaxMs() int64 {
+	if x != nil {
+		return x.MaxMs
+	}
+	return 0
+}
+
+type RemovedDelegationToken struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemovedDelegationToken) Reset() {
+	*x = RemovedDelegationToken{}
+	mi := &file_records_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemovedDelegationToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemovedDelegationToken) ProtoMessage() {}
+
+func (x *RemovedDelegationToken) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemovedDelegationToken.ProtoReflect.Descriptor instead.
+func (*RemovedDelegationToken) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RemovedDelegationToken) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// ClientQuotas replaces all quotas of one entity.
+type ClientQuotas struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entity        []*QuotaEntity         `protobuf:"bytes,1,rep,name=entity,proto3" json:"entity,omitempty"`
+	Values        []*QuotaValue          `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClientQuotas) Reset() {
+	*x = ClientQuotas{}
+	mi := &file_records_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClientQuotas) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClientQuotas) ProtoMessage() {}
+
+func (x *ClientQuotas) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClientQuotas.ProtoReflect.Descriptor instead.
+func (*ClientQuotas) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ClientQuotas) GetEntity() []*QuotaEntity {
+	if x != nil {
+		return x.Entity
+	}
+	return nil
+}
+
+func (x *ClientQuotas) GetValues() []*QuotaValue {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+type QuotaEntity struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Type  string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	// Absent for the default of its type.
+	Name          []byte `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuotaEntity) Reset() {
+	*x = QuotaEntity{}
+	mi := &file_records_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuotaEntity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuotaEntity) ProtoMessage() {}
+
+func (x *QuotaEntity) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuotaEntity.ProtoReflect.Descriptor instead.
+func (*QuotaEntity) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *QuotaEntity) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *QuotaEntity) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+type QuotaValue struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value         float64                `protobuf:"fixed64,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuotaValue) Reset() {
+	*x = QuotaValue{}
+	mi := &file_records_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuotaValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuotaValue) ProtoMessage() {}
+
+func (x *QuotaValue) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuotaValue.ProtoReflect.Descriptor instead.
+func (*QuotaValue) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *QuotaValue) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *QuotaValue) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
 var File_records_proto protoreflect.FileDescriptor
 
 const file_records_proto_rawDesc = "" +
@@ -1235,7 +1857,7 @@ const file_records_proto_rawDesc = "" +
 	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"V\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x120\n" +
-	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xcf\x05\n" +
+	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xb7\t\n" +
 	"\x06Record\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x17.klamm.metadata.ClusterH\x00R\acluster\x120\n" +
 	"\x06broker\x18\x02 \x01(\v2\x16.klamm.metadata.BrokerH\x00R\x06broker\x12-\n" +
@@ -1248,7 +1870,15 @@ const file_records_proto_rawDesc = "" +
 	"\x11renew_leaderships\x18\t \x01(\v2 .klamm.metadata.RenewLeadershipsH\x00R\x10renewLeaderships\x12-\n" +
 	"\x05level\x18\n" +
 	" \x01(\v2\x15.klamm.metadata.LevelH\x00R\x05level\x12U\n" +
-	"\x13unregistered_broker\x18\v \x01(\v2\".klamm.metadata.UnregisteredBrokerH\x00R\x12unregisteredBrokerB\x06\n" +
+	"\x13unregistered_broker\x18\v \x01(\v2\".klamm.metadata.UnregisteredBrokerH\x00R\x12unregisteredBroker\x12'\n" +
+	"\x03acl\x18\f \x01(\v2\x13.klamm.metadata.ACLH\x00R\x03acl\x126\n" +
+	"\vremoved_acl\x18\r \x01(\v2\x13.klamm.metadata.ACLH\x00R\n" +
+	"removedAcl\x12L\n" +
+	"\x10scram_credential\x18\x0e \x01(\v2\x1f.klamm.metadata.ScramCredentialH\x00R\x0fscramCredential\x12L\n" +
+	"\x10delegation_token\x18\x0f \x01(\v2\x1f.klamm.metadata.DelegationTokenH\x00R\x0fdelegationToken\x12b\n" +
+	"\x18removed_delegation_token\x18\x10 \x01(\v2&.klamm.metadata.RemovedDelegationTokenH\x00R\x16removedDelegationToken\x12C\n" +
+	"\rclient_quotas\x18\x11 \x01(\v2\x1c.klamm.metadata.ClientQuotasH\x00R\fclientQuotas\x12@\n" +
+	"\fusers_seeded\x18\x12 \x01(\v2\x1b.klamm.metadata.UsersSeededH\x00R\vusersSeededB\x06\n" +
 	"\x04kind\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x8a\x03\n" +
@@ -1312,7 +1942,51 @@ const file_records_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"!\n" +
 	"\vProducerIDs\x12\x12\n" +
-	"\x04next\x18\x01 \x01(\x03R\x04nextB4Z2github.com/klamm-io/klamm/internal/metadata/metapbb\x06proto3"
+	"\x04next\x18\x01 \x01(\x03R\x04next\"\xe2\x01\n" +
+	"\x03ACL\x12#\n" +
+	"\rresource_type\x18\x01 \x01(\x05R\fresourceType\x12#\n" +
+	"\rresource_name\x18\x02 \x01(\fR\fresourceName\x12!\n" +
+	"\fpattern_type\x18\x03 \x01(\x05R\vpatternType\x12\x1c\n" +
+	"\tprincipal\x18\x04 \x01(\fR\tprincipal\x12\x12\n" +
+	"\x04host\x18\x05 \x01(\fR\x04host\x12\x1c\n" +
+	"\toperation\x18\x06 \x01(\x05R\toperation\x12\x1e\n" +
+	"\n" +
+	"permission\x18\a \x01(\x05R\n" +
+	"permission\"\xb5\x01\n" +
+	"\x0fScramCredential\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\fR\x04user\x12\x1c\n" +
+	"\tmechanism\x18\x02 \x01(\x05R\tmechanism\x12\x1e\n" +
+	"\n" +
+	"iterations\x18\x03 \x01(\x05R\n" +
+	"iterations\x12\x12\n" +
+	"\x04salt\x18\x04 \x01(\fR\x04salt\x12\x1d\n" +
+	"\n" +
+	"stored_key\x18\x05 \x01(\fR\tstoredKey\x12\x1d\n" +
+	"\n" +
+	"server_key\x18\x06 \x01(\fR\tserverKey\"\r\n" +
+	"\vUsersSeeded\"\xc4\x01\n" +
+	"\x0fDelegationToken\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\fR\x05owner\x12\x1c\n" +
+	"\trequester\x18\x03 \x01(\fR\trequester\x12\x1a\n" +
+	"\brenewers\x18\x04 \x03(\fR\brenewers\x12\x1b\n" +
+	"\tissued_ms\x18\x05 \x01(\x03R\bissuedMs\x12\x1d\n" +
+	"\n" +
+	"expires_ms\x18\x06 \x01(\x03R\texpiresMs\x12\x15\n" +
+	"\x06max_ms\x18\a \x01(\x03R\x05maxMs\"(\n" +
+	"\x16RemovedDelegationToken\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"w\n" +
+	"\fClientQuotas\x123\n" +
+	"\x06entity\x18\x01 \x03(\v2\x1b.klamm.metadata.QuotaEntityR\x06entity\x122\n" +
+	"\x06values\x18\x02 \x03(\v2\x1a.klamm.metadata.QuotaValueR\x06values\"C\n" +
+	"\vQuotaEntity\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x17\n" +
+	"\x04name\x18\x02 \x01(\fH\x00R\x04name\x88\x01\x01B\a\n" +
+	"\x05_name\"4\n" +
+	"\n" +
+	"QuotaValue\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05valueB4Z2github.com/klamm-io/klamm/internal/metadata/metapbb\x06proto3"
 
 var (
 	file_records_proto_rawDescOnce sync.Once
@@ -1326,24 +2000,32 @@ func file_records_proto_rawDescGZIP() []byte {
 	return file_records_proto_rawDescData
 }
 
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_records_proto_goTypes = []any{
-	(*Batch)(nil),               // 0: klamm.metadata.Batch
-	(*Snapshot)(nil),            // 1: klamm.metadata.Snapshot
-	(*Record)(nil),              // 2: klamm.metadata.Record
-	(*Cluster)(nil),             // 3: klamm.metadata.Cluster
-	(*Broker)(nil),              // 4: klamm.metadata.Broker
-	(*UnregisteredBroker)(nil),  // 5: klamm.metadata.UnregisteredBroker
-	(*Level)(nil),               // 6: klamm.metadata.Level
-	(*Endpoint)(nil),            // 7: klamm.metadata.Endpoint
-	(*Topic)(nil),               // 8: klamm.metadata.Topic
-	(*Partition)(nil),           // 9: klamm.metadata.Partition
-	(*RenewLeaderships)(nil),    // 10: klamm.metadata.RenewLeaderships
-	(*DeletedTopic)(nil),        // 11: klamm.metadata.DeletedTopic
-	(*ForgetDeletedTopics)(nil), // 12: klamm.metadata.ForgetDeletedTopics
-	(*Configs)(nil),             // 13: klamm.metadata.Configs
-	(*Config)(nil),              // 14: klamm.metadata.Config
-	(*ProducerIDs)(nil),         // 15: klamm.metadata.ProducerIDs
+	(*Batch)(nil),                  // 0: klamm.metadata.Batch
+	(*Snapshot)(nil),               // 1: klamm.metadata.Snapshot
+	(*Record)(nil),                 // 2: klamm.metadata.Record
+	(*Cluster)(nil),                // 3: klamm.metadata.Cluster
+	(*Broker)(nil),                 // 4: klamm.metadata.Broker
+	(*UnregisteredBroker)(nil),     // 5: klamm.metadata.UnregisteredBroker
+	(*Level)(nil),                  // 6: klamm.metadata.Level
+	(*Endpoint)(nil),               // 7: klamm.metadata.Endpoint
+	(*Topic)(nil),                  // 8: klamm.metadata.Topic
+	(*Partition)(nil),              // 9: klamm.metadata.Partition
+	(*RenewLeaderships)(nil),       // 10: klamm.metadata.RenewLeaderships
+	(*DeletedTopic)(nil),           // 11: klamm.metadata.DeletedTopic
+	(*ForgetDeletedTopics)(nil),    // 12: klamm.metadata.ForgetDeletedTopics
+	(*Configs)(nil),                // 13: klamm.metadata.Configs
+	(*Config)(nil),                 // 14: klamm.metadata.Config
+	(*ProducerIDs)(nil),            // 15: klamm.metadata.ProducerIDs
+	(*ACL)(nil),                    // 16: klamm.metadata.ACL
+	(*ScramCredential)(nil),        // 17: klamm.metadata.ScramCredential
+	(*UsersSeeded)(nil),            // 18: klamm.metadata.UsersSeeded
+	(*DelegationToken)(nil),        // 19: klamm.metadata.DelegationToken
+	(*RemovedDelegationToken)(nil), // 20: klamm.metadata.RemovedDelegationToken
+	(*ClientQuotas)(nil),           // 21: klamm.metadata.ClientQuotas
+	(*QuotaEntity)(nil),            // 22: klamm.metadata.QuotaEntity
+	(*QuotaValue)(nil),             // 23: klamm.metadata.QuotaValue
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: klamm.metadata.Batch.records:type_name -> klamm.metadata.Record
@@ -1359,13 +2041,22 @@ var file_records_proto_depIdxs = []int32{
 	10, // 10: klamm.metadata.Record.renew_leaderships:type_name -> klamm.metadata.RenewLeaderships
 	6,  // 11: klamm.metadata.Record.level:type_name -> klamm.metadata.Level
 	5,  // 12: klamm.metadata.Record.unregistered_broker:type_name -> klamm.metadata.UnregisteredBroker
-	7,  // 13: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
-	14, // 14: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	16, // 13: klamm.metadata.Record.acl:type_name -> klamm.metadata.ACL
+	16, // 14: klamm.metadata.Record.removed_acl:type_name -> klamm.metadata.ACL
+	17, // 15: klamm.metadata.Record.scram_credential:type_name -> klamm.metadata.ScramCredential
+	19, // 16: klamm.metadata.Record.delegation_token:type_name -> klamm.metadata.DelegationToken
+	20, // 17: klamm.metadata.Record.removed_delegation_token:type_name -> klamm.metadata.RemovedDelegationToken
+	21, // 18: klamm.metadata.Record.client_quotas:type_name -> klamm.metadata.ClientQuotas
+	18, // 19: klamm.metadata.Record.users_seeded:type_name -> klamm.metadata.UsersSeeded
+	7,  // 20: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
+	14, // 21: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
+	22, // 22: klamm.metadata.ClientQuotas.entity:type_name -> klamm.metadata.QuotaEntity
+	23, // 23: klamm.metadata.ClientQuotas.values:type_name -> klamm.metadata.QuotaValue
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -1385,19 +2076,27 @@ func file_records_proto_init() {
 		(*Record_RenewLeaderships)(nil),
 		(*Record_Level)(nil),
 		(*Record_UnregisteredBroker)(nil),
+		(*Record_Acl)(nil),
+		(*Record_RemovedAcl)(nil),
+		(*Record_ScramCredential)(nil),
+		(*Record_DelegationToken)(nil),
+		(*Record_RemovedDelegationToken)(nil),
+		(*Record_ClientQuotas)(nil),
+		(*Record_UsersSeeded)(nil),
 	}
 	file_records_proto_msgTypes[13].OneofWrappers = []any{
 		(*Configs_TopicId)(nil),
 		(*Configs_NodeId)(nil),
 		(*Configs_GroupId)(nil),
 	}
+	file_records_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
