@@ -57,7 +57,8 @@ func withRequestTimeout(ctx context.Context, req kmsg.Request) (context.Context,
 func (c *call) askController(ctx context.Context, req kmsg.Request) kmsg.Response {
 	asking, cancel := withRequestTimeout(ctx, req)
 	defer cancel()
-	answer, err := c.Link.Forward(asking, req, func(ctx context.Context) (link.Answer, error) { return c.answerHere(ctx, req) })
+	origin := link.Origin{Who: c.who, ClientID: c.clientID, Own: c.own}
+	answer, err := c.Link.Forward(asking, req, origin, func(ctx context.Context) (link.Answer, error) { return c.answerHere(ctx, req) })
 	if err != nil {
 		c.refusal, c.messageBytes = err, 0
 		return c.endpoint.admin(ctx, c, req)
@@ -74,7 +75,7 @@ func (c *call) askController(ctx context.Context, req kmsg.Request) kmsg.Respons
 func (c *call) answerHere(ctx context.Context, req kmsg.Request) (link.Answer, error) {
 	ctx, cancel := withRequestTimeout(ctx, req)
 	defer cancel()
-	c.refusal, c.messageBytes = nil, 0
+	c.refusal, c.messageBytes = c.tooEarly(), 0
 	if leader, _ := c.Quorum.Leader(); !leader.Leading || c.Controller == nil {
 		c.refusal = c.notController()
 	}

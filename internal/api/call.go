@@ -27,6 +27,8 @@ type call struct {
 	began time.Time
 	// who is the client, also of a request that a broker has forwarded.
 	who *auth.Identity
+	// clientID is who's. It is set only if the request may lead to one that the active controller answers.
+	clientID string
 	// caller is set if the endpoint is fromMember.
 	caller coordinator.Caller
 	// weight estimates the memory that answering takes.
@@ -37,11 +39,13 @@ type call struct {
 	refusal error
 	// forwarded is set if the request came in an envelope.
 	forwarded bool
+	// own is set if the request is the node's and not its client's, and so needs no permission.
+	own bool
 }
 
 // nested returns a call for a request that is answered on the way to this one's reply.
 func (c *call) nested(e *endpoint) *call {
-	return &call{Server: c.Server, endpoint: e, listener: c.listener, frame: c.frame, who: c.who, began: c.began}
+	return &call{Server: c.Server, endpoint: e, listener: c.listener, frame: c.frame, who: c.who, clientID: c.clientID, began: c.began}
 }
 
 // heavy reports whether the request holds part of the budget until its handler returns.
@@ -71,6 +75,9 @@ func (c *call) decodeInto(ctx context.Context, req kmsg.Request, frame []byte) e
 	if c.weight = weight; c.endpoint.admin != nil && !c.listener.Controller {
 		// Forwarding encodes the request again, with any unknown tagged fields, which point into these bytes.
 		body = bytes.Clone(body)
+	}
+	if !c.forwarded && (c.endpoint.admin != nil || c.endpoint.key == kmsg.Metadata) {
+		c.clientID = string(c.frame.ClientID)
 	}
 	if c.endpoint.fromMember {
 		body, c.caller = bytes.Clone(body), callerOf(c.frame)

@@ -17,6 +17,10 @@ func handleEnvelope(ctx context.Context, c *call, req *kmsg.EnvelopeRequest, res
 }
 
 func (c *call) answerEnclosed(ctx context.Context, enclosed link.Enclosed) (link.Answer, error) {
+	// Whoever may send an envelope can speak for any principal.
+	if err := c.needCluster(kmsg.ACLOperationClusterAction); err != nil {
+		return link.Answer{}, err
+	}
 	e := c.endpointFor(enclosed.Key)
 	switch {
 	case e == nil || e.admin == nil:
@@ -25,7 +29,10 @@ func (c *call) answerEnclosed(ctx context.Context, enclosed link.Enclosed) (link
 		return link.Answer{}, kafkaerr.New(kerr.UnsupportedVersion, "the controller does not serve version %d of %s", enclosed.Version, e.name)
 	}
 	inner := c.nested(e)
-	inner.forwarded = true
+	inner.forwarded, inner.clientID, inner.own = true, enclosed.ClientID, enclosed.Own
+	if enclosed.Who != nil {
+		inner.who = enclosed.Who
+	}
 	defer inner.releaseBudget()
 	req, err := inner.decode(ctx, enclosed.Version, enclosed.Body)
 	switch {

@@ -8,6 +8,7 @@ import (
 type metrics struct {
 	seconds *prometheus.HistogramVec
 	errors  *prometheus.CounterVec
+	denials *prometheus.CounterVec
 }
 
 func newMetrics(registry prometheus.Registerer) metrics {
@@ -20,5 +21,8 @@ func newMetrics(registry prometheus.Registerer) metrics {
 		errors: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "klamm_request_errors_total", Help: "Error codes in replies.",
 		}, []string{"api", "error"}),
+		denials: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "klamm_authorization_denials_total", Help: "Operations that callers asked for and the ACLs refused.",
+		}, []string{"resource_type", "operation"}),
 	}
 }

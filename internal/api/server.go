@@ -25,6 +25,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/klamm-io/klamm/internal/auth/acl"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
@@ -68,6 +69,8 @@ type Config struct {
 	// Controller is nil unless the node is a controller.
 	Controller *controller.Controller
 	Link       *link.Link
+	// Authorizer is nil if everyone may do everything.
+	Authorizer *acl.Authorizer
 	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
 	Replicas *replica.Manager
 	Groups   *group.Service

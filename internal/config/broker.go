@@ -45,6 +45,7 @@ type Broker struct {
 	Groups                  GroupSettings
 	OffsetsTopic            InternalTopic
 	Transactions            TransactionSettings
+	Access                  Access
 
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool

@@ -100,6 +100,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		AutoLeaderRebalance:     r.bool("auto.leader.rebalance.enable"),
 		LeaderRebalanceInterval: r.seconds("leader.imbalance.check.interval.seconds"),
 		Replication:             newReplicationSettings(r),
+		Access:                  newAccess(r),
 		Cleaner:                 newCleanerSettings(r),
 		Groups:                  newGroupSettings(r),
 		Transactions:            s.newTransactionSettings(r),

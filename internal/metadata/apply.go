@@ -68,6 +68,10 @@ func (e *editor) apply(r *Record) error {
 		e.forgetDeleted(r.ForgetDeletedTopics.GetThrough())
 	case *metapb.Record_Configs:
 		return e.configs(r.Configs)
+	case *metapb.Record_Acl:
+		return e.acl(r.Acl, true)
+	case *metapb.Record_RemovedAcl:
+		return e.acl(r.RemovedAcl, false)
 	case *metapb.Record_ProducerIds:
 		return e.producerIDs(r.ProducerIds.GetNext())
 	default:

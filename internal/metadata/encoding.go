@@ -46,6 +46,9 @@ func (m *Image) EncodeSnapshot() ([]byte, error) {
 	for id, configs := range m.ConfiguredGroups() {
 		records = append(records, GroupConfigsRecord(id, configs))
 	}
+	for a := range m.ACLs.All() {
+		records = append(records, ACLRecord(a))
+	}
 	for t := range m.Topics() {
 		records = append(records, TopicRecords(t)...)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/klamm-io/klamm/internal/api"
+	"github.com/klamm-io/klamm/internal/auth/acl"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
@@ -70,6 +71,8 @@ type Node struct {
 	quorum    *quorum.Quorum
 	link      *link.Link
 	server    *wire.Server
+	// authorizer is nil if everyone may do everything.
+	authorizer *acl.Authorizer
 	// controller is nil without the controller role, and the others without the broker role.
 	controller  *controller.Controller
 	replicas    *replica.Manager
@@ -100,6 +103,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	n := &Node{cfg: cfg, metrics: prometheus.NewRegistry(), feed: metadata.NewFeed(), stopped: make(chan struct{})}
 	n.life, n.end = context.WithCancelCause(context.Background())
 	n.resolveSettings(config.Dynamic{})
+	n.authorizer = acl.New(n.broker().Access, n.feed)
 	for _, notice := range cfg.Settings.Notices() {
 		cfg.Logger.Warn(notice)
 	}
@@ -176,7 +180,7 @@ func (n *Node) assemble(context.Context) error {
 	limit := disk.OpenFileLimit()
 	n.server = wire.NewServer(wire.Config{
 		Handler: api.New(api.Config{
-			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link,
+			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Authorizer: n.authorizer,
 			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
 		Settings: n.broker, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),

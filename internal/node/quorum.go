@@ -79,6 +79,7 @@ func (n *Node) catchUp(ctx context.Context) error {
 	if err := n.quorum.CatchUp(ctx); err != nil {
 		return fmt.Errorf("waiting for the metadata quorum: %w", err)
 	}
+	n.authorizer.Loaded()
 	return n.claimDir()
 }
 

@@ -17,7 +17,7 @@ import (
 // node acts on it. Either count may be -1 for the default.
 func (n *Node) CreateTopic(ctx context.Context, name string, partitions int32, replicas int16) error {
 	request := &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas}}}
-	answer, err := n.link.Forward(ctx, request, func(ctx context.Context) (link.Answer, error) {
+	answer, err := n.link.Forward(ctx, request, link.Origin{Own: true}, func(ctx context.Context) (link.Answer, error) {
 		results, err := controller.Run(ctx, n.controller, controller.CreateTopics{
 			Topics: []controller.NewTopic{{Name: name, Partitions: partitions, ReplicationFactor: replicas}},
 		})

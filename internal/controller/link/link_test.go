@@ -173,7 +173,7 @@ func TestHeartbeatsPassStuckCalls(t *testing.T) {
 		})
 		r.elect(1)
 		for range 20 {
-			go func() { _, _ = r.Forward(t.Context(), &kmsg.CreateTopicsRequest{}, nil) }()
+			go func() { _, _ = r.Forward(t.Context(), &kmsg.CreateTopicsRequest{}, Origin{}, nil) }()
 			go func() { _, _ = r.AlterISR(t.Context(), controller.AlterISR{}) }()
 		}
 		synctest.Wait()

@@ -22,6 +22,12 @@ const (
 	cleanedThroughTag = 10003
 	minInSyncTag      = 10004
 	durabilityTag     = 10005
+
+	// These complete an envelope's Origin.
+	listenerTag  = 10006
+	mechanismTag = 10007
+	tokenIDTag   = 10008
+	ownTag       = 10009
 )
 
 func tag(tags *kmsg.Tags, key uint32) (value []byte) {

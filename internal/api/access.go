@@ -1,0 +1,80 @@
+package api
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// unchecked reports whether the call may do everything.
+func (c *call) unchecked() bool { return c.Authorizer == nil || c.own }
+
+// sees is may in silence, for filtering a list and for a check that has a fall-back.
+func (c *call) sees(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	return c.unchecked() || c.Authorizer.Allows(c.who, op, kind, name)
+}
+
+// may reports whether the caller may do something that it has asked for.
+func (c *call) may(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	return c.sees(op, kind, name) || c.deny(op, kind, name)
+}
+
+// mayAny reports whether the caller may do something to some resource of a kind.
+func (c *call) mayAny(op kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
+	return c.unchecked() || c.Authorizer.AllowsAny(c.who, op, kind) || c.deny(op, kind, "")
+}
+
+// deny notes a denial, and returns false.
+func (c *call) deny(op kmsg.ACLOperation, kind kmsg.ACLResourceType, _ string) bool {
+	c.metrics.denials.WithLabelValues(kind.String(), op.String()).Inc()
+	return false
+}
+
+// need is may, as the error that Kafka has for the kind of resource.
+func (c *call) need(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) error {
+	if c.sees(op, kind, name) {
+		return nil
+	}
+	if err := c.tooEarly(); err != nil {
+		return err
+	}
+	c.deny(op, kind, name)
+	// The name stays out of the message, since the caller may have given only an id.
+	return kafkaerr.New(denialOf(kind), "%s is not allowed %s on this %s", c.who.Principal, op, kind)
+}
+
+func (c *call) needCluster(op kmsg.ACLOperation) error {
+	return c.need(op, kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
+}
+
+// tooEarly returns an error worth retrying if the node cannot tell yet what the
+// caller may do. Only controller listeners are open by then.
+func (c *call) tooEarly() error {
+	if c.unchecked() || c.Authorizer.Knows(c.who) {
+		return nil
+	}
+	return kafkaerr.New(kerr.NotController, "node %d has not loaded the ACLs yet, and until then serves only super.users, which does not list %s",
+		c.nodeID, c.who.Principal)
+}
+
+func denialOf(kind kmsg.ACLResourceType) *kerr.Error {
+	switch kind {
+	case kmsg.ACLResourceTypeTopic:
+		return kerr.TopicAuthorizationFailed
+	case kmsg.ACLResourceTypeGroup:
+		return kerr.GroupAuthorizationFailed
+	case kmsg.ACLResourceTypeTransactionalId:
+		return kerr.TransactionalIDAuthorizationFailed
+	case kmsg.ACLResourceTypeDelegationToken, kmsg.ACLResourceTypeUser:
+		return kerr.DelegationTokenAuthorizationFailed
+	default:
+		return kerr.ClusterAuthorizationFailed
+	}
+}
+
+// operations returns the authorized-operations field of a resource.
+func (c *call) operations(kind kmsg.ACLResourceType, name string) int32 {
+	return int32(c.Authorizer.Operations(c.who, kind, name))
+}
