@@ -29,6 +29,8 @@ const (
 	anyScope
 	nodeOnly
 	clusterOnly
+	// listenerOnly keys need a listener's prefix, and one node.
+	listenerOnly
 )
 
 // Defaults that recur in the table.

@@ -41,7 +41,7 @@ func Reference() string {
 	return p.String()
 }
 
-var reachNames = [...]string{readOnly: "", anyScope: "yes", nodeOnly: "node only", clusterOnly: "cluster only"}
+var reachNames = [...]string{readOnly: "", anyScope: "yes", nodeOnly: "node only", clusterOnly: "cluster only", listenerOnly: "by listener"}
 
 type page struct{ strings.Builder }
 
