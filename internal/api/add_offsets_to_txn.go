@@ -16,6 +16,12 @@ var addOffsetsToTxnLayout = layout{text(), fixed(10), text()}
 
 // A client sends this before it looks for the group's coordinator, so the topic of offsets may not exist yet.
 func handleAddOffsetsToTxn(ctx context.Context, c *call, req *kmsg.AddOffsetsToTxnRequest, resp *kmsg.AddOffsetsToTxnResponse) {
+	if resp.ErrorCode = c.code(c.needTransaction(kmsg.ACLOperationWrite, req.TransactionalID)); resp.ErrorCode != 0 {
+		return
+	}
+	if resp.ErrorCode = c.code(c.needGroup(kmsg.ACLOperationRead, req.Group)); resp.ErrorCode != 0 {
+		return
+	}
 	topic, err := c.needInternalTopic(ctx, group.Topic)
 	if err == nil {
 		offsets := txn.Partition{Topic: group.Topic, Index: coordinator.ShardOf(req.Group, len(topic.Partitions))}

@@ -11,10 +11,25 @@ var consumerGroupHeartbeatLayout = layout{
 }
 
 func handleConsumerGroupHeartbeat(ctx context.Context, c *call, req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) {
-	if resp.ErrorCode, resp.ErrorMessage = c.explain(c.checkConsumerProtocol()); resp.ErrorCode != 0 {
+	if resp.ErrorCode, resp.ErrorMessage = c.explain(c.checkConsumer(req)); resp.ErrorCode != 0 {
 		return
 	}
-	*resp = *c.Groups.ConsumerHeartbeat(ctx, c.caller, req)
+	*resp = *c.Groups.ConsumerHeartbeat(ctx, c.caller, c.seesTopic, req)
 	resp.Version = req.Version
 	c.count(resp.ErrorCode)
+}
+
+func (c *call) checkConsumer(req *kmsg.ConsumerGroupHeartbeatRequest) error {
+	if err := c.checkConsumerProtocol(); err != nil {
+		return err
+	}
+	if err := c.needGroup(kmsg.ACLOperationRead, req.Group); err != nil {
+		return err
+	}
+	for _, name := range req.SubscribedTopicNames {
+		if err := c.needTopic(kmsg.ACLOperationDescribe, topicRef{name: name}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -16,7 +16,11 @@ func handleDeleteRecords(ctx context.Context, c *call, req *kmsg.DeleteRecordsRe
 	ctx, cancel := context.WithTimeout(ctx, timeout(req.TimeoutMillis))
 	defer cancel()
 	written := barrier{}
-	for _, topic := range req.Topics {
+	denials := make([]error, len(req.Topics))
+	for i, topic := range req.Topics {
+		if denials[i] = c.needTopic(kmsg.ACLOperationDelete, topicRef{name: topic.Topic}); denials[i] != nil {
+			continue
+		}
 		for _, ask := range topic.Partitions {
 			written.add(c, topic.Topic, ask.Partition)
 		}
@@ -28,6 +32,10 @@ func handleDeleteRecords(ctx context.Context, c *call, req *kmsg.DeleteRecordsRe
 		results := make([]kmsg.DeleteRecordsResponseTopicPartition, len(topic.Partitions))
 		resp.Topics[i].Topic, resp.Topics[i].Partitions = topic.Topic, results
 		for j, ask := range topic.Partitions {
+			if denials[i] != nil {
+				results[j] = kmsg.DeleteRecordsResponseTopicPartition{Partition: ask.Partition, LowWatermark: -1, ErrorCode: c.code(denials[i])}
+				continue
+			}
 			partition, start, err := c.deleteRecords(ctx, written, topic.Topic, ask)
 			results[j] = kmsg.DeleteRecordsResponseTopicPartition{Partition: ask.Partition, LowWatermark: start, ErrorCode: c.code(err)}
 			if err == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/storage"
 )
@@ -21,7 +22,13 @@ func handleDescribeProducers(_ context.Context, c *call, req *kmsg.DescribeProdu
 	described, seen := 0, map[*replica.Partition]bool{}
 	for _, topic := range req.Topics {
 		out := kmsg.DescribeProducersResponseTopic{Topic: topic.Topic}
-		_, topicErr := findTopic(c.image(), topic.Topic)
+		topicErr := metadata.CheckTopicName(topic.Topic)
+		if topicErr == nil {
+			topicErr = c.needTopic(kmsg.ACLOperationRead, topicRef{name: topic.Topic})
+		}
+		if topicErr == nil {
+			_, topicErr = findTopic(c.image(), topic.Topic)
+		}
 		for _, index := range topic.Partitions {
 			partition, err := c.partition(topic.Topic, index)
 			if seen[partition] {

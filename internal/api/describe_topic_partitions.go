@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,28 +21,30 @@ func handleDescribeTopicPartitions(_ context.Context, c *call, req *kmsg.Describ
 	slices.Sort(names)
 	names = slices.Compact(names)
 
-	page := partitionPage{view: c.view(), resp: resp, room: max(min(req.ResponsePartitionLimit, c.Settings().Broker().PartitionPageLimit), 1)}
+	page := partitionPage{call: c, view: c.view(), resp: resp, room: max(min(req.ResponsePartitionLimit, c.Settings().Broker().PartitionPageLimit), 1)}
 	if req.Cursor != nil {
 		page.from = *req.Cursor
 	}
 	first, named := slices.BinarySearch(names, page.from.Topic)
 	if req.Cursor != nil && (page.from.Partition < 0 || len(names) > 0 && !named) {
 		for _, name := range names {
-			page.refuse(name, c.code(kerr.InvalidRequest))
+			page.refuse(name, kerr.InvalidRequest)
 		}
 		return
 	}
 	image := page.view.Image
 	if len(names) == 0 {
 		for topic := range image.TopicsFrom(page.from.Topic) {
-			if !page.add(topic) {
+			if c.seesTopic(topic.Name) && !page.add(topic) {
 				return
 			}
 		}
 	}
 	for _, name := range names[first:] {
-		if topic, err := findTopic(image, name); err != nil {
-			page.refuse(name, c.code(err))
+		if err := c.needTopic(kmsg.ACLOperationDescribe, topicRef{name: name}); err != nil {
+			page.refuse(name, err)
+		} else if topic, err := findTopic(image, name); err != nil {
+			page.refuse(name, err)
 		} else if !page.add(topic) {
 			return
 		}
@@ -49,15 +52,17 @@ func handleDescribeTopicPartitions(_ context.Context, c *call, req *kmsg.Describ
 }
 
 type partitionPage struct {
+	call *call
 	view view
 	resp *kmsg.DescribeTopicPartitionsResponse
 	from kmsg.DescribeTopicPartitionsRequestCursor
 	room int32
 }
 
-func (p *partitionPage) refuse(name string, code int16) {
+func (p *partitionPage) refuse(name string, err error) {
 	p.resp.Topics = append(p.resp.Topics, kmsg.DescribeTopicPartitionsResponseTopic{
-		Topic: &name, ErrorCode: code, AuthorizedOperations: topicOperations,
+		Topic: &name, ErrorCode: p.call.code(err),
+		AuthorizedOperations: p.call.operationsIf(!errors.Is(err, kerr.TopicAuthorizationFailed), kmsg.ACLResourceTypeTopic, name),
 	})
 }
 
@@ -69,7 +74,8 @@ func (p *partitionPage) add(topic *metadata.Topic) bool {
 	}
 	if p.room > 0 {
 		out := kmsg.DescribeTopicPartitionsResponseTopic{
-			Topic: &topic.Name, TopicID: topic.ID, IsInternal: metadata.IsInternalTopic(topic.Name), AuthorizedOperations: topicOperations,
+			Topic: &topic.Name, TopicID: topic.ID, IsInternal: metadata.IsInternalTopic(topic.Name),
+			AuthorizedOperations: p.call.operations(kmsg.ACLResourceTypeTopic, topic.Name),
 		}
 		for ; p.room > 0 && topic.Partition(next) != nil; next, p.room = next+1, p.room-1 {
 			state := topic.Partition(next)

@@ -11,6 +11,9 @@ import (
 var endTxnLayout = layout{text(), fixed(11)}
 
 func handleEndTxn(ctx context.Context, c *call, req *kmsg.EndTxnRequest, resp *kmsg.EndTxnResponse) {
+	if resp.ErrorCode = c.code(c.needTransaction(kmsg.ACLOperationWrite, req.TransactionalID)); resp.ErrorCode != 0 {
+		return
+	}
 	next, err := c.Txns.End(ctx, txn.End{
 		ID: req.TransactionalID, Producer: txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}, Commit: req.Commit, V2: req.Version >= 5,
 	})

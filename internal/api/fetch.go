@@ -33,6 +33,7 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 		MaxWait:  min(time.Duration(req.MaxWaitMillis)*time.Millisecond, c.Settings().Broker().ConnectionMaxIdle),
 		MinBytes: int(req.MinBytes), MaxBytes: int(req.MaxBytes),
 	}
+	c.restrict(&fetch)
 	if req.Version < 7 {
 		fetch.SessionEpoch = replica.NoSession
 	}
@@ -66,6 +67,33 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 	c.answered()
 	return err
 }
+
+// restrict holds a fetch to what its caller may read. A follower reads past the high
+// watermark and moves it, so one that has no right to be is a consumer of nothing.
+func (c *call) restrict(fetch *replica.FetchRequest) {
+	switch fetch.Owner = c.who.Principal; {
+	case c.unchecked():
+	case fetch.Follower == nil:
+		fetch.Access = consumerAccess{c}
+	case c.needCluster(kmsg.ACLOperationClusterAction) != nil:
+		fetch.Follower, fetch.Access = nil, noAccess{}
+	}
+}
+
+type consumerAccess struct{ *call }
+
+func (a consumerAccess) MayRead(topic string) bool {
+	return a.may(kmsg.ACLOperationRead, kmsg.ACLResourceTypeTopic, topic)
+}
+
+func (a consumerAccess) CouldRead(topic string) bool {
+	return a.sees(kmsg.ACLOperationRead, kmsg.ACLResourceTypeTopic, topic)
+}
+
+type noAccess struct{}
+
+func (noAccess) MayRead(string) bool   { return false }
+func (noAccess) CouldRead(string) bool { return false }
 
 // follower returns the broker that the caller claims to be, or nil for a consumer.
 func follower(req *kmsg.FetchRequest) *replica.Follower {

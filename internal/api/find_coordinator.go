@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,14 +28,22 @@ func handleFindCoordinator(ctx context.Context, c *call, req *kmsg.FindCoordinat
 	if len(keys) == 0 {
 		return
 	}
-	topic, unavailable := c.coordinatorTopic(ctx, req)
+	// A caller that is denied every key must not have the coordinator's topic created.
+	denials, unavailable := make([]error, len(keys)), error(nil)
+	for i, key := range keys {
+		denials[i] = c.needKey(req.CoordinatorType, key)
+	}
+	var topic *metadata.Topic
+	if slices.Contains(denials, nil) {
+		topic, unavailable = c.coordinatorTopic(ctx, req)
+	}
 	v := c.view()
 	// A broker that names itself should not deny it in its next reply.
 	ctx, cancel := context.WithTimeout(ctx, maxAutoCreateWait)
 	defer cancel()
 	c.AwaitCoordinators(ctx, v.Version)
-	for _, key := range keys {
-		found, err := kmsg.DescribeClusterResponseBroker{NodeID: -1, Port: -1}, unavailable
+	for i, key := range keys {
+		found, err := kmsg.DescribeClusterResponseBroker{NodeID: -1, Port: -1}, cmp.Or(denials[i], unavailable)
 		if err == nil {
 			found, err = v.coordinator(topic, key)
 		}
@@ -43,6 +53,17 @@ func handleFindCoordinator(ctx context.Context, c *call, req *kmsg.FindCoordinat
 	}
 	only := resp.Coordinators[0] // Versions below 4 have these fields in place of the list.
 	resp.ErrorCode, resp.ErrorMessage, resp.NodeID, resp.Host, resp.Port = only.ErrorCode, only.ErrorMessage, only.NodeID, only.Host, only.Port
+}
+
+func (c *call) needKey(kind int8, key string) error {
+	switch kind {
+	case groupKey:
+		return c.needGroup(kmsg.ACLOperationDescribe, key)
+	case transactionKey:
+		return c.needTransaction(kmsg.ACLOperationDescribe, key)
+	default:
+		return c.needCluster(kmsg.ACLOperationClusterAction)
+	}
 }
 
 func (c *call) coordinatorTopic(ctx context.Context, req *kmsg.FindCoordinatorRequest) (*metadata.Topic, error) {

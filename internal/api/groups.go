@@ -12,10 +12,6 @@ import (
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
-// groupOperations is what a caller may do to a group while there is no authorizer.
-const groupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
-	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
-
 func groupAPIs() []*endpoint {
 	small, large := wire.Spec{MaxBytes: smallRequest}, wire.Spec{MaxBytes: largeRequest}
 	overlapping := wire.Spec{MaxBytes: largeRequest, Overlaps: true}

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 )
 
 var joinGroupLayout = layout{text(), fixed(4), fixed(4).from(1), text(), text().from(5), text(), structs(text(), blob()), text().from(8)}
@@ -12,9 +14,13 @@ func handleJoinGroup(ctx context.Context, c *call, req *kmsg.JoinGroupRequest, r
 	if req.Version == 0 {
 		req.RebalanceTimeoutMillis = req.SessionTimeoutMillis
 	}
-	ctx, stop := c.park(ctx)
-	defer stop()
-	*resp = *c.Groups.Join(ctx, c.caller, req)
+	if err := c.needGroup(kmsg.ACLOperationRead, req.Group); err != nil {
+		*resp = *classic.RefusedJoin("", err)
+	} else {
+		ctx, stop := c.park(ctx)
+		defer stop()
+		*resp = *c.Groups.Join(ctx, c.caller, req)
+	}
 	resp.Version = req.Version
 	c.count(resp.ErrorCode)
 	// No protocol is null from version 7, and empty before.

@@ -9,6 +9,9 @@ import (
 var leaveGroupLayout = layout{text(), text().until(2), structs(text(), text(), text().from(5)).from(3)}
 
 func handleLeaveGroup(ctx context.Context, c *call, req *kmsg.LeaveGroupRequest, resp *kmsg.LeaveGroupResponse) {
+	if resp.ErrorCode = c.code(c.needGroup(kmsg.ACLOperationRead, req.Group)); resp.ErrorCode != 0 {
+		return
+	}
 	leavers := req.Members
 	if req.Version < 3 {
 		leavers = []kmsg.LeaveGroupRequestMember{{MemberID: req.MemberID}}

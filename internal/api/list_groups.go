@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,5 +21,10 @@ func handleListGroups(ctx context.Context, c *call, req *kmsg.ListGroupsRequest,
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
 	groups, err := c.Groups.List(ctx, req)
+	if !c.seesCluster(kmsg.ACLOperationDescribe) {
+		groups = slices.DeleteFunc(groups, func(g kmsg.ListGroupsResponseGroup) bool {
+			return !c.sees(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeGroup, g.Group)
+		})
+	}
 	resp.Groups, resp.ErrorCode = groups, c.code(err)
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -29,19 +30,24 @@ var specialSince = map[int64]int16{
 func handleListOffsets(ctx context.Context, c *call, req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
 	mentions := map[replica.Key]int{}
 	written := barrier{}
-	for _, topic := range req.Topics {
+	denials := make([]error, len(req.Topics))
+	fromPeer := c.seesCluster(kmsg.ACLOperationClusterAction) // Brokers ask each other, for the lag of groups.
+	for i, topic := range req.Topics {
+		if !fromPeer {
+			denials[i] = c.needTopic(kmsg.ACLOperationDescribe, topicRef{name: topic.Topic})
+		}
 		for _, p := range topic.Partitions {
 			mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}]++
-			if p.Timestamp != replica.Earliest {
+			if denials[i] == nil && p.Timestamp != replica.Earliest {
 				written.add(c, topic.Topic, p.Partition)
 			}
 		}
 	}
-	for _, topic := range req.Topics {
+	for i, topic := range req.Topics {
 		out := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
-			found, err := storage.NotFound, error(kerr.InvalidRequest)
-			if mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}] == 1 {
+			found, err := storage.NotFound, cmp.Or[error](denials[i], kerr.InvalidRequest)
+			if denials[i] == nil && mentions[replica.Key{Topic: topic.Topic, Partition: p.Partition}] == 1 {
 				found, err = c.listOffset(ctx, written, req, topic.Topic, p)
 			}
 			result := kmsg.ListOffsetsResponseTopicPartition{

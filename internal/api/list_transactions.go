@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -12,5 +13,8 @@ func handleListTransactions(ctx context.Context, c *call, req *kmsg.ListTransact
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
 	found, unknown, err := c.Txns.List(ctx, req)
+	found = slices.DeleteFunc(found, func(t kmsg.ListTransactionsResponseTransactionState) bool {
+		return !c.sees(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTransactionalId, t.TransactionalID)
+	})
 	resp.ErrorCode, resp.TransactionStates, resp.UnknownStateFilters = c.code(err), found, unknown
 }

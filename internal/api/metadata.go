@@ -31,6 +31,7 @@ func handleMetadata(ctx context.Context, c *call, req *kmsg.MetadataRequest) err
 		c.respond(resp)
 		return nil
 	}
+	asked, hidden := screenTopics(c, nil, kmsg.ACLOperationDescribe, asked, func(r topicRef) topicRef { return r })
 	var refusals map[string]error
 	// Below version 4 there is no flag, and every request may create.
 	if (req.AllowAutoTopicCreation || req.Version < 4) && c.Settings().Broker().AutoCreateTopics {
@@ -47,20 +48,40 @@ func handleMetadata(ctx context.Context, c *call, req *kmsg.MetadataRequest) err
 	for _, b := range v.brokers(false) {
 		resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
 	}
-	resp.AuthorizedOperations = operations(clusterOperations, req.IncludeClusterAuthorizedOperations)
+	resp.AuthorizedOperations = c.operationsIf(req.IncludeClusterAuthorizedOperations, kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
+	if req.IncludeClusterAuthorizedOperations && c.needCluster(kmsg.ACLOperationDescribe) != nil {
+		resp.AuthorizedOperations = 0
+	}
 	if all {
 		for topic := range v.Topics() {
-			resp.Topics = append(resp.Topics, v.describeTopic(req.Version, topic))
+			if c.seesTopic(topic.Name) {
+				resp.Topics = append(resp.Topics, v.describeTopic(req.Version, topic))
+			}
 		}
 	}
 	for _, ref := range asked {
 		resp.Topics = append(resp.Topics, c.lookUpTopic(v, req.Version, ref, refusals))
 	}
-	for i := range resp.Topics {
-		resp.Topics[i].AuthorizedOperations = operations(topicOperations, req.IncludeTopicAuthorizedOperations)
+	for _, h := range hidden {
+		out := kmsg.MetadataResponseTopic{TopicID: h.topic.id, ErrorCode: c.code(h.err)}
+		if !h.topic.byID {
+			out.Topic = &h.topic.name
+		}
+		resp.Topics = append(resp.Topics, out)
 	}
+	c.setTopicOperations(resp.Topics, req.IncludeTopicAuthorizedOperations)
 	c.respond(resp)
 	return nil
+}
+
+func (c *call) setTopicOperations(topics []kmsg.MetadataResponseTopic, asked bool) {
+	for i := range topics {
+		t, name := &topics[i], ""
+		if t.Topic != nil {
+			name = *t.Topic
+		}
+		t.AuthorizedOperations = c.operationsIf(asked && t.ErrorCode != kerr.TopicAuthorizationFailed.Code, kmsg.ACLResourceTypeTopic, name)
+	}
 }
 
 func listsMany(image *metadata.Image, all bool, asked []topicRef) bool {

@@ -15,7 +15,14 @@ var offsetCommitLayout = layout{
 
 // Like a Produce, a commit lets the next one start while it waits for its write.
 func handleOffsetCommit(ctx context.Context, c *call, req *kmsg.OffsetCommitRequest) error {
-	wait := c.Groups.StartCommit(ctx, req)
+	refusal := c.needGroup(kmsg.ACLOperationRead, req.Group)
+	allowed, refused := screenTopics(c, refusal, kmsg.ACLOperationRead, req.Topics, func(t kmsg.OffsetCommitRequestTopic) topicRef {
+		return topicRef{name: t.Topic, id: t.TopicID, byID: req.Version >= 10}
+	})
+	wait := kmsg.NewPtrOffsetCommitResponse
+	if req.Topics = allowed; refusal == nil && (len(allowed) > 0 || len(refused) == 0) {
+		wait = c.Groups.StartCommit(ctx, req)
+	}
 	finish := func(context.Context, *wire.Reply) error {
 		resp := wait()
 		resp.Version = req.Version
@@ -23,6 +30,13 @@ func handleOffsetCommit(ctx context.Context, c *call, req *kmsg.OffsetCommitRequ
 			for _, p := range topic.Partitions {
 				c.count(p.ErrorCode)
 			}
+		}
+		for _, r := range refused {
+			out := kmsg.OffsetCommitResponseTopic{Topic: r.topic.Topic, TopicID: r.topic.TopicID}
+			for _, p := range r.topic.Partitions {
+				out.Partitions = append(out.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(r.err)})
+			}
+			resp.Topics = append(resp.Topics, out)
 		}
 		c.respond(resp)
 		return nil

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -19,13 +20,38 @@ func handleOffsetFetch(ctx context.Context, c *call, req *kmsg.OffsetFetchReques
 	}
 	ids, asked := mergeGroups(groups)
 	resp.Groups = eachID(ctx, ids, func(ctx context.Context, id string) kmsg.OffsetFetchResponseGroup {
-		out := c.Groups.Fetch(ctx, asked[id], req.Version, req.RequireStable)
-		c.count(out.ErrorCode)
-		return out
+		return c.fetchOffsets(ctx, req, asked[id])
 	})
 	if req.Version < 8 {
 		answerSoleGroup(req, resp)
 	}
+}
+
+func (c *call) fetchOffsets(ctx context.Context, req *kmsg.OffsetFetchRequest, g *kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
+	if err := c.needGroup(kmsg.ACLOperationDescribe, g.Group); err != nil {
+		return kmsg.OffsetFetchResponseGroup{Group: g.Group, ErrorCode: c.code(err)}
+	}
+	allowed, refused := screenTopics(c, nil, kmsg.ACLOperationDescribe, g.Topics, func(t kmsg.OffsetFetchRequestGroupTopic) topicRef {
+		return topicRef{name: t.Topic, id: t.TopicID, byID: req.Version >= 10}
+	})
+	g.Topics = allowed
+	out := c.Groups.Fetch(ctx, g, req.Version, req.RequireStable)
+	if c.count(out.ErrorCode); out.ErrorCode != 0 {
+		return out
+	}
+	if g.Topics == nil {
+		out.Topics = slices.DeleteFunc(out.Topics, func(t kmsg.OffsetFetchResponseGroupTopic) bool { return !c.seesTopic(t.Topic) })
+	}
+	for _, r := range refused {
+		topic := kmsg.OffsetFetchResponseGroupTopic{Topic: r.topic.Topic, TopicID: r.topic.TopicID}
+		for _, p := range r.topic.Partitions {
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
+				Partition: p, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: c.code(r.err),
+			})
+		}
+		out.Topics = append(out.Topics, topic)
+	}
+	return out
 }
 
 func soleGroup(req *kmsg.OffsetFetchRequest) kmsg.OffsetFetchRequestGroup {

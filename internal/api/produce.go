@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/kafkaerr"
-	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -51,8 +50,8 @@ type produce struct {
 	decompressing time.Duration
 	// failure is the last partition's error, if any failed.
 	failure error
-	// admissions is nil unless the request has a transactional id.
-	admissions     map[*replica.Partition]admission
+	// targets has one item for each partition of req, in its order.
+	targets        []target
 	mixedProducers bool
 }
 
@@ -77,11 +76,12 @@ func serveProduce(ctx context.Context, c *call) error {
 	p.call, p.req.Version = *c, c.frame.Version
 	err := p.decodeInto(ctx, &p.req, c.frame.Body)
 	if err == nil {
-		p.appendAll(ctx, &p.req)
+		p.appendAll(ctx)
 		err = p.answer(ctx)
 	}
 	// The batches are in the frame, which is about to serve another request.
 	clear(p.req.Topics)
+	clear(p.targets)
 	if p.releaseBudget(); c.reply.Deferred == nil {
 		p.recycle()
 	}
@@ -97,23 +97,20 @@ func (p *produce) recycle() {
 	clear(p.resp.Topics)
 	*p = produce{
 		req: kmsg.ProduceRequest{Topics: p.req.Topics[:0]}, resp: kmsg.ProduceResponse{Topics: p.resp.Topics[:0]},
-		results: p.results[:0], pending: p.pending[:0], finishLater: p.finishLater,
+		results: p.results[:0], pending: p.pending[:0], targets: p.targets[:0], finishLater: p.finishLater,
 	}
 	produces.Put(p)
 }
 
-func (p *produce) appendAll(ctx context.Context, req *kmsg.ProduceRequest) {
+func (p *produce) appendAll(ctx context.Context) {
+	req := &p.req
 	p.deadline = p.began.Add(timeout(req.TimeoutMillis))
-	if req.TransactionID != nil {
-		p.admit(ctx, req)
-	}
-	var count int
-	for i := range req.Topics {
-		count += len(req.Topics[i].Partitions)
+	if p.locateAll(); req.TransactionID != nil {
+		p.admit(ctx)
 	}
 	p.resp.Version, p.resp.Topics = req.Version, slices.Grow(p.resp.Topics, len(req.Topics))[:len(req.Topics)]
-	p.results = slices.Grow(p.results, count)[:count]
-	unused := p.results
+	p.results = slices.Grow(p.results, len(p.targets))[:len(p.targets)]
+	unused, targets := p.results, p.targets
 	for i := range req.Topics {
 		topic, out := &req.Topics[i], &p.resp.Topics[i]
 		out.Topic, out.TopicID = topic.Topic, topic.TopicID
@@ -122,7 +119,7 @@ func (p *produce) appendAll(ctx context.Context, req *kmsg.ProduceRequest) {
 			result := &out.Partitions[j]
 			result.Default()
 			result.Partition = topic.Partitions[j].Partition
-			write, err := p.append(req, topic, &topic.Partitions[j])
+			write, err := p.append(&targets[j])
 			if err != nil {
 				p.refuse(result, err)
 				continue
@@ -132,6 +129,7 @@ func (p *produce) appendAll(ctx context.Context, req *kmsg.ProduceRequest) {
 				p.pending = append(p.pending, pendingWrite{write, result})
 			}
 		}
+		targets = targets[len(topic.Partitions):]
 	}
 }
 
@@ -152,37 +150,18 @@ func (p *produce) answer(ctx context.Context) error {
 	return nil
 }
 
-// locate returns a batch and its partition, if the client may write the one to the other.
-func (p *produce) locate(req *kmsg.ProduceRequest, topic *kmsg.ProduceRequestTopic, part *kmsg.ProduceRequestTopicPartition) (*replica.Partition, record.Batch, error) {
-	if req.Version < 3 {
-		return nil, nil, kafkaerr.New(kerr.UnsupportedVersion, "Produce below version 3 carries an old message format")
+func (p *produce) append(t *target) (replica.Write, error) {
+	if t.err != nil {
+		return replica.Write{}, t.err
 	}
-	if req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll {
-		return nil, nil, kafkaerr.New(kerr.InvalidRequiredAcks, "acks must be -1, 0 or 1, not %d", req.Acks)
-	}
-	partition, err := p.Replicas.Partition(replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: req.Version >= 13, Partition: part.Partition})
-	if err != nil {
-		return nil, nil, err
-	}
-	batch, err := record.CheckFraming(part.Records, req.Version >= 7)
-	if name := partition.ID().Topic; err == nil && metadata.IsInternalTopic(name) {
-		err = kafkaerr.New(kerr.InvalidTopicException, "clients cannot write to the internal topic %s", name)
-	}
-	return partition, batch, err
-}
-
-func (p *produce) append(req *kmsg.ProduceRequest, topic *kmsg.ProduceRequestTopic, part *kmsg.ProduceRequestTopicPartition) (replica.Write, error) {
-	partition, batch, err := p.locate(req, topic, part)
-	if err == nil {
-		batch, err = p.validate(partition, batch)
-	}
+	batch, err := p.validate(t.partition, t.batch)
 	switch {
 	case err != nil:
 		return replica.Write{}, err
 	case batch.Transactional():
-		return p.appendTransactional(req, partition, batch)
+		return p.appendTransactional(t, batch)
 	}
-	return partition.Append(batch, req.Acks == acksAll, p.began)
+	return t.partition.Append(batch, p.req.Acks == acksAll, p.began)
 }
 
 func (p *produce) validate(partition *replica.Partition, batch record.Batch) (record.Batch, error) {

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,44 +17,44 @@ import (
 // The versions of Produce from which a client knows TRANSACTION_ABORTABLE, and from which a write adds its partition.
 const abortableProduce, addingProduce = 11, 12
 
-// admission is whether a request's transaction may write to a partition.
-type admission struct {
-	guard replica.Guard
-	err   error
-}
-
 // admit asks the coordinator, once for the whole request, about the partitions
 // where the transaction is not open yet. Without that, a write that comes late
 // would open one that nobody ends. The connection's later writes wait meanwhile.
-func (p *produce) admit(ctx context.Context, req *kmsg.ProduceRequest) {
-	p.admissions = map[*replica.Partition]admission{}
-	ask := txn.Enlistment{ID: *req.TransactionID, VerifyOnly: req.Version < addingProduce}
-	var asked []*replica.Partition
-	for i := range req.Topics {
-		for j := range req.Topics[i].Partitions {
-			partition, batch, err := p.locate(req, &req.Topics[i], &req.Topics[i].Partitions[j])
-			if err != nil || !batch.Transactional() {
-				continue
-			}
-			if len(p.admissions) == 0 {
-				ask.ProducerID, ask.Epoch = batch.ProducerID(), batch.ProducerEpoch()
-			}
-			if batch.ProducerID() != ask.ProducerID || batch.ProducerEpoch() != ask.Epoch {
-				p.mixedProducers = true
-				return
-			}
-			guard, err := partition.Guard(ask.ProducerID, ask.Epoch)
-			if p.admissions[partition] = (admission{guard, err}); err == nil && !guard.Open {
-				asked = append(asked, partition)
-				ask.Partitions = append(ask.Partitions, txn.Partition{Topic: partition.ID().Topic, Index: partition.ID().Partition})
-			}
+func (p *produce) admit(ctx context.Context) {
+	if !slices.ContainsFunc(p.targets, func(t target) bool { return t.transactional() }) {
+		return
+	}
+	if err := p.needTransaction(kmsg.ACLOperationWrite, *p.req.TransactionID); err != nil {
+		for i := range p.targets {
+			p.targets[i].err = err
+		}
+		return
+	}
+	ask := txn.Enlistment{ID: *p.req.TransactionID, VerifyOnly: p.req.Version < addingProduce}
+	var first record.Batch
+	var asked []*target
+	for i := range p.targets {
+		t := &p.targets[i]
+		if t.err != nil || !t.transactional() {
+			continue
+		}
+		if first == nil {
+			first, ask.ProducerID, ask.Epoch = t.batch, t.batch.ProducerID(), t.batch.ProducerEpoch()
+		}
+		if t.batch.ProducerID() != ask.ProducerID || t.batch.ProducerEpoch() != ask.Epoch {
+			p.mixedProducers = true
+			return
+		}
+		if t.guard, t.unadmitted = t.partition.Guard(ask.ProducerID, ask.Epoch); t.unadmitted == nil && !t.guard.Open {
+			asked = append(asked, t)
+			ask.Partitions = append(ask.Partitions, txn.Partition{Topic: t.partition.ID().Topic, Index: t.partition.ID().Partition})
 		}
 	}
 	if len(asked) == 0 {
 		return
 	}
 	for i, err := range p.Txns.Enlist(ctx, ask) {
-		p.admissions[asked[i]] = admission{p.admissions[asked[i]].guard, forProducer(err, req.Version)}
+		asked[i].unadmitted = forProducer(err, p.req.Version)
 	}
 }
 
@@ -71,20 +72,17 @@ func forProducer(err error, version int16) error {
 	return olderFencing(err, true)
 }
 
-func (p *produce) appendTransactional(req *kmsg.ProduceRequest, partition *replica.Partition, batch record.Batch) (replica.Write, error) {
-	admitted, known := p.admissions[partition]
-	switch {
+func (p *produce) appendTransactional(t *target, batch record.Batch) (replica.Write, error) {
+	switch req := &p.req; {
 	case req.TransactionID == nil:
 		return replica.Write{}, kafkaerr.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, and the request has no transactional id")
 	case p.mixedProducers:
 		return replica.Write{}, kafkaerr.New(kerr.InvalidProducerIDMapping, "the request's transactional batches are of more than one producer or epoch")
-	case !known:
-		admitted.err = kafkaerr.New(kerr.NotLeaderForPartition, "partition %s has only just come to this broker", partition.ID())
-	case admitted.err == nil:
-		return partition.AppendTransactional(batch, admitted.guard, req.Version >= addingProduce, req.Acks == acksAll, p.began)
+	case t.unadmitted == nil:
+		return t.partition.AppendTransactional(batch, t.guard, req.Version >= addingProduce, req.Acks == acksAll, p.began)
 	}
-	if kerr.IsRetriable(admitted.err) || errors.Is(admitted.err, kerr.ConcurrentTransactions) {
-		partition.Postpone(batch, p.began)
+	if kerr.IsRetriable(t.unadmitted) || errors.Is(t.unadmitted, kerr.ConcurrentTransactions) {
+		t.partition.Postpone(batch, p.began)
 	}
-	return replica.Write{}, admitted.err
+	return replica.Write{}, t.unadmitted
 }

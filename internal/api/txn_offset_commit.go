@@ -16,8 +16,28 @@ var txnOffsetCommitLayout = layout{
 	structs(text().until(5), fixed(16).from(6), structs(fixed(12), fixed(4).from(2), text())),
 }
 
-// From version 5 the request adds the group's partition to the transaction. Before, AddOffsetsToTxn must have.
 func handleTxnOffsetCommit(ctx context.Context, c *call, req *kmsg.TxnOffsetCommitRequest, resp *kmsg.TxnOffsetCommitResponse) {
+	refusal := c.needTransaction(kmsg.ACLOperationWrite, req.TransactionalID)
+	if refusal == nil {
+		refusal = c.needGroup(kmsg.ACLOperationRead, req.Group)
+	}
+	allowed, refused := screenTopics(c, refusal, kmsg.ACLOperationRead, req.Topics, func(t kmsg.TxnOffsetCommitRequestTopic) topicRef {
+		return topicRef{name: t.Topic, id: t.TopicID, byID: req.Version >= 6}
+	})
+	if req.Topics = allowed; refusal == nil && (len(allowed) > 0 || len(refused) == 0) {
+		c.commitPending(ctx, req, resp)
+	}
+	for _, r := range refused {
+		out := kmsg.TxnOffsetCommitResponseTopic{Topic: r.topic.Topic, TopicID: r.topic.TopicID}
+		for _, p := range r.topic.Partitions {
+			out.Partitions = append(out.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: c.code(r.err)})
+		}
+		resp.Topics = append(resp.Topics, out)
+	}
+}
+
+// From version 5 the request adds the group's partition to the transaction. Before, AddOffsetsToTxn must have.
+func (c *call) commitPending(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, resp *kmsg.TxnOffsetCommitResponse) {
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
 	resp.Topics = c.Groups.CommitPending(ctx, req, func(ctx context.Context, partition int32) error {

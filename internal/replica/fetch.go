@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/storage"
 )
@@ -21,7 +22,11 @@ type FetchRequest struct {
 	SessionID, SessionEpoch int32
 	// ByID is set if the keys name topics by id.
 	ByID bool
-	// Follower is set if the caller claims to be another broker.
+	// Owner is the caller. A session serves only the one that opened it.
+	Owner auth.Principal
+	// Access is nil if the caller may read every topic.
+	Access Access
+	// Follower is set if the caller is another broker.
 	Follower *Follower
 	// MayReadFollower is set for a consumer that can read from other replicas than the leader.
 	MayReadFollower bool
@@ -130,7 +135,7 @@ func (m *Manager) Fetch(ctx context.Context, req *FetchRequest) (sessionID int32
 		}
 	}
 	f := fetch{manager: m, request: req, room: min(req.MaxBytes, int(broker.FetchMaxBytes)), wait: req.MaxWait}
-	f.readAll(s.takeChanged(due))
+	f.readAll(s.takeChanged(f.addRevoked(s, due)))
 	if minBytes := min(req.MinBytes, f.room); !f.satisfied(minBytes) && f.wait > 0 && len(s.entries) > 0 {
 		if s.timeout == nil {
 			s.timeout = time.NewTimer(f.wait)

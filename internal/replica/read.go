@@ -22,11 +22,8 @@ var nothing = admission{limit: storage.NoOffset}
 // read fills in one result.
 func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 	m, from := f.manager, f.request.Follower
-	p, err := m.Partition(e.want.Key)
+	p, err := f.find(e)
 	if err != nil {
-		if old := e.partition; old != nil && errors.Is(err, kerr.UnknownTopicID) && m.Image().Topic(old.id.Topic) != nil {
-			return kerr.InconsistentTopicID
-		}
 		return err
 	}
 	// Watching starts before reading, so that no change falls between the two.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/auth"
 )
 
 // session is the partitions that one client fetches. A fetch without a session
@@ -18,9 +20,12 @@ type session struct {
 	timeout *time.Timer
 	// entryLimit is the most entries that the whole cache may have after this session has grown.
 	entryLimit int
+	// checkedAt is the version of the metadata at which the owner could read all that is watched.
+	checkedAt uint64
 
 	// Guarded by the lock of its shard of the cache.
 	id, epoch int32
+	owner     auth.Principal
 	byID      bool
 	busy      bool
 	lastUsed  time.Time

@@ -70,6 +70,14 @@ func (h *sessionShard) unlock() {
 	}
 }
 
+// sessionOf returns nil for another's session too, since ids are easy to guess.
+func (h *sessionShard) sessionOf(req *FetchRequest) *session {
+	if s := h.byID[req.SessionID]; s != nil && s.owner == req.Owner {
+		return s
+	}
+	return nil
+}
+
 // begin returns the session for a request, which the caller must end, and its
 // id, which is zero if it is not cached.
 func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*session, int32, error) {
@@ -83,7 +91,7 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 	}
 	if req.SessionID != 0 {
 		shard := c.lock(req.SessionID)
-		c.remove(shard, shard.byID[req.SessionID])
+		c.remove(shard, shard.sessionOf(req))
 		shard.unlock()
 	}
 	s := newSession()
@@ -91,7 +99,7 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 		s.entryLimit += followerSessionEntries
 	}
 	if req.SessionEpoch == OpenSession && cacheable && len(req.Partitions) > 0 && c.makeRoom(slots, len(req.Partitions), s.entryLimit, now) {
-		s.epoch, s.byID, s.busy, s.charged = 1, req.ByID, true, len(req.Partitions)
+		s.epoch, s.owner, s.byID, s.busy, s.charged = 1, req.Owner, req.ByID, true, len(req.Partitions)
 		c.add(s, now)
 	}
 	return s, s.id, nil
@@ -100,7 +108,7 @@ func (c *sessionCache) begin(req *FetchRequest, slots int, now time.Time) (*sess
 func (c *sessionCache) resume(req *FetchRequest, cacheable bool) (*session, int32, error) {
 	shard := c.lock(req.SessionID)
 	defer shard.unlock()
-	s := shard.byID[req.SessionID]
+	s := shard.sessionOf(req)
 	switch {
 	case s == nil:
 		return nil, 0, kerr.FetchSessionIDNotFound

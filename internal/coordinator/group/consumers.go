@@ -10,7 +10,7 @@ import (
 )
 
 // ConsumerHeartbeat takes a ConsumerGroupHeartbeat. A join makes a consumer group of a classic one, if it can.
-func (sh *Shard) ConsumerHeartbeat(s *coordinator.Step, caller coordinator.Caller, req *kmsg.ConsumerGroupHeartbeatRequest) (resp *kmsg.ConsumerGroupHeartbeatResponse) {
+func (sh *Shard) ConsumerHeartbeat(s *coordinator.Step, caller coordinator.Caller, sees consumer.Sight, req *kmsg.ConsumerGroupHeartbeatRequest) (resp *kmsg.ConsumerGroupHeartbeatResponse) {
 	err := consumer.CheckHeartbeat(req, &s.Settings.Broker().Groups.Consumer)
 	if err == nil && req.MemberEpoch != consumer.JoinEpoch {
 		err = sh.checkIsConsumer(req.Group)
@@ -18,7 +18,7 @@ func (sh *Shard) ConsumerHeartbeat(s *coordinator.Step, caller coordinator.Calle
 	if err == nil {
 		sh.with(s, req.Group, func(g *group) {
 			if err = g.upgrade(s, req.InstanceID); err == nil {
-				resp, err = g.consumer.Beat(s, caller, req)
+				resp, err = g.consumer.Beat(s, caller, sees, req)
 			}
 		})
 	}

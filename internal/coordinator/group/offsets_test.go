@@ -160,7 +160,7 @@ func TestRetentionOutlastsAChangeOfProtocolThatComesToNothing(t *testing.T) {
 	st.send(commitOf("t", 0, 7))
 	beat := func(epoch int32) {
 		st.Do(func(s *coordinator.Step) {
-			st.Machine.ConsumerHeartbeat(s, coordinator.Caller{}, &kmsg.ConsumerGroupHeartbeatRequest{
+			st.Machine.ConsumerHeartbeat(s, coordinator.Caller{}, func(string) bool { return true }, &kmsg.ConsumerGroupHeartbeatRequest{
 				Version: 1, Group: "g", MemberID: "m", MemberEpoch: epoch, SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 			})
 		})

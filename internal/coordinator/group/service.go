@@ -103,10 +103,10 @@ func (v *Service) Leave(ctx context.Context, id string, leavers []kmsg.LeaveGrou
 	})
 }
 
-// ConsumerHeartbeat answers a ConsumerGroupHeartbeat.
-func (v *Service) ConsumerHeartbeat(ctx context.Context, caller coordinator.Caller, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+// ConsumerHeartbeat answers a ConsumerGroupHeartbeat. sees may be called on another goroutine, even after the return.
+func (v *Service) ConsumerHeartbeat(ctx context.Context, caller coordinator.Caller, sees consumer.Sight, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
 	resp, err := coordinator.Ask(ctx, v.Runtime, req.Group, coordinator.Writes, func(sh *Shard, s *coordinator.Step) *kmsg.ConsumerGroupHeartbeatResponse {
-		return sh.ConsumerHeartbeat(s, caller, req)
+		return sh.ConsumerHeartbeat(s, caller, sees, req)
 	})
 	if err != nil {
 		return consumer.Refused(err)

@@ -109,7 +109,7 @@ func TestAClassicGroupIsHeldToWhatOneRecordTakes(t *testing.T) {
 func (st *stage) joinConsumer(id, member, regex string) (verdict string) {
 	st.t.Helper()
 	st.within(33, "a join", func(s *coordinator.Step) {
-		verdict = codeName(st.Machine.ConsumerHeartbeat(s, coordinator.Caller{}, &kmsg.ConsumerGroupHeartbeatRequest{
+		verdict = codeName(st.Machine.ConsumerHeartbeat(s, coordinator.Caller{}, func(string) bool { return true }, &kmsg.ConsumerGroupHeartbeatRequest{
 			Version: 1, Group: id, MemberID: member, SubscribedTopicRegex: &regex, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 		}).ErrorCode)
 	})

@@ -63,7 +63,7 @@ func (g *Group) join(s *coordinator.Step, req *kmsg.JoinGroupRequest, want *clas
 	if place != nil {
 		next.instance, next.rack = place.profile.instance, cmp.Or(next.rack, place.profile.rack)
 	}
-	m, _ := g.update(s, place, want.ID, next, owned)
+	m, _ := g.update(s, place, want.ID, next, owned, nil)
 	return m, nil
 }
 

@@ -19,7 +19,7 @@ func Refused(err error) *kmsg.ConsumerGroupHeartbeatResponse {
 }
 
 // Beat takes a heartbeat that has passed CheckHeartbeat. One that it refuses changes nothing.
-func (g *Group) Beat(s *coordinator.Step, caller coordinator.Caller, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
+func (g *Group) Beat(s *coordinator.Step, caller coordinator.Caller, sees Sight, req *kmsg.ConsumerGroupHeartbeatRequest) (*kmsg.ConsumerGroupHeartbeatResponse, error) {
 	if req.MemberEpoch < JoinEpoch {
 		return g.depart(s, req)
 	}
@@ -39,7 +39,7 @@ func (g *Group) Beat(s *coordinator.Step, caller coordinator.Caller, req *kmsg.C
 	if regex := next.subscription.regex; regex != "" && g.regexes[regex] == 0 && len(g.regexes) >= maxRegexes {
 		return nil, kafkaerr.New(kerr.InvalidRegularExpression, "a group may have at most %d different regular expressions", maxRegexes)
 	}
-	m, changed := g.update(s, place, id, &next, req.Topics)
+	m, changed := g.update(s, place, id, &next, req.Topics, sees)
 	resp := &kmsg.ConsumerGroupHeartbeatResponse{
 		MemberID: new(id), MemberEpoch: m.current.epoch, HeartbeatIntervalMillis: int32(g.settings(s).HeartbeatInterval.Milliseconds()),
 	}

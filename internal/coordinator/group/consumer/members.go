@@ -57,7 +57,7 @@ func full(s *coordinator.Step) error {
 // update takes all that a member has said, once nothing can be refused any more.
 // place is nil for a new member, and has another id if the member succeeds it.
 // It returns the member, and whether its assigned partitions changed.
-func (g *Group) update(s *coordinator.Step, place *member, id string, next *profile, owned claim) (*member, bool) {
+func (g *Group) update(s *coordinator.Step, place *member, id string, next *profile, owned claim, sees Sight) (*member, bool) {
 	if !g.epoch.stored {
 		g.write(s, epochKind, "", encodeEpoch(firstEpoch, 0))
 	}
@@ -70,7 +70,7 @@ func (g *Group) update(s *coordinator.Step, place *member, id string, next *prof
 		g.write(s, profileKind, id, next.encode())
 	}
 	m := g.members[id]
-	g.advance(s, changed)
+	g.advanceFor(s, changed, sees)
 	g.renew(s, m)
 	return m, g.reconcile(s, m, owned, resubscribed)
 }

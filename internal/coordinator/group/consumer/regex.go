@@ -19,6 +19,11 @@ const (
 	maxRegexes = 1000
 )
 
+// Sight reports whether the sender of a heartbeat may know of a topic. As in
+// Kafka, a group's regular expressions match only the topics that are in sight
+// of the member whose heartbeat has them matched.
+type Sight func(topic string) bool
+
 // pattern is the topics that a regular expression was found to match.
 type pattern struct {
 	// topics is sorted.
@@ -84,25 +89,32 @@ func (g *Group) TopicsChanged(s *coordinator.Step, topics []metadata.ID) {
 }
 
 func (g *Group) mustMatchAgain(s *coordinator.Step) bool {
-	return len(g.patterns) > 0 && (g.watch.matchedAt.IsZero() || s.Now.Sub(g.watch.matchedAt) >= s.Settings.Broker().Groups.Consumer.RegexRefreshInterval)
+	return len(g.regexes) > 0 && (g.watch.matchedAt.IsZero() || s.Now.Sub(g.watch.matchedAt) >= s.Settings.Broker().Groups.Consumer.RegexRefreshInterval)
 }
 
 // matchRegexes leaves a record for each expression in use, and for no other. As in Kafka, internal topics match too.
-func (g *Group) matchRegexes(s *coordinator.Step) {
+// With no sight, the matching is left to the next heartbeat.
+func (g *Group) matchRegexes(s *coordinator.Step, sees Sight) {
 	all := g.mustMatchAgain(s) || len(g.patterns) == 0
-	if all {
-		g.watch.matchedAt = s.Now
-	}
 	for _, regex := range slices.Sorted(maps.Keys(g.patterns)) {
 		if g.regexes[regex] == 0 {
 			g.write(s, patternKind, regex, nil)
 		}
 	}
+	if sees == nil {
+		if len(g.patterns) < len(g.regexes) {
+			g.watch.matchedAt = time.Time{}
+		}
+		return
+	}
+	if all {
+		g.watch.matchedAt = s.Now
+	}
 	for _, regex := range slices.Sorted(maps.Keys(g.regexes)) {
 		if !all && g.patterns[regex] != nil {
 			continue
 		}
-		if g.match(s, regex); s.IsFull() {
+		if g.match(s, regex, sees); s.IsFull() {
 			// The next round writes nothing for those that are done.
 			g.watch.matchedAt = time.Time{}
 			return
@@ -110,7 +122,7 @@ func (g *Group) matchRegexes(s *coordinator.Step) {
 	}
 }
 
-func (g *Group) match(s *coordinator.Step, regex string) {
+func (g *Group) match(s *coordinator.Step, regex string, sees Sight) {
 	var compiled *regexp.Regexp
 	old := g.patterns[regex]
 	if old != nil {
@@ -121,7 +133,7 @@ func (g *Group) match(s *coordinator.Step, regex string) {
 	}
 	var topics []string
 	for t := range s.Image.Topics() {
-		if compiled != nil && compiled.MatchString(t.Name) {
+		if compiled != nil && compiled.MatchString(t.Name) && sees(t.Name) {
 			topics = append(topics, t.Name)
 		}
 	}

@@ -153,7 +153,7 @@ func (c *client) request() *kmsg.ConsumerGroupHeartbeatRequest {
 
 func (c *client) send(req *kmsg.ConsumerGroupHeartbeatRequest) (resp *kmsg.ConsumerGroupHeartbeatResponse) {
 	c.Do(func(s *coordinator.Step) {
-		resp = c.Machine.ConsumerHeartbeat(s, coordinator.Caller{ClientID: c.req.MemberID, Host: "/h"}, req)
+		resp = c.Machine.ConsumerHeartbeat(s, coordinator.Caller{ClientID: c.req.MemberID, Host: "/h"}, func(string) bool { return true }, req)
 	})
 	return resp
 }

@@ -14,10 +14,15 @@ const firstEpoch = 1
 
 // advance begins a new epoch if the members have changed or their topics have, and computes the target if that is due.
 func (g *Group) advance(s *coordinator.Step, membersChanged bool) {
+	g.advanceFor(s, membersChanged, nil)
+}
+
+// advanceFor is advance in a heartbeat, whose sender's sight lets regular expressions be matched. sees is nil otherwise.
+func (g *Group) advanceFor(s *coordinator.Step, membersChanged bool, sees Sight) {
 	if g.isBehind(s) {
 		// Members may have gained a topic that others already had, which leaves the hash as it was.
 		written := s.Written()
-		g.catchUp(s)
+		g.catchUp(s, sees)
 		membersChanged = membersChanged || s.Written() > written
 	}
 	if membersChanged || g.watch.hash != g.epoch.hash {

@@ -39,8 +39,8 @@ func (g *Group) isBehind(s *coordinator.Step) bool {
 	return !g.watch.fresh || g.watch.version != s.Image.Version || g.mustMatchAgain(s)
 }
 
-func (g *Group) catchUp(s *coordinator.Step) {
-	g.matchRegexes(s)
+func (g *Group) catchUp(s *coordinator.Step, sees Sight) {
+	g.matchRegexes(s, sees)
 	w, racks := &g.watch, map[int32]string{}
 	for _, b := range s.Image.Brokers() {
 		if b.Rack != "" {
