@@ -45,6 +45,7 @@ type Broker struct {
 	Groups                  GroupSettings
 	OffsetsTopic            InternalTopic
 	Transactions            TransactionSettings
+	Users                   UserSettings
 	Access                  Access
 
 	AutoCreateTopics         bool

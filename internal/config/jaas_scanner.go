@@ -67,7 +67,10 @@ func (s *jaasScanner) skipBlanks() bool {
 		case rest[0] <= ' ':
 			s.end++
 		case strings.HasPrefix(rest, "//"):
-			s.end += strings.IndexAny(rest+"\n", "\r\n")
+			if length := strings.IndexAny(rest, "\r\n"); length >= 0 {
+				rest = rest[:length]
+			}
+			s.end += len(rest)
 		case strings.HasPrefix(rest, "/*"):
 			length := strings.Index(rest[2:], "*/")
 			if length < 0 {

@@ -41,7 +41,9 @@ func Load(sources Sources) (*Static, error) {
 	}
 	l.readEnv(sources.Env)
 	l.readOverrides(sources.Overrides)
+	l.readJVMOptions(sources.Env)
 	l.parseAssignments()
+	l.spreadJAASFile()
 
 	static := &Static{values: l.values, origins: map[string]string{}}
 	static.nodeID = l.resolveNodeID()

@@ -102,6 +102,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		Replication:             newReplicationSettings(r),
 		Access:                  newAccess(r),
 		Cleaner:                 newCleanerSettings(r),
+		Users:                   newUserSettings(r),
 		Groups:                  newGroupSettings(r),
 		Transactions:            s.newTransactionSettings(r),
 		OffsetsTopic:            s.newInternalTopic(r, "offsets.topic."),

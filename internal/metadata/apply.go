@@ -54,6 +54,14 @@ func (e *editor) apply(r *Record) error {
 	case *metapb.Record_UnregisteredBroker:
 		e.Image.brokers, e.Brokers = maps.Clone(e.Image.brokers), true
 		delete(e.Image.brokers, r.UnregisteredBroker.GetId())
+	case *metapb.Record_UsersSeeded:
+		return e.usersSeeded(r.UsersSeeded)
+	case *metapb.Record_ScramCredential:
+		return e.scramCredential(r.ScramCredential)
+	case *metapb.Record_DelegationToken:
+		e.token(r.DelegationToken)
+	case *metapb.Record_RemovedDelegationToken:
+		e.Image.tokens, _, _ = e.Image.tokens.Delete([]byte(r.RemovedDelegationToken.GetId()))
 	case *metapb.Record_Level:
 		return e.level(r.Level.GetLevel())
 	case *metapb.Record_Topic:

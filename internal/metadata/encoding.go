@@ -35,6 +35,7 @@ func (m *Image) EncodeSnapshot() ([]byte, error) {
 	if m.Level > LevelSingleBroker { // A release that knows no levels can read the first.
 		records = append(records, LevelRecord(m.Level))
 	}
+	records = m.appendUsers(records)
 	for _, b := range m.Brokers() {
 		records = append(records, BrokerRecord(*b))
 	}

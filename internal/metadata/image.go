@@ -37,6 +37,9 @@ type Image struct {
 	brokers      map[int32]*Broker
 	nodeConfigs  map[int32]map[string]string
 	groupConfigs *iradix.Tree[map[string]string]
+	credentials  *iradix.Tree[*ScramCredential]
+	decoyKey     []byte
+	tokens       *iradix.Tree[*Token]
 	byName       *iradix.Tree[*Topic]
 	byID         *iradix.Tree[*Topic]
 	// collisions maps a CollisionKey to the name that holds it.
@@ -93,6 +96,8 @@ func Empty() *Image {
 	return &Image{
 		Level:        LevelSingleBroker,
 		groupConfigs: iradix.New[map[string]string](),
+		credentials:  iradix.New[*ScramCredential](),
+		tokens:       iradix.New[*Token](),
 		byName:       iradix.New[*Topic](),
 		byID:         iradix.New[*Topic](),
 		collisions:   iradix.New[string](),

@@ -1517,7 +1517,9 @@ func (x *ScramCredential) GetServerKey() []byte {
 
 // UsersSeeded says that the cluster has had SCRAM users, so that one who was deleted is not seeded again.
 type UsersSeeded struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A secret from which salts are made up for users who do not exist.
+	DecoyKey      []byte `protobuf:"bytes,1,opt,name=decoy_key,json=decoyKey,proto3" json:"decoy_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1550,6 +1552,13 @@ func (x *UsersSeeded) ProtoReflect() protoreflect.Message {
 // Deprecated: Use UsersSeeded.ProtoReflect.Descriptor instead.
 func (*UsersSeeded) Descriptor() ([]byte, []int) {
 	return file_records_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *UsersSeeded) GetDecoyKey() []byte {
+	if x != nil {
+		return x.DecoyKey
+	}
+	return nil
 }
 
 // DelegationToken replaces a token. Its HMAC is derived, and never stored.
@@ -1963,8 +1972,9 @@ const file_records_proto_rawDesc = "" +
 	"\n" +
 	"stored_key\x18\x05 \x01(\fR\tstoredKey\x12\x1d\n" +
 	"\n" +
-	"server_key\x18\x06 \x01(\fR\tserverKey\"\r\n" +
-	"\vUsersSeeded\"\xc4\x01\n" +
+	"server_key\x18\x06 \x01(\fR\tserverKey\"*\n" +
+	"\vUsersSeeded\x12\x1b\n" +
+	"\tdecoy_key\x18\x01 \x01(\fR\bdecoyKey\"\xc4\x01\n" +
 	"\x0fDelegationToken\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\fR\x05owner\x12\x1c\n" +
