@@ -145,7 +145,7 @@ func TestFaultsNameKeyValueAndLine(t *testing.T) {
 		"authorizer.class.name=x.Y":                      "no authorizer",
 		"create.topic.policy.class.name=x.Y":             "no Java plugins",
 		"ssl.client.auth=required":                       "no TLS",
-		"listener.name.a.plain.sasl.jaas.config=x":       "no SASL",
+		"listener.name.a.plain.sasl.jaas.config=x":       "JAAS line 1",
 		"listeners=SSL://:9093":                          "SSL uses SSL",
 		"listener.security.protocol.map=PLAINTEXT:SSL":   "PLAINTEXT uses SSL",
 		"listener.security.protocol.map=A:TLS":           "NAME:PROTOCOL",
