@@ -41,12 +41,35 @@ func (c *call) need(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string
 		return err
 	}
 	c.deny(op, kind, name)
+	if op == kmsg.ACLOperationClusterAction {
+		return kafkaerr.New(denialOf(kind), "%s is not allowed %s: if that is a node's principal, list it in super.users", c.who.Principal, op)
+	}
 	// The name stays out of the message, since the caller may have given only an id.
 	return kafkaerr.New(denialOf(kind), "%s is not allowed %s on this %s", c.who.Principal, op, kind)
 }
 
 func (c *call) needCluster(op kmsg.ACLOperation) error {
 	return c.need(op, kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
+}
+
+// needOnTopicOrCluster is need for an operation that the cluster's ACLs can allow on every topic.
+func (c *call) needOnTopicOrCluster(op kmsg.ACLOperation, topic string) error {
+	if c.sees(op, kmsg.ACLResourceTypeCluster, metadata.ClusterResource) {
+		return nil
+	}
+	return c.need(op, kmsg.ACLResourceTypeTopic, topic)
+}
+
+// needOnSettings is need for whatever has settings. All but topics and groups count as the cluster.
+func (c *call) needOnSettings(op kmsg.ACLOperation, kind kmsg.ConfigResourceType, name string) error {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return c.need(op, kmsg.ACLResourceTypeTopic, name)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return c.need(op, kmsg.ACLResourceTypeGroup, name)
+	default:
+		return c.needCluster(op)
+	}
 }
 
 // tooEarly returns an error worth retrying if the node cannot tell yet what the

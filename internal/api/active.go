@@ -11,6 +11,7 @@ import (
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 const (
@@ -59,6 +60,9 @@ func (c *call) askController(ctx context.Context, req kmsg.Request) kmsg.Respons
 	defer cancel()
 	origin := link.Origin{Who: c.who, ClientID: c.clientID, Own: c.own}
 	answer, err := c.Link.Forward(asking, req, origin, func(ctx context.Context) (link.Answer, error) { return c.answerHere(ctx, req) })
+	if err == nil && c.endpoint.enforced {
+		err = c.awaitEnforcement(asking, answer.Version)
+	}
 	if err != nil {
 		c.refusal, c.messageBytes = err, 0
 		return c.endpoint.admin(ctx, c, req)
@@ -71,6 +75,13 @@ func (c *call) askController(ctx context.Context, req kmsg.Request) kmsg.Respons
 	return answer.Response
 }
 
+func (c *call) awaitEnforcement(ctx context.Context, version uint64) error {
+	if _, err := c.Feed.Await(ctx, func(image *metadata.Image) bool { return image.Version >= version }); err != nil {
+		return kafkaerr.New(kerr.RequestTimedOut, "the controller has answered, but broker %d has not learned of the outcome: %w", c.nodeID, err)
+	}
+	return nil
+}
+
 // answerHere always gives a response, and also NOT_CONTROLLER if that is what the response says.
 func (c *call) answerHere(ctx context.Context, req kmsg.Request) (link.Answer, error) {
 	ctx, cancel := withRequestTimeout(ctx, req)
@@ -79,8 +90,15 @@ func (c *call) answerHere(ctx context.Context, req kmsg.Request) (link.Answer, e
 	if leader, _ := c.Quorum.Leader(); !leader.Leading || c.Controller == nil {
 		c.refusal = c.notController()
 	}
+	if c.refusal == nil && c.endpoint.needs != 0 {
+		c.refusal = c.needCluster(c.endpoint.needs)
+	}
 	resp := c.endpoint.admin(ctx, c, req)
-	return link.Answer{Response: resp, Version: c.Feed.Image().Version}, c.refusal
+	answer := link.Answer{Response: resp, Version: c.Feed.Image().Version}
+	if errors.Is(c.refusal, kerr.NotController) {
+		return answer, c.refusal
+	}
+	return answer, nil
 }
 
 func (c *call) notController() error {
@@ -116,6 +134,29 @@ func decide[R any](ctx context.Context, c *call, request controller.Decision[[]R
 		results = make([]R, items)
 		for i := range results {
 			results[i] = failed(err)
+		}
+	}
+	return results
+}
+
+// screen has decide see only the items that pass a check, and returns a result for every item.
+func screen[T, R any](c *call, items []T, check func(T) error, failed func(error) R, decide func([]T) []R) []R {
+	if c.unchecked() || c.refusal != nil {
+		return decide(items)
+	}
+	var passed []T
+	var places []int
+	results := make([]R, len(items))
+	for i, item := range items {
+		if err := check(item); err != nil {
+			results[i] = failed(err)
+		} else {
+			passed, places = append(passed, item), append(places, i)
+		}
+	}
+	if len(passed) > 0 {
+		for i, result := range decide(passed) {
+			results[places[i]] = result
 		}
 	}
 	return results

@@ -23,7 +23,15 @@ func handleAlterConfigs(ctx context.Context, c *call, req *kmsg.AlterConfigsRequ
 }
 
 func (c *call) alterConfigs(ctx context.Context, alter controller.AlterConfigs) (results []kmsg.AlterConfigsResponseResource) {
-	for i, err := range decide(ctx, c, alter, len(alter.Changes), itself) {
+	check := func(change controller.ConfigChange) error {
+		return c.needOnSettings(kmsg.ACLOperationAlterConfigs, change.Resource.Type, change.Resource.Name)
+	}
+	verdicts := screen(c, alter.Changes, check, itself, func(allowed []controller.ConfigChange) []error {
+		alter := alter
+		alter.Changes = allowed
+		return decide(ctx, c, alter, len(allowed), itself)
+	})
+	for i, err := range verdicts {
 		resource := alter.Changes[i].Resource
 		out := kmsg.AlterConfigsResponseResource{ResourceType: resource.Type, ResourceName: resource.Name}
 		if out.ErrorCode, out.ErrorMessage = c.explain(err); err == nil && !alter.ValidateOnly {

@@ -13,6 +13,7 @@ var alterReplicaLogDirsLayout = layout{structs(text(), structs(text(), values(fi
 // handleAlterReplicaLogDirs has nothing to move, since a node has one directory. Kafka's reassignment tool asks all the
 // same, because the plan that it prints for a rollback names each replica's directory.
 func handleAlterReplicaLogDirs(_ context.Context, c *call, req *kmsg.AlterReplicaLogDirsRequest, resp *kmsg.AlterReplicaLogDirsResponse) {
+	c.refusal = c.needCluster(kmsg.ACLOperationAlter)
 	for _, dir := range req.Dirs {
 		for _, topic := range dir.Topics {
 			out := kmsg.AlterReplicaLogDirsResponseTopic{Topic: topic.Topic}
@@ -26,6 +27,9 @@ func handleAlterReplicaLogDirs(_ context.Context, c *call, req *kmsg.AlterReplic
 }
 
 func (c *call) checkReplicaDir(dir, topic string, index int32) error {
+	if c.refusal != nil {
+		return c.refusal
+	}
 	if dir != c.Dir.Path() {
 		return kerr.LogDirNotFound
 	}

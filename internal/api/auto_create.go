@@ -23,26 +23,35 @@ const (
 // autoCreate returns why topics were not created, where that is more than a passing fault.
 func (c *call) autoCreate(ctx context.Context, asked []topicRef) map[string]error {
 	var missing []string
+	var refusals map[string]error
 	for _, ref := range asked {
-		if !ref.byID && c.image().Topic(ref.name) == nil && metadata.CheckTopicName(ref.name) == nil && len(missing) < maxAutoCreated {
+		if ref.byID || c.image().Topic(ref.name) != nil {
+			continue
+		}
+		if refusals == nil {
+			refusals = map[string]error{}
+		}
+		if c.needOnTopicOrCluster(kmsg.ACLOperationCreate, ref.name) != nil {
+			refusals[ref.name] = kerr.TopicAuthorizationFailed
+		} else if metadata.CheckTopicName(ref.name) == nil && len(missing) < maxAutoCreated {
 			missing = append(missing, ref.name)
 		}
 	}
 	if len(missing) == 0 {
-		return nil
+		return refusals
 	}
 	partitions, replicas := c.ownTopicDefaults()
-	var topics []kmsg.CreateTopicsRequestTopic
+	var topics, internal []kmsg.CreateTopicsRequestTopic
 	for _, name := range missing {
 		if !metadata.IsInternalTopic(name) {
 			topics = append(topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas})
 		} else if topic, inUse := c.internalTopic(name); inUse {
-			topics = append(topics, topic)
+			internal = append(internal, topic)
 		}
 	}
-	refusals := map[string]error{}
-	for _, t := range c.createBriefly(ctx, topics) {
-		if t.ErrorCode == kerr.InvalidTopicException.Code || t.ErrorCode == kerr.InvalidReplicationFactor.Code {
+	for _, t := range append(c.createBriefly(ctx, topics, false), c.createBriefly(ctx, internal, true)...) {
+		switch t.ErrorCode {
+		case kerr.InvalidTopicException.Code, kerr.InvalidReplicationFactor.Code, kerr.TopicAuthorizationFailed.Code:
 			refusals[t.Topic] = kerr.ErrorForCode(t.ErrorCode)
 		}
 	}
@@ -50,14 +59,17 @@ func (c *call) autoCreate(ctx context.Context, asked []topicRef) map[string]erro
 }
 
 // createBriefly creates topics on the way to another reply, which should not wait for an election.
-func (c *call) createBriefly(ctx context.Context, topics []kmsg.CreateTopicsRequestTopic) []kmsg.CreateTopicsResponseTopic {
+// If they are the node's own, nothing in them may come from the client.
+func (c *call) createBriefly(ctx context.Context, topics []kmsg.CreateTopicsRequestTopic, own bool) []kmsg.CreateTopicsResponseTopic {
 	if leader, _ := c.Quorum.Leader(); leader.NodeID < 0 || len(topics) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxAutoCreateWait)
 	defer cancel()
 	create := &kmsg.CreateTopicsRequest{Version: autoCreateVersion, Topics: topics, TimeoutMillis: int32(maxAutoCreateWait.Milliseconds())}
-	resp, _ := c.nested(c.endpoints[kmsg.CreateTopics]).askController(ctx, create).(*kmsg.CreateTopicsResponse)
+	inner := c.nested(c.endpoints[kmsg.CreateTopics])
+	inner.own = own
+	resp, _ := inner.askController(ctx, create).(*kmsg.CreateTopicsResponse)
 	for _, result := range resp.Topics {
 		c.warnOfRefusal(result)
 	}

@@ -35,7 +35,7 @@ type call struct {
 	weight int64
 	// messageBytes counts the error messages in the reply.
 	messageBytes int
-	// refusal is why the active controller is not the one answering.
+	// refusal is why nothing of the request is carried out, such as that this is not the active controller.
 	refusal error
 	// forwarded is set if the request came in an envelope.
 	forwarded bool

@@ -22,7 +22,14 @@ func handleCreatePartitions(ctx context.Context, c *call, req *kmsg.CreatePartit
 		}
 		grow.Topics = append(grow.Topics, growth)
 	}
-	for i, err := range decide(ctx, c, grow, len(grow.Topics), itself) {
+	check := func(g controller.Growth) error {
+		return c.need(kmsg.ACLOperationAlter, kmsg.ACLResourceTypeTopic, g.Topic)
+	}
+	verdicts := screen(c, grow.Topics, check, itself, func(allowed []controller.Growth) []error {
+		grow.Topics = allowed
+		return decide(ctx, c, grow, len(allowed), itself)
+	})
+	for i, err := range verdicts {
 		out := kmsg.CreatePartitionsResponseTopic{Topic: req.Topics[i].Topic}
 		if out.ErrorCode, out.ErrorMessage = c.explain(err); err == nil && !req.ValidateOnly {
 			c.Logger.Info("added partitions", "topic", out.Topic, "partitions", req.Topics[i].Count)

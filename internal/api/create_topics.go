@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/controller"
@@ -29,10 +30,14 @@ func handleCreateTopics(ctx context.Context, c *call, req *kmsg.CreateTopicsRequ
 		out := kmsg.NewCreateTopicsResponseTopic()
 		out.Topic = req.Topics[i].Topic
 		if out.ErrorCode, out.ErrorMessage = c.explain(result.Err); result.Err == nil {
-			topic := result.Topic
-			out.TopicID, out.NumPartitions, out.ReplicationFactor = topic.ID, int32(len(topic.Partitions)), int16(len(topic.Partitions[0].Replicas))
+			out.TopicID = result.Topic.ID
 		}
-		if result.Err == nil && req.Version >= 5 {
+		switch topic := result.Topic; {
+		case result.Err != nil || req.Version < 5:
+		case !c.sees(kmsg.ACLOperationDescribeConfigs, kmsg.ACLResourceTypeTopic, out.Topic):
+			out.ConfigErrorCode = kerr.TopicAuthorizationFailed.Code
+		default:
+			out.NumPartitions, out.ReplicationFactor = int32(len(topic.Partitions)), int16(len(topic.Partitions[0].Replicas))
 			for _, e := range c.Settings().DescribeTopic(result.Topic.Configs) {
 				out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{
 					Name: e.Name, Value: e.Value, ReadOnly: e.ReadOnly, Source: int8(e.Source), IsSensitive: e.Sensitive,
@@ -46,8 +51,11 @@ func handleCreateTopics(ctx context.Context, c *call, req *kmsg.CreateTopicsRequ
 }
 
 func (c *call) createTopics(ctx context.Context, create controller.CreateTopics) []controller.CreatedTopic {
-	results := decide(ctx, c, create, len(create.Topics), func(err error) controller.CreatedTopic {
-		return controller.CreatedTopic{Err: err}
+	check := func(t controller.NewTopic) error { return c.needOnTopicOrCluster(kmsg.ACLOperationCreate, t.Name) }
+	failed := func(err error) controller.CreatedTopic { return controller.CreatedTopic{Err: err} }
+	results := screen(c, create.Topics, check, failed, func(allowed []controller.NewTopic) []controller.CreatedTopic {
+		create.Topics = allowed
+		return decide(ctx, c, create, len(allowed), failed)
 	})
 	for _, r := range results {
 		if r.Err == nil && !create.ValidateOnly {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/kafkaerr"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 const brokerEndpoints, controllerEndpoints = 1, 2
@@ -27,6 +29,10 @@ func handleDescribeCluster(_ context.Context, c *call, req *kmsg.DescribeCluster
 	if err != nil && req.Version == 0 {
 		err = kafkaerr.New(kerr.InvalidRequest, "%s", err.Error())
 	}
+	if c.listener.Controller {
+		// As in Kafka, it takes far more to find the controllers than the brokers.
+		err = cmp.Or(c.needCluster(kmsg.ACLOperationAlter), err)
+	}
 	if resp.ErrorCode, resp.ErrorMessage = c.explain(err); err != nil {
 		return
 	}
@@ -39,7 +45,12 @@ func handleDescribeCluster(_ context.Context, c *call, req *kmsg.DescribeCluster
 	} else {
 		resp.ControllerID, resp.Brokers = v.controller(c.nodeID), v.brokers(req.IncludeFencedBrokers)
 	}
-	resp.ClusterAuthorizedOperations = operations(clusterOperations, req.IncludeClusterAuthorizedOperations)
+	if req.IncludeClusterAuthorizedOperations {
+		resp.ClusterAuthorizedOperations = 0
+		if c.may(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeCluster, metadata.ClusterResource) {
+			resp.ClusterAuthorizedOperations = c.operations(kmsg.ACLResourceTypeCluster, metadata.ClusterResource)
+		}
+	}
 }
 
 // controllers returns those that have an address on the caller's listener.

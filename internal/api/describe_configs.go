@@ -53,6 +53,9 @@ func mergeRepeats(resources []kmsg.DescribeConfigsRequestResource) (merged []kms
 }
 
 func (c *call) settingsOf(kind kmsg.ConfigResourceType, name string, described int) ([]config.Entry, error) {
+	if err := c.needOnSettings(kmsg.ACLOperationDescribeConfigs, kind, name); err != nil {
+		return nil, err
+	}
 	switch settings := c.Settings(); {
 	case described > maxDescribedSettings:
 		return nil, kafkaerr.New(kerr.PolicyViolation, "one reply describes at most %d settings: ask for fewer resources", maxDescribedSettings)

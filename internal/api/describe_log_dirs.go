@@ -11,6 +11,9 @@ import (
 var describeLogDirsLayout = layout{structs(text(), values(fixed(4)))}
 
 func handleDescribeLogDirs(_ context.Context, c *call, req *kmsg.DescribeLogDirsRequest, resp *kmsg.DescribeLogDirsResponse) {
+	if resp.ErrorCode = c.code(c.needCluster(kmsg.ACLOperationDescribe)); resp.ErrorCode != 0 {
+		return
+	}
 	resp.Dirs = []kmsg.DescribeLogDirsResponseDir{{Dir: c.Dir.Path(), ErrorCode: c.code(c.Dir.Err()), TotalBytes: -1, UsableBytes: -1}}
 	dir := &resp.Dirs[0]
 	if dir.ErrorCode != 0 {

@@ -17,7 +17,9 @@ const metadataTopic = "__cluster_metadata"
 var describeQuorumLayout = layout{structs(text(), structs(fixed(4)))}
 
 func handleDescribeQuorum(ctx context.Context, c *call, req *kmsg.DescribeQuorumRequest, resp *kmsg.DescribeQuorumResponse) {
-	if t := req.Topics; len(t) != 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0 {
+	t := req.Topics
+	other := len(t) != 1 || t[0].Topic != metadataTopic || len(t[0].Partitions) != 1 || t[0].Partitions[0].Partition != 0
+	if other && c.refusal == nil {
 		c.refuseOtherLogs(req, resp)
 		return
 	}

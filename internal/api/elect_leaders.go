@@ -24,7 +24,7 @@ func handleElectLeaders(ctx context.Context, c *call, req *kmsg.ElectLeadersRequ
 	}
 	var results []controller.PartitionResult
 	err := kafkaerr.New(kerr.InvalidRequest, "there is no election type %d", req.ElectionType)
-	if req.ElectionType == preferredElection || elect.Unclean {
+	if c.refusal != nil || req.ElectionType == preferredElection || elect.Unclean {
 		results, err = run(ctx, c, elect)
 	}
 	if resp.ErrorCode = c.code(err); err != nil {

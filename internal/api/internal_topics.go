@@ -58,7 +58,7 @@ func (c *call) needInternalTopic(ctx context.Context, name string) (*metadata.To
 	}
 	want, _ := c.internalTopic(name)
 	reason := "it is being created"
-	for _, result := range c.createBriefly(ctx, []kmsg.CreateTopicsRequestTopic{want}) {
+	for _, result := range c.createBriefly(ctx, []kmsg.CreateTopicsRequestTopic{want}, true) {
 		if result.ErrorMessage != nil && result.ErrorCode != kerr.TopicAlreadyExists.Code {
 			reason = *result.ErrorMessage
 		}

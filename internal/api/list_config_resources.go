@@ -12,6 +12,9 @@ import (
 var listConfigResourcesLayout = layout{values(fixed(1)).from(1)}
 
 func handleListConfigResources(_ context.Context, c *call, req *kmsg.ListConfigResourcesRequest, resp *kmsg.ListConfigResourcesResponse) {
+	if resp.ErrorCode = c.code(c.needCluster(kmsg.ACLOperationDescribeConfigs)); resp.ErrorCode != 0 {
+		return
+	}
 	// Version 0 lists only subscriptions to client metrics, of which there are none.
 	if req.Version == 0 {
 		return

@@ -25,6 +25,25 @@ var (
 	quorumLayout              = layout{blob()}
 )
 
+// forNodesOnly has each endpoint ask for CLUSTER_ACTION before anything else.
+func forNodesOnly(endpoints []*endpoint) []*endpoint {
+	for _, e := range endpoints {
+		handle := e.handle
+		e.handle = func(ctx context.Context, c *call, req kmsg.Request) error {
+			err := c.needCluster(kmsg.ACLOperationClusterAction)
+			if err == nil {
+				return handle(ctx, c, req)
+			}
+			resp := req.ResponseKind()
+			link.Refuse(resp, err)
+			c.code(err)
+			c.respond(resp)
+			return nil
+		}
+	}
+	return endpoints
+}
+
 // fromBroker adapts the controller's end of a call. Only a node that is a
 // controller serves these.
 func fromBroker[Req kmsg.Request, Resp kmsg.Response](serve func(context.Context, *controller.Controller, Req, Resp) error) handler {

@@ -35,6 +35,10 @@ type endpoint struct {
 	// An API that the active controller answers has admin, and any other but Produce has handle.
 	handle handler
 	admin  adminHandler
+	// needs, if set, is what the caller of admin must be allowed on the cluster. Other handlers authorize for themselves.
+	needs kmsg.ACLOperation
+	// enforced is set if a broker must not report admin's success before it has the change.
+	enforced bool
 	// unseen is set if admin changes nothing that an image shows.
 	unseen bool
 	// private makes the request of an API that Kafka does not have.
@@ -86,7 +90,7 @@ func plain[Req kmsg.Request, Resp kmsg.Response](handle func(context.Context, *c
 }
 
 func table() []*endpoint {
-	all := slices.Concat(clientAPIs(), groupAPIs(), transactionAPIs(), adminAPIs(), peerAPIs())
+	all := slices.Concat(clientAPIs(), groupAPIs(), transactionAPIs(), adminAPIs(), forNodesOnly(peerAPIs()))
 	for _, e := range all {
 		if e.private == nil {
 			e.name = e.key.Name()
@@ -109,6 +113,7 @@ func clientAPIs() []*endpoint {
 		{key: kmsg.ApiVersions, maxVersion: 5, Spec: small, on: onBoth, layout: apiVersionsLayout, handle: plain(handleAPIVersions)},
 		{key: kmsg.DeleteRecords, maxVersion: 2, Spec: large, layout: deleteRecordsLayout, handle: plain(handleDeleteRecords)},
 		{key: kmsg.OffsetForLeaderEpoch, maxVersion: 4, Spec: large, layout: offsetForLeaderEpochLayout, handle: plain(handleOffsetForLeaderEpoch)},
+		{key: kmsg.DescribeACLs, maxVersion: 3, Spec: small, on: onBoth, layout: aclFields, handle: plain(handleDescribeACLs)},
 		{key: kmsg.DescribeConfigs, maxVersion: 4, Spec: large, on: onBoth, layout: describeConfigsLayout, handle: plain(handleDescribeConfigs)},
 		{key: kmsg.DescribeLogDirs, maxVersion: 5, Spec: large, layout: describeLogDirsLayout, handle: plain(handleDescribeLogDirs)},
 		{key: kmsg.AlterReplicaLogDirs, maxVersion: 2, Spec: large, layout: alterReplicaLogDirsLayout, handle: plain(handleAlterReplicaLogDirs)},
@@ -120,22 +125,25 @@ func clientAPIs() []*endpoint {
 }
 
 func adminAPIs() []*endpoint {
+	const alter, describe = kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe
 	small, large := wire.Spec{MaxBytes: smallRequest}, wire.Spec{MaxBytes: largeRequest}
 	return []*endpoint{
 		{key: kmsg.CreateTopics, maxVersion: 7, Spec: large, layout: createTopicsLayout, admin: admin(handleCreateTopics)},
 		{key: kmsg.DeleteTopics, maxVersion: 6, Spec: large, layout: deleteTopicsLayout, admin: admin(handleDeleteTopics)},
+		{key: kmsg.CreateACLs, maxVersion: 3, Spec: large, needs: alter, enforced: true, layout: createACLsLayout, admin: admin(handleCreateACLs)},
+		{key: kmsg.DeleteACLs, maxVersion: 3, Spec: large, needs: alter, enforced: true, layout: deleteACLsLayout, admin: admin(handleDeleteACLs)},
 		{key: kmsg.AlterConfigs, maxVersion: 2, Spec: large, layout: alterConfigsLayout, admin: admin(handleAlterConfigs)},
 		{key: kmsg.CreatePartitions, maxVersion: 3, Spec: large, layout: createPartitionsLayout, admin: admin(handleCreatePartitions)},
 		{key: kmsg.IncrementalAlterConfigs, maxVersion: 1, Spec: large, layout: incrementalAlterConfigsLayout, admin: admin(handleIncrementalAlterConfigs)},
-		{key: kmsg.ElectLeaders, maxVersion: 2, Spec: large, layout: electLeadersLayout, admin: admin(handleElectLeaders)},
-		{key: kmsg.AlterPartitionAssignments, maxVersion: 1, Spec: large, layout: alterReassignmentsLayout, admin: admin(handleAlterReassignments)},
-		{key: kmsg.ListPartitionReassignments, Spec: large, unseen: true, layout: listReassignmentsLayout, admin: admin(handleListReassignments)},
-		{key: kmsg.DescribeQuorum, maxVersion: 2, Spec: small, unseen: true, layout: describeQuorumLayout, admin: admin(handleDescribeQuorum)},
-		{key: kmsg.UpdateFeatures, maxVersion: 2, Spec: small, layout: updateFeaturesLayout, admin: admin(handleUpdateFeatures)},
-		{key: kmsg.UnregisterBroker, Spec: small, layout: unregisterLayout, admin: admin(handleUnregisterBroker)},
-		{key: kmsg.AddRaftVoter, maxVersion: 1, Spec: small, unseen: true, layout: addRaftVoterLayout, admin: admin(handleAddRaftVoter)},
-		{key: kmsg.RemoveRaftVoter, Spec: small, unseen: true, layout: removeRaftVoterLayout, admin: admin(handleRemoveRaftVoter)},
-		{key: kmsg.UnregisterController, Spec: small, unseen: true, layout: unregisterLayout, admin: admin(handleUnregisterController)},
+		{key: kmsg.ElectLeaders, maxVersion: 2, Spec: large, needs: alter, layout: electLeadersLayout, admin: admin(handleElectLeaders)},
+		{key: kmsg.AlterPartitionAssignments, maxVersion: 1, Spec: large, needs: alter, layout: alterReassignmentsLayout, admin: admin(handleAlterReassignments)},
+		{key: kmsg.ListPartitionReassignments, Spec: large, unseen: true, needs: describe, layout: listReassignmentsLayout, admin: admin(handleListReassignments)},
+		{key: kmsg.DescribeQuorum, maxVersion: 2, Spec: small, unseen: true, needs: describe, layout: describeQuorumLayout, admin: admin(handleDescribeQuorum)},
+		{key: kmsg.UpdateFeatures, maxVersion: 2, Spec: small, needs: alter, layout: updateFeaturesLayout, admin: admin(handleUpdateFeatures)},
+		{key: kmsg.UnregisterBroker, Spec: small, needs: alter, layout: unregisterLayout, admin: admin(handleUnregisterBroker)},
+		{key: kmsg.AddRaftVoter, maxVersion: 1, Spec: small, unseen: true, needs: alter, layout: addRaftVoterLayout, admin: admin(handleAddRaftVoter)},
+		{key: kmsg.RemoveRaftVoter, Spec: small, unseen: true, needs: alter, layout: removeRaftVoterLayout, admin: admin(handleRemoveRaftVoter)},
+		{key: kmsg.UnregisterController, Spec: small, unseen: true, needs: alter, layout: unregisterLayout, admin: admin(handleUnregisterController)},
 	}
 }
 

@@ -74,5 +74,5 @@ func clusterAreas() []area {
 			intKey("remote.log.manager.fetch.quota.window.size.seconds", "1", "Length of a download rate sample.").atLeast(1),
 			intKey("remote.log.reader.max.pending.tasks", "100", "Remote reads that may queue.").atLeast(1),
 		}},
-}
+	}
 }

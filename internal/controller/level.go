@@ -63,3 +63,12 @@ func needReplicated(image *metadata.Image, what string) error {
 	return kafkaerr.New(kerr.UnsupportedVersion, "%s needs %s %d, and the cluster is at %d: run `klamm cluster upgrade`",
 		what, metadata.LevelFeature, metadata.LevelReplicated, image.Level)
 }
+
+// needSecured refuses something that a cluster below LevelSecured cannot record.
+func needSecured(image *metadata.Image, what string) error {
+	if image.Level >= metadata.LevelSecured {
+		return nil
+	}
+	return kafkaerr.New(kerr.UnsupportedVersion, "%s needs %s %d, and the cluster is at %d: run `klamm cluster upgrade`",
+		what, metadata.LevelFeature, metadata.LevelSecured, image.Level)
+}

@@ -28,6 +28,7 @@ func QuorumConn(address string) quorum.Conn { return link.QuorumConn(dialTCP, ad
 func (n *Node) openQuorum(context.Context) (err error) {
 	b := n.broker()
 	identity, claimed := n.dir.Identity()
+	refusals := &link.Refusals{Logger: n.cfg.Logger}
 	cfg := quorum.Config{
 		FS: n.cfg.FS, Dir: n.logDir(), SnapshotBytes: b.MetadataSnapshotBytes, Logger: n.cfg.Logger, Random: n.cfg.Random, Metrics: n.metrics,
 		Machine:    checkedFeed{Feed: n.feed, dir: n.dir.Path(), claimed: identity.ClusterID, configured: b.ClusterID},
@@ -35,7 +36,7 @@ func (n *Node) openQuorum(context.Context) (err error) {
 		Controller: b.IsController, ClusterID: n.knownClusterID(), Seeds: n.seeds(), AutoJoin: b.Quorum.AutoJoin,
 		// A directory that has belonged to a cluster must find it again.
 		MayFound: !claimed, Genesis: n.genesis,
-		Connect:         func(address string) quorum.Conn { return link.QuorumConn(n.dial, address) },
+		Connect:         func(address string) quorum.Conn { return refusals.Watch(link.QuorumConn(n.dial, address), address) },
 		ElectionTimeout: b.Quorum.ElectionTimeout, RequestTimeout: b.Quorum.RequestTimeout, RetryBackoff: b.Quorum.RetryBackoff,
 		FetchMaxBytes: b.Quorum.FetchMaxBytes, SnapshotChunkBytes: b.Quorum.SnapshotChunkBytes,
 	}

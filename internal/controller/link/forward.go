@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -108,7 +109,10 @@ func ServeEnvelope(req *kmsg.EnvelopeRequest, resp *kmsg.EnvelopeResponse, serve
 }
 
 func decodeAnswer(req kmsg.Request, envelope *kmsg.EnvelopeResponse) (Answer, error) {
-	if err := decodeError(&envelope.UnknownTags, envelope.ErrorCode); err != nil {
+	if err := decodeError(&envelope.UnknownTags, envelope.ErrorCode); errors.Is(err, kerr.ClusterAuthorizationFailed) {
+		// The client must not think that it is the one who lacks a permission.
+		return Answer{}, kafkaerr.New(kerr.UnknownServerError, "the controller refuses this broker: list its principal in super.users")
+	} else if err != nil {
 		return Answer{}, err
 	}
 	resp, in := req.ResponseKind(), kbin.Reader{Src: envelope.ResponseData}
