@@ -108,3 +108,19 @@ func TestAFullCacheIsSearchedOnlyOnceASessionMayBeEvictable(t *testing.T) {
 		}
 	})
 }
+
+func TestASessionIsNeitherUsedNorClosedByAnotherPrincipal(t *testing.T) {
+	c, p := new(sessionCache), new(Partition)
+	id := visit(t, c, p, 0, OpenSession, nil)
+	if _, _, err := c.begin(&FetchRequest{Owner: "User:other", SessionID: id, SessionEpoch: 1}, 10, time.Now()); !errors.Is(err, kerr.FetchSessionIDNotFound) {
+		t.Errorf("using it gave the error %v", err)
+	}
+	for _, epoch := range []int32{NoSession, OpenSession} {
+		if _, _, err := c.begin(&FetchRequest{Owner: "User:other", SessionID: id, SessionEpoch: epoch}, 10, time.Now()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := visit(t, c, p, id, 1, nil); got != id {
+		t.Errorf("its owner got the session %d, want %d", got, id)
+	}
+}

@@ -37,7 +37,10 @@ func (n *Node) Dial() *Conn { return n.dial(ClientIP, 0) }
 func (n *Node) DialFrom(ip string) *Conn { return n.dial(ip, 0) }
 
 // DialController connects to the listener for controllers.
-func (n *Node) DialController() *Conn { return n.dial(ClientIP, len(n.Addresses())-1) }
+func (n *Node) DialController() *Conn { return n.DialControllerFrom(ClientIP) }
+
+// DialControllerFrom is DialController from a chosen host of the simulated network.
+func (n *Node) DialControllerFrom(ip string) *Conn { return n.dial(ip, len(n.Addresses())-1) }
 
 func (n *Node) dial(from string, listener int) *Conn {
 	n.TB.Helper()

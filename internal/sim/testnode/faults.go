@@ -12,7 +12,10 @@ import (
 )
 
 // Host returns a simulated node's machine.
-func (n *Node) Host() *simnet.Host { return n.network.Host(n.ip) }
+func (n *Node) Host() *simnet.Host { return n.HostAt(n.ip) }
+
+// HostAt returns any host of the node's network, such as a client's.
+func (n *Node) HostAt(ip string) *simnet.Host { return n.network.Host(ip) }
 
 // Kill ends a simulated node's process. What it wrote stays in the page cache.
 func (n *Node) Kill() {
