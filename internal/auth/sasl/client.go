@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/auth/sasl/gssapi"
+	"github.com/klamm-io/klamm/internal/auth/sasl/oauth"
 	"github.com/klamm-io/klamm/internal/config"
 )
 
@@ -23,6 +25,12 @@ func NewClient(m config.Mechanism, env auth.Env) (fsasl.Mechanism, error) {
 }
 
 func newClient(m config.Mechanism, env auth.Env) (fsasl.Mechanism, error) {
+	switch m.Name {
+	case config.MechanismOAuth:
+		return oauth.NewClient(m, env)
+	case config.MechanismGSSAPI:
+		return gssapi.NewClient(m, env)
+	}
 	options := m.JAAS.Options
 	login := scram.Auth{User: options["username"], Pass: options["password"], IsToken: strings.EqualFold(options["tokenauth"], "true")}
 	switch {

@@ -14,6 +14,8 @@ import (
 	"fmt"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/auth/sasl/gssapi"
+	"github.com/klamm-io/klamm/internal/auth/sasl/oauth"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
@@ -44,6 +46,7 @@ type Set struct {
 	closers   []func()
 	plain     plainUsers
 	passwords *passwords
+	bearer    *oauth.Server
 }
 
 // NewSet fails if any of the mechanisms could not work.
@@ -74,6 +77,19 @@ func (s *Set) open(m config.Mechanism, known *directory, env auth.Env) (_ auth.M
 		mechanism := metadata.ScramMechanismNamed(m.Name)
 		s.passwords.mechanisms = append(s.passwords.mechanisms, mechanism)
 		return &scramServer{mechanism: mechanism, known: known, random: env.Random}, nil
+	case config.MechanismOAuth:
+		if s.bearer, err = oauth.NewServer(m, env); err != nil {
+			return nil, err
+		}
+		s.closers = append(s.closers, s.bearer.Close)
+		return s.bearer, nil
+	case config.MechanismGSSAPI:
+		server, err := gssapi.NewServer(m, env)
+		if err != nil {
+			return nil, err
+		}
+		s.closers = append(s.closers, server.Close)
+		return server, nil
 	}
 	return nil, errors.New("there is no such mechanism")
 }
@@ -109,6 +125,13 @@ func (s *Set) CheckPassword(user, password string) (auth.Principal, error) {
 }
 
 // CheckBearer takes a token as OAUTHBEARER would.
-func (s *Set) CheckBearer(context.Context, string) (auth.Principal, error) {
-	return "", refuse("", errors.New("OAUTHBEARER is not enabled"))
+func (s *Set) CheckBearer(ctx context.Context, token string) (auth.Principal, error) {
+	if s.bearer == nil {
+		return "", refuse("", errors.New("OAUTHBEARER is not enabled"))
+	}
+	login, err := s.bearer.Check(ctx, token)
+	if err != nil {
+		return "", err
+	}
+	return login.Principal, nil
 }
