@@ -90,7 +90,7 @@ func plain[Req kmsg.Request, Resp kmsg.Response](handle func(context.Context, *c
 }
 
 func table() []*endpoint {
-	all := slices.Concat(clientAPIs(), groupAPIs(), transactionAPIs(), adminAPIs(), forNodesOnly(peerAPIs()))
+	all := slices.Concat(clientAPIs(), groupAPIs(), transactionAPIs(), adminAPIs(), userAPIs(), forNodesOnly(peerAPIs()))
 	for _, e := range all {
 		if e.private == nil {
 			e.name = e.key.Name()
@@ -144,6 +144,19 @@ func adminAPIs() []*endpoint {
 		{key: kmsg.AddRaftVoter, maxVersion: 1, Spec: small, unseen: true, needs: alter, layout: addRaftVoterLayout, admin: admin(handleAddRaftVoter)},
 		{key: kmsg.RemoveRaftVoter, Spec: small, unseen: true, needs: alter, layout: removeRaftVoterLayout, admin: admin(handleRemoveRaftVoter)},
 		{key: kmsg.UnregisterController, Spec: small, unseen: true, needs: alter, layout: unregisterLayout, admin: admin(handleUnregisterController)},
+	}
+}
+
+// userAPIs have keepsBytes for their salts and HMACs.
+func userAPIs() []*endpoint {
+	small, large := wire.Spec{MaxBytes: smallRequest}, wire.Spec{MaxBytes: largeRequest}
+	return []*endpoint{
+		{key: kmsg.DescribeUserSCRAMCredentials, Spec: large, on: onBoth, layout: describeUsersLayout, handle: plain(handleDescribeUsers)},
+		{key: kmsg.AlterUserSCRAMCredentials, Spec: large, needs: kmsg.ACLOperationAlter, enforced: true, keepsBytes: true, layout: alterUsersLayout, admin: admin(handleAlterUsers)},
+		{key: kmsg.CreateDelegationToken, maxVersion: 3, Spec: small, layout: createTokenLayout, admin: admin(handleCreateToken)},
+		{key: kmsg.RenewDelegationToken, maxVersion: 2, Spec: small, keepsBytes: true, layout: changeTokenLayout, admin: admin(handleRenewToken)},
+		{key: kmsg.ExpireDelegationToken, maxVersion: 2, Spec: small, enforced: true, keepsBytes: true, layout: changeTokenLayout, admin: admin(handleExpireToken)},
+		{key: kmsg.DescribeDelegationToken, maxVersion: 3, Spec: small, on: onBoth, layout: describeTokensLayout, handle: plain(handleDescribeTokens)},
 	}
 }
 

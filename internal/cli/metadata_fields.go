@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -122,7 +123,10 @@ func messageFields(message protoreflect.Message) fields {
 	return all
 }
 
-// protoValue shows bytes only where they are an id: any others might be a secret.
+// nameFields are the fields of bytes that hold a name, which need not be UTF-8.
+var nameFields = []protoreflect.Name{"user", "owner", "requester", "renewers", "resource_name", "principal", "host", "name"}
+
+// protoValue shows bytes only where they are an id or a name: any others might be a secret.
 func protoValue(fd protoreflect.FieldDescriptor, value protoreflect.Value) any {
 	switch value := value.Interface().(type) {
 	case protoreflect.Message:
@@ -130,8 +134,8 @@ func protoValue(fd protoreflect.FieldDescriptor, value protoreflect.Value) any {
 	case []byte:
 		isID := fd.Name() == "id" || fd.Name() == "incarnation" || strings.HasSuffix(string(fd.Name()), "_id")
 		switch {
-		case len(value) == 0:
-			return ""
+		case len(value) == 0, slices.Contains(nameFields, fd.Name()):
+			return string(value)
 		case isID && len(value) == len(metadata.ID{}):
 			return metadata.ID(value).String()
 		}

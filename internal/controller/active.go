@@ -21,6 +21,8 @@ func (c *Controller) actWhileLeading(ctx context.Context) {
 			duties.Go(func() { c.watchBrokers(term, began.Term) })
 			duties.Go(func() { c.recoverPartitions(term) })
 			duties.Go(func() { c.rebalance(term) })
+			duties.Go(func() { c.seedWhenPossible(term) })
+			duties.Go(func() { c.sweepTokens(term) })
 			duties.Go(func() { c.growInternalTopics(term) })
 		}
 		for now := began; ctx.Err() == nil && now.Leading == began.Leading && now.Term == began.Term; now, changed = c.cfg.Log.Leader() {

@@ -16,6 +16,10 @@ func (c *Controller) Register(ctx context.Context, r RegisterBroker) (int64, err
 	if err := c.checkActive(); err != nil {
 		return -1, err
 	}
+	// A broker serves once it has its registration, and so has the users by then.
+	if err := c.seedUsers(ctx); err != nil {
+		return -1, err
+	}
 	// The decision refuses the request unless Replaces still names what was probed.
 	old := c.Image().Broker(r.Broker.ID)
 	r.OldIsGone = old != nil && old.Epoch == r.Replaces && !old.Fenced && c.isGone(ctx, old, &r.Broker)
