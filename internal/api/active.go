@@ -93,7 +93,7 @@ func (c *call) answerHere(ctx context.Context, req kmsg.Request) (link.Answer, e
 	if c.refusal == nil && c.endpoint.needs != 0 {
 		c.refusal = c.needCluster(c.endpoint.needs)
 	}
-	resp := c.endpoint.admin(ctx, c, req)
+	resp := c.answerRationed(ctx, req)
 	answer := link.Answer{Response: resp, Version: c.Feed.Image().Version}
 	if errors.Is(c.refusal, kerr.NotController) {
 		return answer, c.refusal
@@ -129,6 +129,9 @@ func run[R any](ctx context.Context, c *call, request controller.Decision[R]) (r
 // decide is run for a request that has a number of items. If the decision
 // cannot be committed, every item's result is failed(err).
 func decide[R any](ctx context.Context, c *call, request controller.Decision[[]R], items int, failed func(error) R) []R {
+	if c.ration != nil {
+		request = &controller.Ration[R]{Request: request, Admit: c.ration.admit, Failed: failed}
+	}
 	results, err := run(ctx, c, request)
 	if err != nil {
 		results = make([]R, items)

@@ -39,6 +39,9 @@ type call struct {
 	refusal error
 	// forwarded is set if the request came in an envelope.
 	forwarded bool
+	// meter and ration are nil unless a quota applies.
+	meter  *meter
+	ration *ration
 	// own is set if the request is the node's and not its client's, and so needs no permission.
 	own bool
 }
@@ -111,7 +114,11 @@ func (c *call) respond(resp kmsg.Response) {
 	if resp.IsFlexible() && c.endpoint.key != kmsg.ApiVersions {
 		c.reply.Bytes = append(c.reply.Bytes, 0)
 	}
-	c.reply.Bytes = resp.AppendTo(c.reply.Bytes)
+	if c.meter == nil {
+		c.reply.Bytes = resp.AppendTo(c.reply.Bytes)
+	} else {
+		c.appendMetered(resp)
+	}
 	c.answered()
 }
 

@@ -31,7 +31,7 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 		SessionID: req.SessionID, SessionEpoch: req.SessionEpoch, ByID: req.Version >= 13,
 		Follower: follower(req), Rack: req.Rack, MayReadFollower: req.Version >= 11, ReadCommitted: req.IsolationLevel == readCommitted,
 		MaxWait:  min(time.Duration(req.MaxWaitMillis)*time.Millisecond, c.Settings().Broker().ConnectionMaxIdle),
-		MinBytes: int(req.MinBytes), MaxBytes: int(req.MaxBytes),
+		MinBytes: int(req.MinBytes), MaxBytes: c.fetchBytes(req.MaxBytes),
 	}
 	c.restrict(&fetch)
 	if req.Version < 7 {

@@ -22,7 +22,7 @@ type fetchWriter struct {
 // response takes over closing the results' records.
 func (w *fetchWriter) response(code int16, session int32, results []replica.Fetched) (err error) {
 	w.noTags() // The header's.
-	w.int32(0) // Throttle time.
+	w.int32(w.chargeFetch(results))
 	if w.version >= 7 {
 		w.int16(code)
 		w.int32(session)

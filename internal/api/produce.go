@@ -76,7 +76,8 @@ func serveProduce(ctx context.Context, c *call) error {
 	p.call, p.req.Version = *c, c.frame.Version
 	err := p.decodeInto(ctx, &p.req, c.frame.Body)
 	if err == nil {
-		p.appendAll(ctx)
+		p.appendAll(p.metered(ctx, &p.req))
+		p.chargeProduce()
 		err = p.answer(ctx)
 	}
 	// The batches are in the frame, which is about to serve another request.

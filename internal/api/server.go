@@ -33,6 +33,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
+	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/storage"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -71,6 +72,7 @@ type Config struct {
 	Link       *link.Link
 	// Authorizer is nil if everyone may do everything.
 	Authorizer *acl.Authorizer
+	Quotas     *quota.Limiter
 	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
 	Replicas *replica.Manager
 	Groups   *group.Service
@@ -144,6 +146,7 @@ func (s *Server) serves(e *endpoint, l *wire.Listener) bool {
 func (s *Server) Handle(ctx context.Context, frame *wire.Request, reply *wire.Reply) error {
 	e := s.endpointFor(frame.Key)
 	begun := call{Server: s, endpoint: e, listener: frame.Listener, frame: frame, reply: reply, who: frame.Identity, began: time.Now()}
+	begun.startMeter()
 	if e.key == kmsg.Produce && e.hasVersion(frame.Version) {
 		return serveProduce(ctx, &begun)
 	}
@@ -163,9 +166,10 @@ func (s *Server) Handle(ctx context.Context, frame *wire.Request, reply *wire.Re
 	if !e.keepsBytes {
 		frame.Release()
 	}
-	if err := e.handle(ctx, c, req); err != nil {
+	if err := e.handle(c.metered(ctx, req), c, req); err != nil {
 		return fmt.Errorf("%s: %w", e.name, err)
 	}
+	c.settle() // A deferred reply has not yet.
 	return nil
 }
 

@@ -41,6 +41,7 @@ type Broker struct {
 	AutoLeaderRebalance     bool
 	LeaderRebalanceInterval time.Duration
 	Replication             ReplicationSettings
+	Quotas                  QuotaSettings
 	Cleaner                 CleanerSettings
 	Groups                  GroupSettings
 	OffsetsTopic            InternalTopic

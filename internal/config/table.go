@@ -28,7 +28,7 @@ type keySet struct {
 var (
 	topicKeys  = sync.OnceValue(func() *keySet { return newKeySet(append(topicAreas(), internalTopicArea())) })
 	brokerKeys = sync.OnceValue(func() *keySet {
-		return newKeySet(slices.Concat(nodeAreas(), topicDefaultAreas(), groupAreas(), clusterAreas(),
+		return newKeySet(slices.Concat(nodeAreas(), topicDefaultAreas(), groupAreas(), clusterAreas(), quotaAreas(),
 			tlsAreas(), saslAreas(), oauthAreas(), kerberosAreas(), accessAreas(), tokenAreas(), ignoredAreas(), refusedAreas()))
 	})
 	groupKeys = sync.OnceValue(func() *keySet { return newKeySet(groupOverrideAreas()) })

@@ -49,13 +49,6 @@ func clusterAreas() []area {
 			longKey("log.cleaner.dedupe.buffer.size", "134217728", "The most memory for the keys of all logs being cleaned, at 30 bytes a key. A log with more new keys takes several cleanings.").dynamic(anyScope),
 			doubleKey("log.cleaner.io.max.bytes.per.second", "1.7976931348623157E308", "Bytes a second that all cleanings together may read and write.").dynamic(anyScope),
 		}},
-		{title: "Quotas", status: StatusNotBuilt, keys: []key{
-			intKey("max.connection.creation.rate", maxInt, "New connections a second.").atLeast(0).dynamic(anyScope),
-			intKey("quota.window.num", "11", "Samples kept for client quotas.").atLeast(1),
-			intKey("quota.window.size.seconds", "1", "Length of a client quota sample.").atLeast(1),
-			intKey("controller.quota.window.num", "11", "Samples kept for topic change quotas.").atLeast(1),
-			intKey("controller.quota.window.size.seconds", "1", "Length of a topic change quota sample.").atLeast(1),
-		}},
 		{title: "Tiered storage", status: StatusNotBuilt, keys: []key{
 			boolKey("follower.fetch.last.tiered.offset.enable", "false", "Let an empty follower skip what is already remote.").dynamic(anyScope),
 			intKey("remote.fetch.max.wait.ms", "500", "Wait for a remote read.").atLeast(1).dynamic(anyScope),

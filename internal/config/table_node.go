@@ -37,7 +37,7 @@ func nodeAreas() []area {
 			boolKey("klamm.http.profiling", "false", "Also serve Go's profiles under /debug/pprof/, and sample waits for locks and channels."),
 		}},
 		{title: "Connections and requests", status: StatusHonoured, keys: []key{
-			intKey("max.connections", maxInt, "Most open connections on the node. Controller listeners are exempt from this limit and those by address.").atLeast(0).dynamic(anyScope),
+			intKey("max.connections", maxInt, "Most open connections on the node. Controller listeners are exempt from this limit and those by address.").atLeast(0).dynamic(anyScope).byListener(),
 			intKey("max.connections.per.ip", maxInt, "Most open connections from one address. 0 admits only the addresses in max.connections.per.ip.overrides.").
 				atLeast(0).dynamic(anyScope),
 			stringKey("max.connections.per.ip.overrides", "", "Limits for single addresses, in place of max.connections.per.ip. The only host name allowed is localhost.").

@@ -101,6 +101,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		LeaderRebalanceInterval: r.seconds("leader.imbalance.check.interval.seconds"),
 		Replication:             newReplicationSettings(r),
 		Access:                  newAccess(r),
+		Quotas:                  ls.newQuotaSettings(s.listeners),
 		Cleaner:                 newCleanerSettings(r),
 		Users:                   newUserSettings(r),
 		Groups:                  newGroupSettings(r),

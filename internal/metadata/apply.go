@@ -80,6 +80,8 @@ func (e *editor) apply(r *Record) error {
 		return e.acl(r.Acl, true)
 	case *metapb.Record_RemovedAcl:
 		return e.acl(r.RemovedAcl, false)
+	case *metapb.Record_ClientQuotas:
+		return e.quotas(r.ClientQuotas)
 	case *metapb.Record_ProducerIds:
 		return e.producerIDs(r.ProducerIds.GetNext())
 	default:

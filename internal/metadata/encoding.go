@@ -50,6 +50,9 @@ func (m *Image) EncodeSnapshot() ([]byte, error) {
 	for a := range m.ACLs.All() {
 		records = append(records, ACLRecord(a))
 	}
+	for entity, values := range m.Quotas.All() {
+		records = append(records, QuotasRecord(entity, values))
+	}
 	for t := range m.Topics() {
 		records = append(records, TopicRecords(t)...)
 	}

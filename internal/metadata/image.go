@@ -32,6 +32,7 @@ type Image struct {
 	Level Level
 	// NextProducerID is the lowest producer id that no broker has reserved.
 	NextProducerID int64
+	Quotas         Quotas
 	ACLs           ACLs
 
 	brokers      map[int32]*Broker

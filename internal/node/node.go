@@ -30,6 +30,7 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
+	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/storage"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -178,12 +179,13 @@ func (n *Node) assemble(context.Context) error {
 		}
 	}
 	limit := disk.OpenFileLimit()
+	quotas := quota.New(n.feed, n.broker().Quotas, n.metrics)
 	n.server = wire.NewServer(wire.Config{
 		Handler: api.New(api.Config{
-			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Authorizer: n.authorizer,
+			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer,
 			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
-		Settings: n.broker, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
+		Settings: n.broker, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
 		Logger: logger, Metrics: n.metrics,
 	})
 	n.onClose(n.server.Close)

@@ -18,6 +18,9 @@ const (
 // admit refuses a connection over its address's limit. At the node's limit it
 // waits, as Kafka does, which leaves further clients in the listen queue.
 func (s *Server) admit(c *conn, addr netip.Addr) error {
+	if err := s.pace(c.listener, addr); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ; s.serving.Err() == nil; s.vacancy.Wait() {
@@ -32,21 +35,25 @@ func (s *Server) admit(c *conn, addr netip.Addr) error {
 		if s.hasRoom(c.listener, limits) {
 			if s.conns[c] = struct{}{}; !c.listener.Controller {
 				s.clients++
+				s.perListener[c.listener]++
 				s.perAddr[addr]++
 			}
 			return nil
 		}
-		s.warn("new connections wait: the node has reached max.connections or its limit of open files", slog.Int("connections", len(s.conns)))
+		s.warn("new connections wait: the node or the listener has reached max.connections or its limit of open files", slog.Int("connections", len(s.conns)))
 	}
 	return s.serving.Err()
 }
 
 func (s *Server) hasRoom(l *Listener, limits *config.Broker) bool {
 	free, reserved := s.maxSockets-len(s.conns), min(s.maxSockets/reservedShare, maxReserved)
+	own, limited := limits.Quotas.Listeners[l.Name]
 	switch {
 	case l.Controller:
 		// This is also the way in for an operator whom a dynamic limit has locked out.
 		return free > 0
+	case limited && s.perListener[l] >= own.MaxConnections:
+		return false
 	case keptForBrokers(l, limits):
 		return free > reserved
 	}
@@ -71,6 +78,7 @@ func (s *Server) vacate(c *conn, addr netip.Addr) {
 	defer s.mu.Unlock()
 	if delete(s.conns, c); !c.listener.Controller {
 		s.clients--
+		s.perListener[c.listener]--
 		if s.perAddr[addr]--; s.perAddr[addr] == 0 {
 			delete(s.perAddr, addr)
 		}

@@ -35,6 +35,8 @@ type conn struct {
 	in       reader
 	request  Request
 	identity *auth.Identity
+	// pause is set while the connection is throttled.
+	pause func(context.Context)
 
 	// queue feeds a second goroutine, which exists once a reply has been deferred.
 	queue       chan *Reply
@@ -50,6 +52,9 @@ func (c *conn) serve(ctx context.Context) (err error) {
 	for err == nil {
 		err = c.serveOne(ctx)
 		c.in.release()
+		if c.pause != nil && err == nil {
+			c.sitOut(ctx)
+		}
 	}
 	c.unsent.Wait()
 	if c.queue != nil {

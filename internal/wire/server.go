@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/quota"
 )
 
 const (
@@ -34,8 +35,10 @@ type Config struct {
 	Settings func() *config.Broker
 	// MaxSockets is how many connections the process has descriptors for.
 	MaxSockets int
-	Logger     *slog.Logger
-	Metrics    prometheus.Registerer
+	// Quotas is nil if connections may come at any rate.
+	Quotas  *quota.Limiter
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Server serves connections on any number of listeners.
@@ -43,6 +46,7 @@ type Server struct {
 	handler    Handler
 	settings   func() *config.Broker
 	maxSockets int
+	quotas     *quota.Limiter
 	logger     *slog.Logger
 	metrics    metrics
 	// The controller listeners have a budget of their own, so that clients cannot hold up the quorum.
@@ -64,16 +68,17 @@ type Server struct {
 	vacancy   sync.Cond
 	listeners []*Listener
 	conns     map[*conn]struct{}
-	// clients and perAddr leave out the connections on controller listeners.
-	clients int
-	perAddr map[netip.Addr]int
+	// clients, perAddr and perListener leave out the connections on controller listeners.
+	clients     int
+	perAddr     map[netip.Addr]int
+	perListener map[*Listener]int
 }
 
 // NewServer returns a server with no listeners.
 func NewServer(cfg Config) *Server {
 	s := &Server{
-		handler: cfg.Handler, settings: cfg.Settings, maxSockets: cfg.MaxSockets, logger: cfg.Logger,
-		conns: map[*conn]struct{}{}, perAddr: map[netip.Addr]int{},
+		handler: cfg.Handler, settings: cfg.Settings, maxSockets: cfg.MaxSockets, quotas: cfg.Quotas, logger: cfg.Logger,
+		conns: map[*conn]struct{}{}, perAddr: map[netip.Addr]int{}, perListener: map[*Listener]int{},
 	}
 	s.budget.limit, s.vacancy.L = cfg.Settings().RequestMemoryBytes, &s.mu
 	s.controllerBudget.limit = s.budget.limit
