@@ -1,5 +1,5 @@
 // Package gssapi is SASL's GSSAPI (RFC 4752) over Kerberos 5 (RFC 4121), as a server
-// and as a client. It is the only package that uses gokrb5.
+// and as a client. No other package of the program uses gokrb5.
 //
 // # Contract
 //
