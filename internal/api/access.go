@@ -1,6 +1,8 @@
 package api
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -42,10 +44,20 @@ func (c *call) need(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string
 	}
 	c.deny(op, kind, name)
 	if op == kmsg.ACLOperationClusterAction {
+		c.warnOfRefusedNode()
 		return kafkaerr.New(denialOf(kind), "%s is not allowed %s: if that is a node's principal, list it in super.users", c.who.Principal, op)
 	}
 	// The name stays out of the message, since the caller may have given only an id.
 	return kafkaerr.New(denialOf(kind), "%s is not allowed %s on this %s", c.who.Principal, op, kind)
+}
+
+// warnOfRefusedNode is for a follower above all, whose reply has no room to say which principal it is.
+func (c *call) warnOfRefusedNode() {
+	last, now := c.warnedOfNode.Load(), time.Now()
+	if (last == nil || now.Sub(*last) >= time.Minute) && c.warnedOfNode.CompareAndSwap(last, &now) {
+		c.Logger.Warn("refused a request that needs CLUSTER_ACTION; if it is from a node, list its principal in super.users",
+			"principal", c.who.Principal, "address", c.who.Addr, "api", c.endpoint.name)
+	}
 }
 
 func (c *call) needCluster(op kmsg.ACLOperation) error {

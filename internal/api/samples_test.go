@@ -36,7 +36,7 @@ func furnish(n *tn.Node) (id [16]byte) {
 func samples(id [16]byte) map[kmsg.Key]sample {
 	all := map[kmsg.Key]sample{}
 	for _, group := range [][]sample{
-		recordSamples(id), clusterSamples(id), topicSamples(), quotaSamples(), settingSamples(), controllerSamples(), peerSamples(),
+		recordSamples(id), clusterSamples(id), topicSamples(), quotaSamples(), settingSamples(), controllerSamples(), peerSamples(), aclSamples(),
 		memberSamples(), offsetSamples(id), consumerSamples(id), transactionSamples(), userSamples(),
 	} {
 		for _, s := range group {

@@ -19,6 +19,7 @@ import (
 	"log/slog"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -99,6 +100,8 @@ type Server struct {
 	metrics  metrics
 	// refusedTopics holds, by name, why an internal topic was last refused.
 	refusedTopics sync.Map
+	// warnedOfNode is when a want of CLUSTER_ACTION was last logged.
+	warnedOfNode atomic.Pointer[time.Time]
 }
 
 // New returns a server for every API in the table.

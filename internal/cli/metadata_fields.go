@@ -138,6 +138,8 @@ func protoValue(fd protoreflect.FieldDescriptor, value protoreflect.Value) any {
 			return string(value)
 		case isID && len(value) == len(metadata.ID{}):
 			return metadata.ID(value).String()
+		case fd.ContainingMessage() == (*metapb.ACL)(nil).ProtoReflect().Descriptor():
+			return string(value)
 		}
 		return hidden{}
 	default:

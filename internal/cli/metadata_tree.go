@@ -62,6 +62,7 @@ func metadataTree(image *metadata.Image, log quorum.Log) treeNode {
 		}
 	}
 	return treeDir("",
+		treeNode{name: "acls", children: func() []treeNode { return aclFiles(image) }},
 		treeDir("brokers", brokers...),
 		treeFile("cluster", fields{
 			{"id", image.ClusterID}, {"level", image.Level}, {"version", image.Version}, {"next_producer_id", image.NextProducerID},
@@ -76,6 +77,17 @@ func metadataTree(image *metadata.Image, log quorum.Log) treeNode {
 		treeNode{name: "topic-ids", children: topics(func(t *metadata.Topic) treeNode { return treeFile(t.ID.String(), fields{{"name", t.Name}}) })},
 		treeNode{name: "topics", children: topics(topicTree)},
 	)
+}
+
+// aclFiles are numbered, since nothing shorter than all of an ACL names it.
+func aclFiles(image *metadata.Image) (files []treeNode) {
+	for i, a := range slices.SortedFunc(image.ACLs.All(), metadata.ACL.Compare) {
+		files = append(files, treeFile(strconv.Itoa(i), fields{
+			{"resource_type", a.Kind.String()}, {"resource_name", a.Name}, {"pattern_type", a.Pattern.String()},
+			{"principal", a.Principal}, {"host", a.Host}, {"operation", a.Operation.String()}, {"permission", a.Permission.String()},
+		}))
+	}
+	return files
 }
 
 func memberFields(m quorum.Member) fields {

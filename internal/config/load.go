@@ -110,6 +110,8 @@ func (l *loader) readFile(path string) error {
 	if len(lines) == 0 {
 		l.notef("%s has no settings", path)
 	}
+	// A secret that runs over several lines without backslashes reads as keys, which must not be quoted.
+	afterSecret := false
 	for _, line := range lines {
 		origin := path + ":" + strconv.Itoa(line.number)
 		name, value, err := line.split()
@@ -117,10 +119,12 @@ func (l *loader) readFile(path string) error {
 			l.assign(assignment{origin: origin, fault: err})
 		} else if k := findBrokerKey(name); k != nil {
 			a := assignment{key: k, raw: value, origin: origin}
-			if !k.sensitive() {
+			if afterSecret = k.sensitive(); !afterSecret {
 				a.fault = line.pitfall()
 			}
 			l.assign(a)
+		} else if afterSecret && !strings.Contains(name, ".") {
+			l.notef("%s: ignoring a line that is no setting; if it continues the secret above it, end the lines before it with a backslash", origin)
 		} else if meant := suggestBrokerKey(name); meant != "" {
 			l.assign(assignment{origin: origin, fault: unknownKey(name, meant)})
 		} else if hidden := hiddenKey(value); hidden != "" {
@@ -282,6 +286,9 @@ func (l *loader) noteIdleKeys() {
 	}
 	if queued := mustInt(l.text("queued.max.request.bytes")); queued > 0 && queued < mustInt(l.text("socket.request.max.bytes")) {
 		notices = append(notices, "queued.max.request.bytes is raised to socket.request.max.bytes, so that the largest request fits")
+	}
+	if l.text("authorizer.class.name") == "" && l.text("super.users") != "" {
+		notices = append(notices, "super.users has no effect: without authorizer.class.name, everyone may do everything")
 	}
 	l.notices = append(notices, l.notices...)
 }

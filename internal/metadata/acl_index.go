@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
+	"unsafe"
 
 	iradix "github.com/hashicorp/go-immutable-radix/v2"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -72,6 +73,10 @@ func (a ACL) scopeKey() []byte {
 	}
 	return append([]byte{byte(a.Kind), noAddress}, a.Host...)
 }
+
+// searchKey is for a search, which neither changes nor keeps it. The compiler
+// cannot tell that, and would copy each name of over 32 bytes to the heap.
+func searchKey(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // lookUp and withValue take nil for an empty tree.
 func lookUp[V any](tree *iradix.Tree[V], key []byte) (value V) {
@@ -186,7 +191,7 @@ func (s *ACLs) Guards(kind kmsg.ACLResourceType, name string) (found bool) {
 	if kind < 0 || int(kind) >= len(s.guarded) || s.guarded[kind] == nil {
 		return false
 	}
-	s.guarded[kind].Root().WalkPath([]byte(name), func(key []byte, count aclCount) (stop bool) {
+	s.guarded[kind].Root().WalkPath(searchKey(name), func(key []byte, count aclCount) (stop bool) {
 		found = count.below > 0 || len(key) == len(name)
 		return found
 	})
@@ -198,7 +203,7 @@ type Rules struct{ names *iradix.Tree[*aclNode] }
 
 // Rules returns the ACLs that name exactly this principal: those for every host, and those for its address.
 func (s *ACLs) Rules(principal string, addr netip.Addr, kind kmsg.ACLResourceType) (anywhere, there Rules) {
-	scopes := lookUp(s.grants, []byte(principal))
+	scopes := lookUp(s.grants, searchKey(principal))
 	if scopes == nil {
 		return anywhere, there
 	}
@@ -214,7 +219,7 @@ func (r Rules) On(name string, isPrefix bool) (sum Grant) {
 	if r.names == nil {
 		return sum
 	}
-	r.names.Root().WalkPath([]byte(name), func(key []byte, n *aclNode) (stop bool) {
+	r.names.Root().WalkPath(searchKey(name), func(key []byte, n *aclNode) (stop bool) {
 		if sum = sum.With(n.below); len(key) == len(name) && !isPrefix {
 			sum = sum.With(n.exact)
 		}

@@ -190,6 +190,9 @@ func (f *fetcher) failed(p *Partition, err error, now time.Time) {
 	f.hold(p, now.Add(f.backoffs[p]))
 	// An error that outlasts the short pauses is worth one line.
 	if lasting := f.backoffs[p] == f.nextBackoff(f.backoffs[p]) && f.backoffs[p] != last; lasting && !isRaceWithMetadata(err) {
+		if errors.Is(err, kerr.TopicAuthorizationFailed) {
+			err = errors.New("the leader refuses this broker, and its log names the principal to list in super.users")
+		}
 		f.manager.logger.Warn("a replica cannot copy from its leader, and keeps trying", "partition", p.id, "leader", f.link.leader, "err", err)
 	}
 }
