@@ -142,7 +142,7 @@ func TestFaultsNameKeyValueAndLine(t *testing.T) {
 		"metadata.log.dir=/elsewhere":                    "keeps metadata in the data directory",
 		"remote.log.storage.system.enable=true":          "no tiered storage",
 		"zookeeper.connect=zk:2181":                      "ZooKeeper",
-		"authorizer.class.name=x.Y":                      "no authorizer",
+		"authorizer.class.name=x.Y":                      "no Java plugin",
 		"create.topic.policy.class.name=x.Y":             "no Java plugins",
 		"ssl.client.auth=required":                       "no TLS",
 		"listener.name.a.plain.sasl.jaas.config=x":       "JAAS line 1",
