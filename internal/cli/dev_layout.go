@@ -131,7 +131,7 @@ func countDevNodes(dir string) (int, error) {
 			continue
 		}
 		// A log that cannot be read is for its node to report.
-		if log, err := readMetadataLog(filepath.Join(dir, entry.Name())); err == nil {
+		if log, err := readMetadataLog(filepath.Join(dir, entry.Name()), ""); err == nil {
 			for _, m := range log.Members {
 				count = max(count, int(m.NodeID))
 			}

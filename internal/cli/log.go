@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/disk/crypt"
 	"github.com/klamm-io/klamm/internal/record"
 )
 
@@ -26,6 +27,7 @@ func newLogCommand() *cobra.Command {
 
 func newLogDumpCommand() *cobra.Command {
 	var withRecords, asJSON bool
+	var keys keysFlag
 	cmd := &cobra.Command{
 		Use:   "dump PATH...",
 		Short: "Print and check the batches in segment files",
@@ -61,8 +63,12 @@ or "remark". Bytes that are not UTF-8 come as {"base64":"..."}.`,
 			if err != nil {
 				return err
 			}
+			ring, err := keys.ring()
+			if err != nil {
+				return err
+			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
-			d := logDump{withRecords: withRecords, print: &dumpText{out: out}}
+			d := logDump{withRecords: withRecords, ring: ring, print: &dumpText{out: out}}
 			if asJSON {
 				d.print = newDumpJSON(out)
 			}
@@ -75,6 +81,7 @@ or "remark". Bytes that are not UTF-8 come as {"base64":"..."}.`,
 	}
 	cmd.Flags().BoolVar(&withRecords, "records", false, "also print each record")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON lines")
+	keys.register(cmd.Flags())
 	return cmd
 }
 
@@ -139,6 +146,7 @@ type dumpPrinter interface {
 type logDump struct {
 	print       dumpPrinter
 	withRecords bool
+	ring        *crypt.Ring // Nil without --keys.
 
 	file        segmentFile
 	order       logOrder
@@ -168,18 +176,18 @@ func (d *logDump) dumpFile(ctx context.Context, f segmentFile) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
+	contents, err := contentsOf(file, d.ring)
 	if err != nil {
 		return err
 	}
 	d.file = f
-	if err := d.print.file(f.path, info.Size()); err != nil {
+	if err := d.print.file(f.path, contents.Size()); err != nil {
 		return err
 	}
-	if err := d.checkFileOrder(info.Size()); err != nil {
+	if err := d.checkFileOrder(contents.Size()); err != nil {
 		return err
 	}
-	segment := &segmentReader{file: file, name: f.path, sizeBytes: info.Size()}
+	segment := &segmentReader{file: contents, name: f.path, sizeBytes: contents.Size()}
 	return segment.walk(ctx, func(b segmentBatch) error {
 		if err := d.print.batch(b); err != nil || !b.crcOK {
 			return err

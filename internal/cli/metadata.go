@@ -23,6 +23,7 @@ type metadataFlags struct {
 	timeout               time.Duration
 	until                 uint64
 	json                  bool
+	keys                  keysFlag
 }
 
 func newMetadataCommand() *cobra.Command {
@@ -45,6 +46,7 @@ The values of sensitive settings are hidden.`,
 	flags.DurationVar(&f.timeout, "timeout", defaultTimeout, "give up when the download from --controller takes this long")
 	flags.Uint64Var(&f.until, "until", 0, "read up to the entry with this `index` (default: the last)")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
+	f.keys.register(flags)
 	cmd.AddCommand(
 		newMetadataDumpCommand(f),
 		f.browseCommand((*browser).list, &cobra.Command{
@@ -99,16 +101,16 @@ func (f *metadataFlags) browse(cmd *cobra.Command) (*browser, error) {
 
 func (f *metadataFlags) read(cmd *cobra.Command) (log quorum.Log, err error) {
 	given := cmd.Flags().Changed
-	if err := cmp.Or(exclusive(cmd, "controller", "data-dir", "file"), exclusive(cmd, "file", "data-dir")); err != nil {
+	if err := cmp.Or(exclusive(cmd, "controller", "data-dir", "file", "keys"), exclusive(cmd, "file", "data-dir")); err != nil {
 		return log, err
 	}
 	switch {
 	case given("controller"):
 		log, err = f.download(cmd.Context())
 	case given("file"):
-		log, err = readMetadataLog(f.file)
+		log, err = readMetadataLog(f.file, f.keys)
 	default:
-		if log, err = readMetadataLog(f.dir); err != nil && !given("data-dir") {
+		if log, err = readMetadataLog(f.dir, f.keys); err != nil && !given("data-dir") {
 			err = fmt.Errorf("%w; name the log with --data-dir, --file or --controller", err)
 		}
 	}
@@ -138,17 +140,17 @@ func (f *metadataFlags) download(ctx context.Context) (quorum.Log, error) {
 }
 
 // readMetadataLog takes a data directory, the log's directory in it, or one file in that.
-func readMetadataLog(path string) (quorum.Log, error) {
+func readMetadataLog(path string, keys keysFlag) (quorum.Log, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return quorum.Log{}, fmt.Errorf("cannot read %q: %w", path, errors.Unwrap(err))
 	}
 	if !info.IsDir() {
-		return quorum.ReadLog(disk.OS{}, path)
+		return keys.readLog(path)
 	}
 	for _, dir := range []string{filepath.Join(path, metadata.LogName), path} {
 		if exists, err := quorum.Exists(disk.OS{}, dir); err != nil || exists {
-			return quorum.ReadLog(disk.OS{}, dir)
+			return keys.readLog(dir)
 		}
 	}
 	if first := filepath.Join(path, devNodePrefix+"1"); pathExists(first) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -28,6 +29,7 @@ leader or in-sync set, and with those possibly acknowledged records.
 
 func newQuorumRecoverCommand() *cobra.Command {
 	var yes bool
+	var keys keysFlag
 	cmd := &cobra.Command{
 		Use:   "recover DATA_DIR",
 		Short: "Make a stopped controller the only voter, after a majority is lost for good",
@@ -43,27 +45,34 @@ func newQuorumRecoverCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return recoverQuorum(cmd, args[0], yes) },
+		RunE: func(cmd *cobra.Command, args []string) error { return recoverQuorum(cmd, args[0], keys, yes) },
 	}
 	cmd.Flags().BoolVar(&yes, "yes", false, "go ahead, accepting the risk")
+	keys.register(cmd.Flags())
 	return cmd
 }
 
-func recoverQuorum(cmd *cobra.Command, dir string, yes bool) error {
+func lockDataDir(dir string) (io.Closer, error) {
+	lock, err := disk.OS{}.Lock(filepath.Join(dir, dataDirLock))
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("a node is running in %s; stop it first", dir)
+	}
+	return lock, err
+}
+
+func recoverQuorum(cmd *cobra.Command, dir string, keys keysFlag, yes bool) error {
 	logDir := filepath.Join(dir, metadata.LogName)
 	// Locking would leave a file behind in a directory that was named by mistake.
 	if _, err := os.Stat(logDir); err != nil {
 		return fmt.Errorf("%s is not the data directory of a controller: %w", dir, err)
 	}
-	lock, err := disk.OS{}.Lock(filepath.Join(dir, dataDirLock))
-	if errors.Is(err, disk.ErrLocked) {
-		return fmt.Errorf("a node is running in %s; stop it first", dir)
-	} else if err != nil {
+	lock, err := lockDataDir(dir)
+	if err != nil {
 		return err
 	}
 	defer func() { _ = lock.Close() }() // Nothing was written to it.
 
-	log, err := quorum.ReadLog(disk.OS{}, logDir)
+	log, err := keys.readLog(logDir)
 	if err != nil {
 		return err
 	}
@@ -85,7 +94,11 @@ func recoverQuorum(cmd *cobra.Command, dir string, yes bool) error {
 	if !yes {
 		return fmt.Errorf("nothing was changed; read this, and add --yes to go ahead\n\n%s", recoveryRisk)
 	}
-	if err := quorum.ForceSoleVoter(disk.OS{}, logDir); err != nil {
+	fsys, err := keys.writing(dir)
+	if err != nil {
+		return err
+	}
+	if err := quorum.ForceSoleVoter(fsys, logDir); err != nil {
 		return err
 	}
 	notef(cmd.OutOrStdout(), "\nThis controller is now the only voter. Start it, and then the other controllers without their %s directories.", metadata.LogName)

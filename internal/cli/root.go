@@ -38,6 +38,7 @@ func newRootCommand() *cobra.Command {
 		newConfigCommand(),
 		newLogCommand(),
 		newMetadataCommand(),
+		newKeysCommand(),
 		newClusterCommand(),
 		newQuorumCommand(),
 		newTopicCommand(),

@@ -14,7 +14,9 @@ type Broker struct {
 	ClusterID string
 	Rack      string
 	// DataDir is absolute.
-	DataDir   string
+	DataDir string
+	// KeysFile is empty unless the data directory is encrypted.
+	KeysFile  string
 	Listeners []Listener
 	// HTTPListener is empty when there is no HTTP side.
 	HTTPListener string

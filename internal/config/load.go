@@ -48,6 +48,7 @@ func Load(sources Sources) (*Static, error) {
 	static := &Static{values: l.values, origins: map[string]string{}}
 	static.nodeID = l.resolveNodeID()
 	static.dataDir = l.resolveDataDir()
+	l.checkKeysFile(static.dataDir)
 	static.listeners = l.resolveListeners()
 	static.interBroker = l.resolveInterBrokerListener(static.listeners)
 	l.checkQuorum(static.nodeID)

@@ -77,6 +77,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		NodeID:       s.nodeID,
 		ClusterID:    r("cluster.id"),
 		Rack:         r("broker.rack"),
+		KeysFile:     r(keysFileKey),
 		DataDir:      s.dataDir,
 		Listeners:    slices.Clone(s.listeners),
 		HTTPListener: r("klamm.http.listener"),

@@ -109,6 +109,20 @@ type Usage struct {
 // ErrLocked means that another holder has the lock.
 var ErrLocked = errors.New("locked by another process")
 
+// An encrypting file system, which cannot use a position twice for nothing, refuses some writes.
+var (
+	// ErrOverwrite refuses a write that would change bytes before a file's tail.
+	ErrOverwrite = errors.New("an encrypted file can be changed only at its end")
+	// ErrWorn refuses a write to a file that has been resumed too often. A new file takes it.
+	ErrWorn = errors.New("the encrypted file has been resumed too many times")
+)
+
+// Wearing is a File that may come to fail with ErrWorn.
+type Wearing interface {
+	// IsWearing reports whether the file is half way there.
+	IsWearing() bool
+}
+
 // IsFull reports whether err means that the volume or the quota is used up.
 func IsFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)

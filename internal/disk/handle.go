@@ -68,6 +68,17 @@ func (h *Handle) WriteAt(p []byte, off int64) (int, error) {
 	return f.WriteAt(p, off)
 }
 
+// WriteLast is WriteAt for bytes after which nothing in the file counts, and may be dropped.
+func (h *Handle) WriteLast(p []byte, off int64) error {
+	_, err := h.WriteAt(p, off)
+	if errors.Is(err, ErrOverwrite) {
+		if err = h.Truncate(off); err == nil {
+			_, err = h.WriteAt(p, off)
+		}
+	}
+	return err
+}
+
 // Sync is File.Sync, with a failure marked as a SyncError.
 func (h *Handle) Sync() error { return h.SyncBy(OneByOne{}) }
 

@@ -32,11 +32,14 @@ const (
 // The stored directories were written in virtual time and are opened in it. That
 // clock always starts at the same instant, so their producer state never expires.
 func TestEveryStoredFormatOpensWhole(t *testing.T) {
-	for version := 1; version <= storage.TransactionalFormatVersion; version++ {
+	for version := 1; version <= storage.EncryptedFormatVersion; version++ {
 		dir := fmt.Sprint("testdata/format", version)
 		want, err := os.ReadFile(filepath.Join(dir, servedName))
 		must(t, err)
 		simulate(t, func(t *testing.T, r *rig) {
+			if version == storage.EncryptedFormatVersion {
+				r.setKeys("stored")
+			}
 			r.unpack(filepath.Join(dir, archiveName))
 			for restarts := range int32(2) {
 				n := r.start()
@@ -96,7 +99,7 @@ func sameLines(t *testing.T, got, want string) {
 
 // retriesAreKnown sends each producer's last batch again: some are known from the checkpoint, and one from the tail.
 func (r *rig) retriesAreKnown() {
-	files, last := r.files(), map[int64]record.Batch{}
+	files, last := r.contents(), map[int64]record.Batch{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasPrefix(name, dataDir+"/segments-0/") && strings.HasSuffix(name, ".log") {
 			for rest := record.Batch(files[name]); len(rest) > 0; rest = rest[rest.Size():] {

@@ -31,11 +31,12 @@ func TestWriteFormat(t *testing.T) {
 	if !*writeFormat {
 		t.Skip("needs -write-format")
 	}
-	dir := fmt.Sprint("testdata/format", storage.TransactionalFormatVersion)
+	dir := fmt.Sprint("testdata/format", storage.EncryptedFormatVersion)
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("refusing to overwrite %s", dir)
 	}
 	simulate(t, func(t *testing.T, r *rig) {
+		r.setKeys("stored")
 		served := r.liveThreeLives()
 		must(t, os.Mkdir(dir, 0o755))
 		must(t, os.WriteFile(filepath.Join(dir, servedName), []byte(served), 0o644))

@@ -100,5 +100,5 @@ func (n *Node) claimDir() error {
 	if _, claimed := n.dir.Identity(); claimed {
 		return nil
 	}
-	return n.dir.Claim(storage.Identity{ClusterID: n.ClusterID(), NodeID: n.self.NodeID, DirectoryID: n.self.DirectoryID})
+	return n.dir.Claim(storage.Identity{ClusterID: n.ClusterID(), NodeID: n.self.NodeID, DirectoryID: n.self.DirectoryID, Encrypted: n.keys != nil})
 }

@@ -16,6 +16,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -51,6 +52,8 @@ type Config struct {
 	// Listen and Dial default to TCP.
 	Listen func(address string) (net.Listener, error)
 	Dial   func(ctx context.Context, address string) (net.Conn, error)
+	// ReadFile reads keys, certificates and other secrets. It defaults to os.ReadFile.
+	ReadFile func(name string) ([]byte, error)
 	// Random defaults to crypto/rand. It must be safe for concurrent use.
 	Random io.Reader
 }
@@ -60,6 +63,8 @@ type Node struct {
 	cfg      Config
 	settings atomic.Pointer[config.Settings]
 	metrics  *prometheus.Registry
+	// keys is nil unless the data directory is encrypted.
+	keys *keys
 	// ready is set while the node serves. The parts below are complete by then.
 	ready atomic.Bool
 
@@ -97,6 +102,9 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	cfg.FS, cfg.Random = cmp.Or[disk.FS](cfg.FS, disk.OS{}), cmp.Or(cfg.Random, rand.Reader)
 	if cfg.Listen == nil {
 		cfg.Listen = func(address string) (net.Listener, error) { return new(net.ListenConfig).Listen(ctx, "tcp", address) }
+	}
+	if cfg.ReadFile == nil {
+		cfg.ReadFile = os.ReadFile
 	}
 	if cfg.Dial == nil {
 		cfg.Dial = dialTCP
@@ -147,6 +155,9 @@ func (n *Node) Err() error {
 func (n *Node) maxOpenFiles() int { return cmp.Or(n.broker().MaxOpenFiles, disk.OpenFileLimit()/4) }
 
 func (n *Node) openDir(context.Context) (err error) {
+	if err := n.encrypt(); err != nil {
+		return err
+	}
 	n.dir, err = storage.OpenDir(storage.Config{
 		FS: n.cfg.FS, Path: n.broker().DataDir, MaxOpenFiles: n.maxOpenFiles(),
 		Settings: n.broker, Logger: n.cfg.Logger, Metrics: n.metrics,
@@ -155,7 +166,10 @@ func (n *Node) openDir(context.Context) (err error) {
 		return err
 	}
 	n.stops = append(n.stops, n.closeDir)
-	return n.identify()
+	if err := n.identify(); err != nil {
+		return err
+	}
+	return n.adoptKeys()
 }
 
 // assemble builds the parts of the node's roles, and serves the controller

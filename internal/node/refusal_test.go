@@ -10,7 +10,6 @@ import (
 )
 
 func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
-	const identityFile = dataDir + "/klamm.properties"
 	remove := func(names ...string) func(*rig) {
 		return func(r *rig) {
 			for _, name := range names {
@@ -49,9 +48,9 @@ func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
 		},
 		"newer format": {
 			prepare: func(r *rig) {
-				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", fmt.Sprint("format.version=", storage.TransactionalFormatVersion+1), 1))
+				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", fmt.Sprint("format.version=", storage.EncryptedFormatVersion+1), 1))
 			},
-			want: fmt.Sprint("/data has format version ", storage.TransactionalFormatVersion+1),
+			want: fmt.Sprint("/data has format version ", storage.EncryptedFormatVersion+1),
 		},
 		"another cluster's metadata log": {
 			prepare: func(r *rig) {

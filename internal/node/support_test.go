@@ -35,7 +35,9 @@ type rig struct {
 	// file is the properties file, if any.
 	file string
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// keys is what the key file holds. Nodes are given one unless it is nil.
+	keys     []byte
 	warnings strings.Builder
 }
 
@@ -76,6 +78,9 @@ func (r *rig) tryStart(settings ...string) (*node.Node, error) {
 	if r.file == "" {
 		settings = append([]string{"listeners=PLAINTEXT://" + nodeAddr, "log.dirs=" + dataDir}, settings...)
 	}
+	if keys, _ := r.readKeys(keysFile); keys != nil {
+		settings = append(settings, "klamm.encryption.keys.file="+keysFile)
+	}
 	for _, s := range settings {
 		key, value, _ := strings.Cut(s, "=")
 		sources.Overrides = append(sources.Overrides, config.Override{Key: key, Value: value})
@@ -85,7 +90,7 @@ func (r *rig) tryStart(settings ...string) (*node.Node, error) {
 		return nil, err
 	}
 	n, err := node.Start(r.t.Context(), node.Config{
-		Settings: static, FS: r.disk.Mount(), Listen: r.network.Host(nodeIP).Listen,
+		Settings: static, FS: r.disk.Mount(), ReadFile: r.readKeys, Listen: r.network.Host(nodeIP).Listen,
 		Logger: slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	if err == nil {
@@ -125,7 +130,12 @@ func (r *rig) produce(topic string, values ...string) {
 // files returns the contents of every file under dataDir, by path.
 func (r *rig) files() map[string]string {
 	r.t.Helper()
-	fsys, files := r.disk.Mount(), map[string]string{}
+	return r.filesOn(r.disk.Mount())
+}
+
+func (r *rig) filesOn(fsys disk.FS) map[string]string {
+	r.t.Helper()
+	files := map[string]string{}
 	for dirs := []string{dataDir}; len(dirs) > 0; dirs = dirs[1:] {
 		entries, err := fsys.ReadDir(dirs[0])
 		must(r.t, err)

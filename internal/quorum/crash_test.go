@@ -69,7 +69,7 @@ func TestNoFaultAtAnyOperationLosesAnEntry(t *testing.T) {
 					for seed := range 3 {
 						synctest.Test(t, func(t *testing.T) {
 							r := newRig(t, uint64(op*100+seed))
-							r.snapshotBytes = snapshotBytes
+							r.snapshotBytes, r.encrypted = snapshotBytes, seed == op%3
 							struck := r.strikeAt(op, func() error { return fault(r.disk) })
 							known, doubt := r.live(nil, "", 5)
 							r.close()

@@ -113,7 +113,7 @@ func (c *cluster) open(id int32) (err error) {
 	life := c.lives
 	n.state = new(list)
 	cfg := Config{
-		FS: n.disk.Mount(), Dir: testDir, Machine: n.state, Logger: slog.New(slog.NewTextHandler(n.logged, nil)),
+		FS: mount(n.disk, c.seed%4 == 3), Dir: testDir, Machine: n.state, Logger: slog.New(slog.NewTextHandler(n.logged, nil)),
 		Random:     rand.NewChaCha8([32]byte{byte(c.seed), byte(life), byte(life >> 8)}),
 		Self:       Member{NodeID: id, DirectoryID: [16]byte{byte(id)}, Endpoints: []Endpoint{{"CONTROLLER", fmt.Sprint("n", id), 1}}},
 		Controller: id < 100, MayFound: true, Seeds: c.seeds, ElectionTimeout: timeout, SnapshotChunkBytes: 1000,

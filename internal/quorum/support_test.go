@@ -70,6 +70,7 @@ func hasPrefix(all, prefix []string) bool {
 type rig struct {
 	t             *testing.T
 	disk          *simdisk.Disk
+	encrypted     bool
 	snapshotBytes int64
 	quorum        *Quorum
 	state         *list
@@ -113,7 +114,7 @@ func (r *rig) open() error {
 	r.logged.Reset()
 	var err error
 	r.quorum, err = Open(Config{
-		FS: r.disk.Mount(), Dir: testDir, Machine: r.state, SnapshotBytes: r.snapshotBytes, Logger: slog.New(slog.NewTextHandler(&r.logged, nil)),
+		FS: mount(r.disk, r.encrypted), Dir: testDir, Machine: r.state, SnapshotBytes: r.snapshotBytes, Logger: slog.New(slog.NewTextHandler(&r.logged, nil)),
 		Random: rand.NewChaCha8([32]byte{}), Controller: true, MayFound: true,
 		Genesis: func() (string, []byte, error) { return "lone", []byte("[]"), nil },
 	})

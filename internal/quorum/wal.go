@@ -107,7 +107,26 @@ func (r *reading) settle() error {
 	if _, err := r.file.WriteAt(r.data[r.synced:r.size], r.synced); err != nil {
 		return err
 	}
-	return r.sync()
+	if err := r.sync(); err != nil {
+		return err
+	}
+	return r.renewIfWearing()
+}
+
+// renewIfWearing replaces an encrypted file well before it has been resumed too
+// often, so that a full disk can put that off for many starts.
+func (r *reading) renewIfWearing() error {
+	if file, wears := r.file.(disk.Wearing); !wears || !file.IsWearing() {
+		return nil
+	}
+	snapshotEnd := r.snapshotEnd
+	if err := r.replace(r.data[:r.size], reserveBytes); errors.Is(err, errNotReplaced) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	r.snapshotEnd = snapshotEnd
+	return r.open()
 }
 
 // open puts the file to use. If it runs out of descriptors it can be repeated.

@@ -62,14 +62,15 @@ func (m *member) flip() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.disk.SetHook(nil)
-	batches := m.cluster.storedBatches(m.disk.Mount(), dataDir)
+	fsys, headerBytes := m.contents()
+	batches := m.cluster.storedBatches(fsys, dataDir)
 	if len(batches) == 0 {
 		return
 	}
 	b := pick(m.dice, batches...)
 	at := b.at + unchecked + m.dice.IntN(b.size-unchecked)
 	m.cluster.inflict(flipBit, "node %d, byte %d of %s", m.id, at, b.path)
-	if err := m.disk.FlipBit(b.path, int64(at), m.dice.UintN(8)); err != nil {
+	if err := m.disk.FlipBit(b.path, headerBytes+int64(at), m.dice.UintN(8)); err != nil {
 		m.cluster.clients.stuck("flipping a bit: %v", err)
 	}
 }

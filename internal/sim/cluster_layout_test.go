@@ -21,6 +21,8 @@ type layout struct {
 	session, lag           time.Duration
 	// nearestReplica has the consumer read from followers.
 	nearestReplica bool
+	// encrypted has every node encrypt its disk.
+	encrypted bool
 	// tuning is the same on every node.
 	tuning []config.Override
 }
@@ -113,6 +115,7 @@ func (l layout) settings(id int32) (*config.Static, error) {
 		{Key: "group.consumer.min.heartbeat.interval.ms", Value: millis(groupHeartbeat)},
 		{Key: "group.consumer.heartbeat.interval.ms", Value: millis(groupHeartbeat)},
 	}, l.tuning...)
+	overrides = append(overrides, encryption(l.encrypted))
 	if l.nearestReplica {
 		overrides = append(overrides,
 			config.Override{Key: "broker.rack", Value: rack(id)},

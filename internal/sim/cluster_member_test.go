@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk/crypt/crypttest"
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
 	"github.com/klamm-io/klamm/internal/node"
 	"github.com/klamm-io/klamm/internal/sim"
@@ -79,7 +80,7 @@ func (m *member) start() {
 		return data
 	}
 	cfg := node.Config{
-		Settings: m.settings, FS: m.disk.Mount(), Random: l, Logger: slog.New(slog.NewTextHandler(l, nil)),
+		Settings: m.settings, FS: m.disk.Mount(), ReadFile: crypttest.ReadFile, Random: l, Logger: slog.New(slog.NewTextHandler(l, nil)),
 		Listen: func(address string) (net.Listener, error) { return route(address).Listen(address) },
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {
 			conn, err := route(address).Dial(ctx, address)

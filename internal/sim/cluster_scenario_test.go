@@ -63,6 +63,7 @@ func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally, w
 		network: simnet.NewSeeded(seed), decompressor: kgo.DefaultDecompressor(),
 		watched: watched, partitions: make([]*metadata.Partition, len(watched)),
 	}
+	c.encrypted = isEncrypted(seed)
 	c.note("%+v", c.layout)
 	var brokers []string
 	for id := int32(1); int(id) <= c.nodes; id++ {

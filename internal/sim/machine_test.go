@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk/crypt/crypttest"
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
 	"github.com/klamm-io/klamm/internal/node"
 	"github.com/klamm-io/klamm/internal/sim"
@@ -118,7 +119,7 @@ func (m *machine) start(f fault) (*process, *node.Node) {
 	ctx, cancel := context.WithTimeout(context.Background(), startLimit)
 	defer cancel()
 	n, err := node.Start(ctx, node.Config{
-		Settings: m.settings, FS: m.disk.Mount(), Listen: m.host.Listen, Random: m.ids,
+		Settings: m.settings, FS: m.disk.Mount(), ReadFile: crypttest.ReadFile, Listen: m.host.Listen, Random: m.ids,
 		Logger: slog.New(slog.NewTextHandler(p, &slog.HandlerOptions{Level: slog.LevelWarn})),
 	})
 	if err != nil && !p.mayGiveUp() {

@@ -53,6 +53,7 @@ func (s scenario) newMachine(t *testing.T, network *simnet.Network) *machine {
 		{Key: "log.index.interval.bytes", Value: pick(rng, "1", "4096")},
 		{Key: "log.preallocate", Value: pick(rng, "false", "false", "true")},
 		{Key: "klamm.open.files.max", Value: pick(rng, "2", "100")},
+		encryption(isEncrypted(s.seed)),
 	}, s.overrides...)})
 	if err != nil {
 		t.Fatal(err)

@@ -110,7 +110,9 @@ func (l *Log) write(b record.Batch, settings *config.Topic, nowMs int64) error {
 		return err
 	}
 	s := l.active()
-	if err := s.write(b); err != nil {
+	if err := s.write(b); s.sealIfWorn(err) {
+		return l.write(b, settings, nowMs)
+	} else if err != nil {
 		return err
 	}
 	l.account(s, b, settings, nowMs)

@@ -13,7 +13,7 @@ import (
 )
 
 func TestCrashesOfTheCleanerLoseNoValueAndUndoNoDeletion(t *testing.T) {
-	forSeeds(t, 30, func(n *node, rng *rand.Rand) {
+	forSeedsOfBothDisks(t, 30, func(n *node, rng *rand.Rand) {
 		n.topic.Compact, n.topic.Delete = true, false
 		n.maxOpenFiles = pick(rng, 1, 2, 8)
 		n.topic.SegmentBytes = pick[int64](rng, 300, 1000, 3000)

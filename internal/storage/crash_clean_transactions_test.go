@@ -134,7 +134,7 @@ func (w *ledger) verifyAllGoes(l *Log) {
 }
 
 func TestCleaningsAndCrashesChangeNothingThatWasCommitted(t *testing.T) {
-	forSeeds(t, 20, func(n *node, rng *rand.Rand) {
+	forSeedsOfBothDisks(t, 20, func(n *node, rng *rand.Rand) {
 		w, trims := newLedger(n, rng), rng.IntN(3) == 0
 		var committed int64
 		step := func(l *Log) error {
@@ -193,7 +193,7 @@ func TestCleaningsAndCrashesChangeNothingThatWasCommitted(t *testing.T) {
 
 // Three replicas clean as they please and copy from each other, under the rule for the bound that package replica keeps.
 func TestAnyMixOfCleanedReplicasReadsTheSame(t *testing.T) {
-	forSeeds(t, 20, func(n *node, rng *rand.Rand) {
+	forSeedsOfBothDisks(t, 20, func(n *node, rng *rand.Rand) {
 		w := newLedger(n, rng)
 		n.ids = []PartitionID{partition("a", 1), partition("b", 1), partition("c", 1)}
 		n.start()

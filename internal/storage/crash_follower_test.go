@@ -12,7 +12,7 @@ import (
 )
 
 func TestCrashesOfAFollowerBringNothingBack(t *testing.T) {
-	forSeeds(t, 200, func(n *node, rng *rand.Rand) {
+	forSeedsOfBothDisks(t, 200, func(n *node, rng *rand.Rand) {
 		n.maxOpenFiles = pick(rng, 1, 2, 8)
 		n.topic.SegmentBytes = pick[int64](rng, 2500, 6000, 1<<20)
 		n.topic.IndexIntervalBytes = pick[int64](rng, 0, 300, 4096)
@@ -221,7 +221,7 @@ func (f *follower) rot() {
 			pos += int64(len(earlier))
 		}
 	}
-	must(f.t, f.sim.FlipBit(s.file.Name(), pos, 3))
+	must(f.t, f.sim.FlipBit(s.file.Name(), f.headerBytes+pos, 3))
 	f.rotten = true
 	f.scrub()
 	offset, _ := f.log.Damage()

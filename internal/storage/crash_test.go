@@ -19,8 +19,9 @@ import (
 )
 
 var (
-	seedCount = flag.Uint64("seeds", 0, "how many seeds each seeded test runs, instead of its default")
-	firstSeed = flag.Uint64("first-seed", 0, "the seed that seeded tests start from")
+	seedCount  = flag.Uint64("seeds", 0, "how many seeds each seeded test runs, instead of its default")
+	encryptAll = flag.Bool("encrypted", false, "encrypt the disk of every seed of the crash tests")
+	firstSeed  = flag.Uint64("first-seed", 0, "the seed that seeded tests start from")
 )
 
 // forSeeds runs a subtest for each seed. Background work is not scheduled by the
@@ -37,10 +38,21 @@ func forSeeds(t *testing.T, count uint64, test func(n *node, rng *rand.Rand)) {
 	}
 }
 
+// forSeedsOfBothDisks is forSeeds with every fourth disk encrypted.
+func forSeedsOfBothDisks(t *testing.T, count uint64, test func(n *node, rng *rand.Rand)) {
+	t.Helper()
+	forSeeds(t, count, func(n *node, rng *rand.Rand) {
+		if n.seed%4 == 3 || *encryptAll {
+			n.encrypt()
+		}
+		test(n, rng)
+	})
+}
+
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
 
 func TestCrashesLoseNothingSynced(t *testing.T) {
-	forSeeds(t, 500, func(n *node, rng *rand.Rand) {
+	forSeedsOfBothDisks(t, 500, func(n *node, rng *rand.Rand) {
 		n.ids = []PartitionID{partition("a", 1), partition("b", 1)}
 		n.maxOpenFiles = pick(rng, 1, 2, 8)
 		n.broker.RecoveryThreads = pick(rng, 1, 2)

@@ -158,7 +158,7 @@ func (m *txnModel) spoilFile() {
 		if size := len(m.contents(path)); size == 0 || m.rng.IntN(2) == 0 {
 			must(m.t, m.mount().Remove(path))
 		} else {
-			must(m.t, m.sim.FlipBit(path, m.rng.Int64N(int64(size)), 1))
+			must(m.t, m.sim.FlipBit(path, m.headerBytes+m.rng.Int64N(int64(size)), 1))
 		}
 	}
 	m.start()
@@ -179,7 +179,7 @@ func (m *txnModel) repair() {
 		}
 	}
 	m.stop()
-	must(m.t, m.sim.FlipBit(m.segment(base), int64(pos), 1))
+	must(m.t, m.sim.FlipBit(m.segment(base), m.headerBytes+int64(pos), 1))
 	if m.rng.IntN(2) == 0 {
 		must(m.t, m.mount().RemoveAll(m.file(checkpointName)))
 	}

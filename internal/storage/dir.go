@@ -95,7 +95,7 @@ func OpenDir(cfg Config) (*Dir, error) {
 	if err := disk.MkdirAll(cfg.FS, cfg.Path); err != nil {
 		return nil, fmt.Errorf("making the data directory: %w", err)
 	}
-	if _, err := readIdentity(cfg.FS, cfg.Path); err != nil {
+	if _, err := ReadIdentity(cfg.FS, cfg.Path); err != nil {
 		return nil, err
 	}
 	lock, err := cfg.FS.Lock(filepath.Join(cfg.Path, lockName))
@@ -105,7 +105,7 @@ func OpenDir(cfg Config) (*Dir, error) {
 		return nil, err
 	}
 	// Read again, since the last holder of the lock may have just written it.
-	identity, err := readIdentity(cfg.FS, cfg.Path)
+	identity, err := ReadIdentity(cfg.FS, cfg.Path)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
@@ -144,7 +144,7 @@ func (d *Dir) Identity() (Identity, bool) {
 
 // Claim durably gives a new directory its identity.
 func (d *Dir) Claim(id Identity) error {
-	err := disk.Replace(d.fs, filepath.Join(d.path, identityName), id.encode(FormatVersion))
+	err := WriteIdentity(d.fs, d.path, id)
 	if err == nil {
 		d.identity = &id
 	}

@@ -21,6 +21,8 @@ const (
 	// TransactionalFormatVersion is that of a directory from its first transactional
 	// batch or marker on. Earlier releases would serve aborted records as committed.
 	TransactionalFormatVersion = 3
+	// EncryptedFormatVersion is that of an encrypted directory from the start. Earlier releases would take it for damaged.
+	EncryptedFormatVersion = 4
 )
 
 // Identity ties a data directory to one node of one cluster.
@@ -28,11 +30,37 @@ type Identity struct {
 	ClusterID   string
 	NodeID      int32
 	DirectoryID metadata.ID
+	// Encrypted is set if every file is, other than those of IsPlainFile.
+	Encrypted bool
+}
+
+// IsPlainFile reports whether a file of an encrypted directory is stored as it is. These
+// hold only ids and offsets, and are read without a key or overwritten in place.
+func IsPlainFile(path string) bool {
+	switch strings.TrimSuffix(filepath.Base(path), disk.TempSuffix) {
+	case identityName, kafkaIdentityName, lockName, marksName, topicIDName:
+		return true
+	}
+	return false
 }
 
 func (id Identity) encode(version int) []byte {
-	return fmt.Appendf(nil, "format.version=%d\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n",
-		version, id.ClusterID, id.NodeID, id.DirectoryID)
+	var encrypted string
+	if id.Encrypted {
+		version, encrypted = max(version, EncryptedFormatVersion), "encrypted=true\n"
+	}
+	return fmt.Appendf(nil, "format.version=%d\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n%s",
+		version, id.ClusterID, id.NodeID, id.DirectoryID, encrypted)
+}
+
+// WriteIdentity durably claims a locked directory that is new, or an encrypted copy of another.
+func WriteIdentity(fsys disk.FS, dir string, id Identity) error {
+	return disk.Replace(fsys, filepath.Join(dir, identityName), id.encode(FormatVersion))
+}
+
+// MarkUnfinished has every release refuse a directory until WriteIdentity.
+func MarkUnfinished(fsys disk.FS, dir string) error {
+	return disk.Replace(fsys, filepath.Join(dir, identityName), []byte("unfinished=true\n"))
 }
 
 // raiseFormat durably gives the directory a format version, unless it has that or a later one.
@@ -68,8 +96,8 @@ func parseProperties(data []byte) map[string]string {
 	return fields
 }
 
-// readIdentity returns nil for a directory that no node has claimed. It changes nothing.
-func readIdentity(fsys disk.FS, dir string) (*Identity, error) {
+// ReadIdentity returns nil for a directory that no node has claimed. It changes nothing.
+func ReadIdentity(fsys disk.FS, dir string) (*Identity, error) {
 	name := filepath.Join(dir, identityName)
 	data, err := disk.ReadFile(fsys, name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -82,14 +110,21 @@ func readIdentity(fsys disk.FS, dir string) (*Identity, error) {
 		return nil, err
 	}
 	fields := parseProperties(data)
+	if fields["unfinished"] != "" {
+		return nil, fmt.Errorf("%s is a copy that was not finished: delete it, and copy the original again", dir)
+	}
 	version, versionErr := strconv.Atoi(fields["format.version"])
-	if version > TransactionalFormatVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, TransactionalFormatVersion)
+	if version > EncryptedFormatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, EncryptedFormatVersion)
 	}
 	node, nodeErr := strconv.ParseInt(fields["node.id"], 10, 32)
 	directory, directoryErr := metadata.ParseID(fields["directory.id"])
+	encrypted := fields["encrypted"] == "true"
+	if encrypted != (version == EncryptedFormatVersion) {
+		return nil, fmt.Errorf("%s is damaged: format.version=%d and encrypted=true go together", name, EncryptedFormatVersion)
+	}
 	if errors.Join(versionErr, nodeErr, directoryErr) != nil || version < 1 || fields["cluster.id"] == "" {
 		return nil, fmt.Errorf("%s is damaged: it must give format.version, cluster.id, node.id and directory.id", name)
 	}
-	return &Identity{ClusterID: fields["cluster.id"], NodeID: int32(node), DirectoryID: directory}, nil
+	return &Identity{ClusterID: fields["cluster.id"], NodeID: int32(node), DirectoryID: directory, Encrypted: encrypted}, nil
 }

@@ -136,8 +136,7 @@ func writePage(file *disk.Handle, number, count int, owner uint64, page []byte) 
 	binary.BigEndian.PutUint16(page[6:], uint16(count))
 	binary.BigEndian.PutUint64(page[8:], owner)
 	binary.BigEndian.PutUint32(page, crc32.Checksum(page[4:], castagnoli))
-	_, err := file.WriteAt(page, int64(number)*pageBytes)
-	return err
+	return file.WriteLast(page, int64(number)*pageBytes)
 }
 
 func readPage(file *disk.Handle, page *[pageBytes]byte, number, maxCount int, owner uint64) (count int, err error) {

@@ -136,7 +136,9 @@ func (l *Log) writeRun(batches []byte, settings *config.Topic, nowMs int64) (siz
 		grown.cover(h, nowMs)
 		size += h.Size()
 	}
-	if err := s.write(batches[:size]); err != nil {
+	if err := s.write(batches[:size]); s.sealIfWorn(err) {
+		return l.writeRun(batches, settings, nowMs)
+	} else if err != nil {
 		if s.end.offset < l.offsets.End {
 			// An empty segment below the start would keep the retry out.
 			s.retire()

@@ -63,13 +63,20 @@ func (l *Log) removeIndexes(base int64) error {
 
 // write puts batches in the file, past the segment's end.
 func (s *segment) write(batches []byte) error {
-	_, err := s.file.WriteAt(batches, s.end.pos)
+	err := s.file.WriteLast(batches, s.end.pos)
 	if err != nil {
 		// Any part that was written lies past the segment's end, where no reader
 		// looks, the next append overwrites it, and recovery would cut it.
 		_ = s.file.Truncate(s.end.pos)
 	}
 	return err
+}
+
+// sealIfWorn reports whether a write that failed with err may be tried again, in the next segment.
+func (s *segment) sealIfWorn(err error) bool {
+	worn := errors.Is(err, disk.ErrWorn) && s.end.offset > s.base
+	s.sealed = s.sealed || worn
+	return worn
 }
 
 // extend accounts for a batch that starts at the segment's end.

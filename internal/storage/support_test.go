@@ -39,6 +39,8 @@ type node struct {
 	t            testing.TB
 	sim          *simdisk.Disk
 	mount        func() disk.FS
+	seed         uint64
+	headerBytes  int64 // Where the contents of a file begin on sim.
 	path         string
 	broker       config.Broker
 	topic        config.Topic
@@ -61,7 +63,7 @@ type node struct {
 func newNode(t testing.TB, seed uint64) *node {
 	sim := simdisk.New(seed)
 	n := &node{
-		t: t, sim: sim, mount: sim.Mount, path: dataDir, broker: *defaults().Broker(), topic: *defaults().Topic(nil),
+		t: t, seed: seed, sim: sim, mount: sim.Mount, path: dataDir, broker: *defaults().Broker(), topic: *defaults().Topic(nil),
 		maxOpenFiles: 2, manyLogs: manyLogs, ids: []PartitionID{partition("t", 1)},
 	}
 	n.broker.ScrubBytesPerSecond = 0

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/disk/crypt"
+	"github.com/klamm-io/klamm/internal/node"
+	"github.com/klamm-io/klamm/internal/storage"
+)
+
+func newKeysCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "keys",
+		Short: "Manage the master keys of encryption at rest",
+		Example: `  klamm keys add /etc/klamm/keys
+  klamm keys needed /var/lib/klamm
+  klamm keys rewrap /var/lib/klamm --keys /etc/klamm/keys`,
+	}
+	cmd.AddCommand(newKeysAddCommand(), newKeysListCommand(), newKeysNeededCommand(), newKeysRewrapCommand(), newKeysEncryptCommand())
+	return cmd
+}
+
+// takesPaths accepts so many arguments, none of them empty.
+func takesPaths(count int, advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != count || slices.Contains(args, "") {
+			return errors.New(advice)
+		}
+		return nil
+	}
+}
+
+func newKeysAddCommand() *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use: "add KEY_FILE", Aliases: []string{"new"},
+		Short: "Add a random key to a key file, which is made if missing",
+		Long: `Add a random key to the end of a key file. New files go under the last key, on a
+running node within 10 seconds. Back the file up: the data is lost without it.`,
+		Example: "  klamm keys add /etc/klamm/keys\n  klamm keys add /etc/klamm/keys --name autumn",
+		Args:    takesPaths(1, "name one key file"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if name == "" {
+				name = time.Now().UTC().Format("20060102-150405")
+			}
+			if err := addKey(args[0], name); err != nil {
+				return err
+			}
+			notef(cmd.OutOrStdout(), "Added the key %s to %s. Back that file up: the data is lost without it.", name, args[0])
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&name, "name", "", "the key's `name` (default: the date and time)")
+	return cmd
+}
+
+// addKey appends, so that no crash or second writer can lose a key, and the file keeps its owner and mode.
+func addKey(path, name string) error {
+	line, err := crypt.NewKeyLine(name)
+	if err != nil {
+		return usagef("--name: %v", err)
+	}
+	text, ring, err := readKeyFile(path)
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, crypt.ErrNoKeys):
+		return err
+	case ring != nil && ring.Check(name) != "":
+		return fmt.Errorf("%s already has a key named %s; choose another with --name", path, name)
+	case bytes.IndexByte(text, 0) >= 0:
+		return fmt.Errorf("%s is UTF-16; save it as UTF-8 before adding to it", path)
+	case len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")):
+		line = "\n" + line
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600) //nolint:gosec // The operator names the file.
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(line)
+	return errors.Join(err, file.Sync(), file.Close(), disk.OS{}.SyncDir(filepath.Dir(path)))
+}
+
+func newKeysListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "list KEY_FILE", Short: "List the keys in a key file, without their secrets",
+		Example: "  klamm keys list /etc/klamm/keys",
+		Args:    takesPaths(1, "name one key file"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, ring, err := readKeyFile(args[0])
+			if err != nil {
+				return err
+			}
+			t := newTable("KEY", "FINGERPRINT", "USE")
+			for _, name := range ring.Names() {
+				use := "old files"
+				if name == ring.Active() {
+					use = "new files"
+				}
+				t.row(name, ring.Check(name), use)
+			}
+			return t.write(cmd.OutOrStdout())
+		},
+	}
+}
+
+func checkEncryptedDir(dir string) error {
+	if _, err := os.Stat(dir); err != nil {
+		return err
+	}
+	encrypted, _, err := node.DirIsEncrypted(disk.OS{}, dir)
+	if err == nil && !encrypted {
+		return fmt.Errorf("%s is not an encrypted data directory", dir)
+	}
+	return err
+}
+
+func newKeysNeededCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "needed DATA_DIR", Short: "List the keys that a data directory needs",
+		Long: `List the keys without which a data directory does not open, and how many files are
+under each. It takes no key, and the node may be running. A key stays needed, even
+with no files, until 'klamm keys rewrap'.`,
+		Example: "  klamm keys needed /var/lib/klamm",
+		Args:    takesPaths(1, "name one data directory"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkEncryptedDir(args[0]); err != nil {
+				return err
+			}
+			files, err := crypt.Survey(disk.OS{}, args[0], storage.IsPlainFile)
+			if err != nil {
+				return err
+			}
+			t := newTable("KEY", "FILES")
+			for _, name := range slices.Sorted(maps.Keys(files)) {
+				t.row(name, strconv.Itoa(files[name]))
+			}
+			return t.write(cmd.OutOrStdout())
+		},
+	}
+}
+
+func newKeysRewrapCommand() *cobra.Command {
+	var keys keysFlag
+	cmd := &cobra.Command{
+		Use: "rewrap DATA_DIR --keys FILE", Short: "Put a stopped node's files under the last key, so that the others can go",
+		Long: `Wrap the data key of every file under the last key of the key file. Only headers are
+written. If it is interrupted, keep all the keys and run it again.`,
+		Example: "  klamm keys rewrap /var/lib/klamm --keys /etc/klamm/keys",
+		Args:    takesPaths(1, "name the data directory of one stopped node"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir := args[0]
+			if err := checkEncryptedDir(dir); err != nil {
+				return err
+			}
+			lock, err := lockDataDir(dir)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = lock.Close() }() // Nothing was written to it.
+			fsys, err := keys.adopt(dir)
+			if err != nil {
+				return err
+			}
+			count, err := fsys.Rewrap(dir)
+			if err == nil {
+				notef(cmd.OutOrStdout(), "Rewrapped %s. %s now needs only the last key; its backups need the keys that they were made with.", counted(count, "file"), dir)
+			}
+			return err
+		},
+	}
+	keys.register(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,235 @@
+package crypt
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/klamm-io/klamm/internal/disk"
+)
+
+// ListName is the file in which a directory lists the master keys that it may
+// need, so that a start can refuse a key file without opening every other file.
+// A key is durably listed before anything is written under it.
+const ListName = "klamm.keys-in-use"
+
+// keyList gives the fingerprint of each key by its name.
+type keyList map[string]string
+
+func (l keyList) encode() (data []byte) {
+	for _, name := range slices.Sorted(maps.Keys(l)) {
+		data = fmt.Appendf(data, "%s %s\n", name, l[name])
+	}
+	return fmt.Appendf(data, "%08x\n", crc32.Checksum(data, castagnoli))
+}
+
+// readList returns nil for a list that is missing or damaged.
+func readList(stored disk.FS, dir string) (keyList, error) {
+	data, err := disk.ReadFile(stored, filepath.Join(dir, ListName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	list := keyList{}
+	for line := range strings.Lines(string(data)) {
+		if name, check, found := strings.Cut(strings.TrimSpace(line), " "); found {
+			list[name] = check
+		}
+	}
+	if string(list.encode()) != string(data) {
+		return nil, nil
+	}
+	return list, nil
+}
+
+// HasList reports whether a directory has been given keys.
+func HasList(stored disk.FS, dir string) (bool, error) {
+	_, err := stored.Stat(filepath.Join(dir, ListName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// needed returns the keys that a directory may need, having found them all in the
+// ring, and whether they are so listed. Without a list it asks every file.
+func (f *FS) needed(dir string, ring *Ring) (list keyList, listed bool, err error) {
+	if list, err = readList(f.FS, dir); err != nil {
+		return nil, false, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		if check := ring.Check(name); check == "" {
+			return nil, false, missingKey(name)
+		} else if check != list[name] {
+			return nil, false, wrongKey(name)
+		}
+	}
+	if list != nil {
+		return list, true, nil
+	}
+	list = keyList{}
+	return list, false, eachHeader(f.FS, dir, f.isPlain, func(_ disk.File, im *image) error {
+		for _, r := range im.records() {
+			if _, err := r.unwrap(ring); err != nil {
+				return err
+			}
+			list[r.keyName()] = ring.Check(r.keyName())
+		}
+		return nil
+	}, nil)
+}
+
+// Check fails with ErrKey unless the FS has every key that a directory may need. It changes nothing.
+func (f *FS) Check(dir string) error {
+	_, _, err := f.needed(dir, f.ring.Load())
+	return err
+}
+
+// Adopt puts a ring to use in a directory that the caller has locked, unless it
+// lacks a key that is needed there. It returns the key that new files go under,
+// which is an earlier one if the disk is too full to list the ring's active key.
+// Calls must not overlap.
+func (f *FS) Adopt(dir string, ring *Ring) (active string, err error) {
+	list, listed, err := f.needed(dir, ring)
+	if err != nil {
+		return "", err
+	}
+	usable := slices.DeleteFunc(ring.Names(), func(name string) bool { return list[name] == "" })
+	if active = ring.Active(); listed && list[active] != "" {
+		// Whoever wrote the list may not have lived to sync its name.
+		err = disk.Synced(f.SyncDir(dir))
+	} else {
+		list[active] = ring.Check(active)
+		err = disk.Replace(f.FS, filepath.Join(dir, ListName), list.encode())
+		if _, failedSync := errors.AsType[*disk.SyncError](err); disk.IsFull(err) && !failedSync && len(usable) > 0 {
+			active, err = usable[len(usable)-1], disk.Synced(f.SyncDir(dir))
+		}
+	}
+	if err == nil {
+		f.ring.Store(ring.withActive(active))
+	}
+	return active, err
+}
+
+// Survey counts the files under each master key that a directory needs. It takes
+// no key and changes nothing. A key that is listed but no longer used counts 0.
+func Survey(stored disk.FS, dir string, isPlain func(string) bool) (map[string]int, error) {
+	list, err := readList(stored, dir)
+	if err != nil {
+		return nil, err
+	}
+	files := map[string]int{}
+	for name := range list {
+		files[name] = 0
+	}
+	return files, eachHeader(stored, dir, isPlain, func(_ disk.File, im *image) error {
+		var last string
+		for _, r := range im.records() {
+			if r.keyName() != last {
+				last = r.keyName()
+				files[last]++
+			}
+		}
+		return nil
+	}, nil)
+}
+
+// Rewrap puts the data key of every file under the active key, and then lists that
+// key alone. The caller has locked the directory, and has none of its files open.
+// If it is interrupted, the keys that were needed before still serve with the active one.
+func (f *FS) Rewrap(dir string) (rewrapped int, err error) {
+	ring := f.ring.Load()
+	if active, err := f.Adopt(dir, ring); err != nil {
+		return 0, err
+	} else if active != ring.Active() {
+		return 0, fmt.Errorf("the disk is too full to list the key %q", ring.Active())
+	}
+	// Everything is synced, so that no power cut brings back a header or a file under an old key.
+	err = eachHeader(f.FS, dir, f.isPlain, func(file disk.File, im *image) error {
+		h, err := im.decode(ring)
+		if h != nil {
+			// An earlier run may have torn one copy, or seen the sync of one fail.
+			err = h.store(file)
+		}
+		if err == nil {
+			err = file.Sync()
+		}
+		if err != nil || h == nil || h.record.keyName() == ring.Active() {
+			return err
+		}
+		rewrapped++
+		return rewrap(file, h, ring)
+	}, f.SyncDir)
+	if err != nil {
+		return rewrapped, err
+	}
+	return rewrapped, disk.Replace(f.FS, filepath.Join(dir, ListName), keyList{ring.Active(): ring.Check(ring.Active())}.encode())
+}
+
+// rewrap changes one copy at a time, and only once the other is sound and durable.
+func rewrap(file disk.File, h *header, ring *Ring) error {
+	key, err := h.record.unwrap(ring)
+	if err != nil {
+		return err
+	}
+	record := newKeyRecord(ring, h.record.id(), key)
+	// The first copy is the one that is read, so it goes last: until then, another run starts afresh.
+	for _, at := range []int64{copyBytes, 0} {
+		if _, err := file.WriteAt(record[:], at); err != nil {
+			return err
+		}
+		if err := file.Sync(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachHeader visits the encrypted files of a tree, and then each directory if leave is set.
+// It passes over what vanishes meanwhile, and the directory that only root may read on a volume of its own.
+func eachHeader(stored disk.FS, dir string, isPlain func(string) bool, visit func(disk.File, *image) error, leave func(string) error) error {
+	entries, err := stored.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		switch path := filepath.Join(dir, e.Name); {
+		case e.Name == "lost+found" || e.Name == ListName:
+		case e.IsDir:
+			err = eachHeader(stored, path, isPlain, visit, leave)
+		case !isPlain(path):
+			err = visitHeader(stored, path, visit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if leave == nil {
+		return nil
+	}
+	return leave(dir)
+}
+
+func visitHeader(stored disk.FS, path string, visit func(disk.File, *image) error) error {
+	file, err := stored.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	im := newImage()
+	defer images.Put(im)
+	if err = im.read(file); err == nil {
+		err = visit(file, im)
+	}
+	if errors.Is(err, ErrKey) {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return errors.Join(err, file.Close())
+}
