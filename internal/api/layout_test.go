@@ -44,6 +44,8 @@ func fill(v reflect.Value, elements int) {
 		v.SetBool(true)
 	case v.CanInt():
 		v.SetInt(7)
+	case v.CanFloat():
+		v.SetFloat(7)
 	case v.CanUint():
 		v.SetUint(7)
 	default:

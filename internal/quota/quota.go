@@ -54,6 +54,10 @@ func New(source Source, settings config.QuotaSettings, registry prometheus.Regis
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_quota_buckets", Help: "Rates being tracked."}, func() float64 {
 		return float64(l.buckets.len())
 	})
+	for kind := range metadata.ConnectionCreationRate + 1 {
+		l.throttled.WithLabelValues(kind.String()) // So that a first throttle shows as a rise.
+		l.seconds.WithLabelValues(kind.String())
+	}
 	return l
 }
 
