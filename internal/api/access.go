@@ -29,7 +29,8 @@ func (c *call) mayAny(op kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
 }
 
 // deny notes a denial, and returns false.
-func (c *call) deny(op kmsg.ACLOperation, kind kmsg.ACLResourceType, _ string) bool {
+func (c *call) deny(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	c.auditDenial(op, kind, name)
 	c.metrics.denials.WithLabelValues(kind.String(), op.String()).Inc()
 	return false
 }

@@ -70,6 +70,9 @@ func (c *call) createBriefly(ctx context.Context, topics []kmsg.CreateTopicsRequ
 	inner := c.nested(c.endpoints[kmsg.CreateTopics])
 	inner.own = own
 	resp, _ := inner.askController(ctx, create).(*kmsg.CreateTopicsResponse)
+	if !own {
+		inner.auditChanges(create, resp)
+	}
 	for _, result := range resp.Topics {
 		c.warnOfRefusal(result)
 	}

@@ -35,6 +35,8 @@ type call struct {
 	weight int64
 	// messageBytes counts the error messages in the reply.
 	messageBytes int
+	// audited is the request, if its response is to be recorded as a change.
+	audited kmsg.Request
 	// refusal is why nothing of the request is carried out, such as that this is not the active controller.
 	refusal error
 	// forwarded is set if the request came in an envelope.
@@ -110,6 +112,9 @@ func (e *endpoint) weigh(frame []byte, req kmsg.Request) (body []byte, weight in
 
 // respond completes the reply with resp.
 func (c *call) respond(resp kmsg.Response) {
+	if c.audited != nil {
+		c.auditChanges(c.audited, resp)
+	}
 	// A client must parse ApiVersions before it knows what we speak, so its header never has tags.
 	if resp.IsFlexible() && c.endpoint.key != kmsg.ApiVersions {
 		c.reply.Bytes = append(c.reply.Bytes, 0)

@@ -27,6 +27,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/klamm-io/klamm/internal/auth/acl"
+	"github.com/klamm-io/klamm/internal/auth/audit"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
@@ -74,6 +75,8 @@ type Config struct {
 	// Authorizer is nil if everyone may do everything.
 	Authorizer *acl.Authorizer
 	Quotas     *quota.Limiter
+	// Audit is nil if nothing is recorded.
+	Audit *audit.Log
 	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
 	Replicas *replica.Manager
 	Groups   *group.Service
@@ -169,7 +172,11 @@ func (s *Server) Handle(ctx context.Context, frame *wire.Request, reply *wire.Re
 	if !e.keepsBytes {
 		frame.Release()
 	}
-	if err := e.handle(c.metered(ctx, req), c, req); err != nil {
+	handle := e.handle
+	if e.changes != nil && c.Audit != nil {
+		handle = handleAudited
+	}
+	if err := handle(c.metered(ctx, req), c, req); err != nil {
 		return fmt.Errorf("%s: %w", e.name, err)
 	}
 	c.settle() // A deferred reply has not yet.

@@ -41,6 +41,8 @@ type endpoint struct {
 	enforced bool
 	// unseen is set if admin changes nothing that an image shows.
 	unseen bool
+	// changes is set if the API is an admin change, which is audited.
+	changes changeLister
 	// private makes the request of an API that Kafka does not have.
 	private func() kmsg.Request
 	seconds prometheus.Observer
@@ -91,7 +93,9 @@ func plain[Req kmsg.Request, Resp kmsg.Response](handle func(context.Context, *c
 
 func table() []*endpoint {
 	all := slices.Concat(clientAPIs(), groupAPIs(), transactionAPIs(), adminAPIs(), userAPIs(), forNodesOnly(peerAPIs()))
+	listers := changeListers()
 	for _, e := range all {
+		e.changes = listers[e.key]
 		if e.private == nil {
 			e.name = e.key.Name()
 		}

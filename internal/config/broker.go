@@ -23,6 +23,7 @@ type Broker struct {
 	Profiling    bool
 	LogLevel     slog.Level
 	LogJSON      bool
+	Audit        Audit
 
 	// At least one role is set.
 	IsBroker, IsController bool

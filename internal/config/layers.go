@@ -88,6 +88,7 @@ func (ls layers) conflicts(overrides layer) []conflict {
 			"max.connections.per.ip=0 admits nobody unless max.connections.per.ip.overrides is set",
 		})
 	}
+	found = append(found, auditConflicts(broker)...)
 	return append(found, ls.coordinatorConflicts()...)
 }
 

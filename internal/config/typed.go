@@ -83,6 +83,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		HTTPListener: r("klamm.http.listener"),
 		Profiling:    r.bool("klamm.http.profiling"),
 		LogLevel:     level,
+		Audit:        newAudit(r),
 		LogJSON:      r("klamm.log.format") == "json",
 
 		IsBroker:            hasRole(r("process.roles"), roleBroker),

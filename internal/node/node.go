@@ -23,6 +23,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/api"
 	"github.com/klamm-io/klamm/internal/auth/acl"
+	"github.com/klamm-io/klamm/internal/auth/audit"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
@@ -54,6 +55,8 @@ type Config struct {
 	Dial   func(ctx context.Context, address string) (net.Conn, error)
 	// ReadFile reads keys, certificates and other secrets. It defaults to os.ReadFile.
 	ReadFile func(name string) ([]byte, error)
+	// AppendFile writes klamm.audit.file, and defaults to disk.AppendFile.
+	AppendFile func(name string, p []byte) error
 	// Random defaults to crypto/rand. It must be safe for concurrent use.
 	Random io.Reader
 }
@@ -67,6 +70,8 @@ type Node struct {
 	keys *keys
 	// ready is set while the node serves. The parts below are complete by then.
 	ready atomic.Bool
+	// serving is closed once it has been.
+	serving chan struct{}
 
 	self      controller.Self
 	listeners []*wire.Listener
@@ -79,6 +84,8 @@ type Node struct {
 	server    *wire.Server
 	// authorizer is nil if everyone may do everything.
 	authorizer *acl.Authorizer
+	// audit is nil if nothing is recorded.
+	audit *audit.Log
 	// controller is nil without the controller role, and the others without the broker role.
 	controller  *controller.Controller
 	replicas    *replica.Manager
@@ -106,10 +113,13 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if cfg.ReadFile == nil {
 		cfg.ReadFile = os.ReadFile
 	}
+	if cfg.AppendFile == nil {
+		cfg.AppendFile = disk.AppendFile
+	}
 	if cfg.Dial == nil {
 		cfg.Dial = dialTCP
 	}
-	n := &Node{cfg: cfg, metrics: prometheus.NewRegistry(), feed: metadata.NewFeed(), stopped: make(chan struct{})}
+	n := &Node{cfg: cfg, metrics: prometheus.NewRegistry(), feed: metadata.NewFeed(), serving: make(chan struct{}), stopped: make(chan struct{})}
 	n.life, n.end = context.WithCancelCause(context.Background())
 	n.resolveSettings(config.Dynamic{})
 	n.authorizer = acl.New(n.broker().Access, n.feed)
@@ -120,7 +130,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(n.life, func() { cancel(context.Cause(n.life)) })()
 	for _, step := range []func(context.Context) error{
-		n.openDir, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
+		n.openDir, n.openAudit, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
 	} {
 		if err := step(starting); err != nil {
 			err = cmp.Or(context.Cause(n.life), err)
@@ -196,7 +206,7 @@ func (n *Node) assemble(context.Context) error {
 	quotas := quota.New(n.feed, n.broker().Quotas, n.metrics)
 	n.server = wire.NewServer(wire.Config{
 		Handler: api.New(api.Config{
-			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer,
+			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer, Audit: n.audit,
 			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
 		Settings: n.broker, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
@@ -222,5 +232,6 @@ func (n *Node) serve(context.Context) error {
 			"factor", factor, "brokers", 1)
 	}
 	n.ready.Store(true)
+	close(n.serving)
 	return nil
 }

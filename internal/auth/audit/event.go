@@ -5,7 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 // Kind is what an event is about.
@@ -49,6 +52,12 @@ func By(kind Kind, who *auth.Identity) Event {
 	}
 	return e
 }
+
+// Cluster is the resource that stands for the whole cluster.
+const Cluster = "CLUSTER:" + metadata.ClusterResource
+
+// Resource names what an event is about.
+func Resource(kind kmsg.ACLResourceType, name string) string { return kind.String() + ":" + name }
 
 // clipped also copies the texts, which may point into a request that is about to be reused.
 func (e Event) clipped() Event {

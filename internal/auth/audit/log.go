@@ -22,6 +22,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/klamm-io/klamm/internal/auth"
 )
 
 const (
@@ -42,9 +44,12 @@ type Sink func(ctx context.Context, records [][]byte) error
 
 // Config is what New needs.
 type Config struct {
-	NodeID  int32
-	Kinds   []Kind
-	Sink    Sink
+	NodeID int32
+	Kinds  []Kind
+	Sink   Sink
+	// Strict makes Admits refuse all but the Exempt principals while the sink fails.
+	Strict  bool
+	Exempt  []string
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 }
@@ -135,11 +140,38 @@ func (l *Log) lose(events int) {
 	l.lost.Add(float64(events))
 }
 
-// Err says why an event recorded now might never be written, or is nil.
-func (l *Log) Err() error {
-	if l == nil {
+// ErrUnrecorded refuses what could not be recorded. It keeps the cause, which may name a path, from clients.
+var ErrUnrecorded = errors.New("the audit trail cannot be written, and klamm.audit.on.failure is refuse")
+
+// Admits returns ErrUnrecorded if a caller may not log in or change anything now.
+func (l *Log) Admits(who auth.Principal) error {
+	if l == nil || !l.cfg.Strict || slices.Contains(l.cfg.Exempt, string(who)) || l.Err() == nil {
 		return nil
 	}
+	return ErrUnrecorded
+}
+
+// Login records a login, or its failure. Its error refuses one that had succeeded.
+func (l *Log) Login(who *auth.Identity, failure error) (refusal error) {
+	e := By(Login, who)
+	if failure == nil {
+		refusal = l.Admits(who.Principal)
+		failure = refusal
+	} else if e.Principal == auth.Anonymous {
+		e.Principal = ""
+	}
+	if failure != nil {
+		e.Error = failure.Error()
+	}
+	if f, ok := errors.AsType[*auth.Failure](failure); ok {
+		e.Claimed = f.User
+	}
+	l.Record(e)
+	return refusal
+}
+
+// Err says why an event recorded now might never be written, or is nil.
+func (l *Log) Err() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
