@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/auth/login"
 )
 
 const (
@@ -29,14 +32,22 @@ const (
 
 // clusterFlags are the flags of every command that talks to brokers.
 type clusterFlags struct {
-	brokers []string
-	timeout time.Duration
+	brokers  []string
+	timeout  time.Duration
+	security securityFlags
 }
 
 func (f *clusterFlags) register(cmd *cobra.Command) {
+	f.registerAddress(cmd)
+	cmd.PersistentFlags().DurationVar(&f.timeout, "timeout", defaultTimeout, "give up when the cluster keeps the command waiting this long")
+}
+
+// registerAddress declares the flags that a profile can hold.
+func (f *clusterFlags) registerAddress(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.StringSliceVarP(&f.brokers, "brokers", "b", []string{"localhost:9092"}, "brokers to contact first, as `host:port,...`")
-	flags.DurationVar(&f.timeout, "timeout", defaultTimeout, "give up when the cluster keeps the command waiting this long")
+	flags.Lookup("brokers").Annotations = map[string][]string{connectionGroup: nil}
+	f.security.register(cmd)
 }
 
 // cluster is a connection to brokers that answered at least once.
@@ -54,23 +65,27 @@ type cluster struct {
 // connect fails within seconds unless one of the brokers answers. The caller
 // closes the result.
 func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
-	seeds, err := f.seeds()
+	if f.timeout <= 0 {
+		return nil, usagef("--timeout must be more than zero, not %s", f.timeout)
+	}
+	access, err := f.security.resolve(f.security.given("brokers"))
 	if err != nil {
 		return nil, err
 	}
-	if f.timeout <= 0 {
-		return nil, usagef("--timeout must be more than zero, not %s", f.timeout)
+	seeds, err := f.seeds(access.brokers)
+	if err != nil {
+		return nil, err
 	}
 	c := &cluster{timeout: f.timeout, dials: &dialWatcher{}}
 	c.options = []kgo.Opt{
 		kgo.ClientID("klamm"),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(dialTimeout),
 		kgo.RetryTimeout(reachTimeout),
 		kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
 		kgo.MetadataMinAge(retryPause),
 		kgo.WithHooks(c.dials),
 	}
+	c.options = append(c.options, access.login.Options()...)
 	clients := make([]*kgo.Client, 0, len(seeds))
 	defer func() {
 		for _, client := range clients {
@@ -88,11 +103,17 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 	}
 	first, err := firstToAnswer(ctx, clients, min(f.timeout, reachTimeout))
 	if err != nil {
-		advice := "check that --brokers names a Kafka listener without TLS or SASL"
+		if mismatch := access.mismatch(ctx, seeds[first], err); mismatch != nil {
+			return nil, mismatch
+		}
+		if failure, ok := errors.AsType[login.CredentialsError](err); ok {
+			return nil, fmt.Errorf("cannot log in at %s%s: %w", seeds[first], access.origin(), failure)
+		}
+		advice := "check that --brokers names a Kafka listener"
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			advice = "start one with 'klamm serve' or name another with --brokers"
 		}
-		return nil, fmt.Errorf("cannot reach a broker at %s: %w; %s", strings.Join(seeds, ", "), networkCause(err), advice)
+		return nil, fmt.Errorf("cannot reach a broker at %s%s: %w; %s", strings.Join(seeds, ", "), access.origin(), networkCause(err), advice)
 	}
 	c.client, c.options = clients[first], append(c.options, kgo.SeedBrokers(seeds[first]))
 	c.admin, c.contact = kadm.NewClient(c.client), c.client.SeedBrokers()[0]
@@ -100,7 +121,7 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 }
 
 // firstToAnswer asks all at once, so that a broker that hangs hides none of the
-// others. If none answers, the error is that of the first in the list.
+// others. If none answers, it returns the first that at least was there, with its error.
 func firstToAnswer(ctx context.Context, clients []*kgo.Client, limit time.Duration) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -116,11 +137,23 @@ func firstToAnswer(ctx context.Context, clients []*kgo.Client, limit time.Durati
 			return i, nil
 		}
 	}
-	return 0, errs[0]
+	i := max(0, slices.IndexFunc(errs, func(err error) bool {
+		op, _ := errors.AsType[*net.OpError](err)
+		return (op == nil || op.Op != "dial") && !errors.Is(err, context.DeadlineExceeded)
+	}))
+	return i, errs[i]
 }
 
-func (f *clusterFlags) seeds() ([]string, error) {
-	var seeds []string
+// seeds prefers --brokers to those of a file, and those to the default.
+func (f *clusterFlags) seeds(ofFile string) (seeds []string, _ error) {
+	if ofFile != "" && !f.security.given("brokers") {
+		f.brokers = strings.Split(ofFile, ",")
+		for i, seed := range f.brokers {
+			if _, address, ok := strings.Cut(seed, "://"); ok { // Java's client ignores it too.
+				f.brokers[i] = address
+			}
+		}
+	}
 	for _, seed := range f.brokers {
 		if _, address, ok := strings.Cut(seed, "://"); ok {
 			return nil, usagef("--brokers takes host:port, such as %q, not %q", address, seed)

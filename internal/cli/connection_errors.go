@@ -27,7 +27,9 @@ func (r refusal) Unwrap() error { return r.code }
 
 func (r refusal) Error() string {
 	text := r.message
-	if text == "" {
+	if kind, denied := strings.CutSuffix(r.code.Message, "_AUTHORIZATION_FAILED"); denied && (text == "" || strings.HasSuffix(text, "uthorization failed.")) {
+		text = "the ACLs on the " + strings.ToLower(strings.ReplaceAll(kind, "_", " ")) + " do not allow it"
+	} else if text == "" {
 		text = r.code.Description
 	}
 	return fmt.Sprintf("%s (%s)", strings.TrimSuffix(text, "."), r.code.Message)

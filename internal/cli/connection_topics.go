@@ -20,6 +20,9 @@ const creationGrace = 2 * time.Second
 // topics looks up the named topics, all of which must exist.
 func (c *cluster) topics(ctx context.Context, names ...string) (kadm.TopicDetails, error) {
 	details, err := c.admin.ListTopicsWithInternal(ctx, names...)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) && len(names) > 0 {
+		return nil, cmp.Or(c.forbiddenTopics(ctx, names), c.explain(err))
+	}
 	if err != nil {
 		return nil, c.explain(err)
 	}
@@ -28,6 +31,24 @@ func (c *cluster) topics(ctx context.Context, names ...string) (kadm.TopicDetail
 		errs = append(errs, topicError("look up", name, details[name].Err, ""))
 	}
 	return details, errors.Join(errs...)
+}
+
+// forbiddenTopics names those that the caller may not see, which kadm does not.
+func (c *cluster) forbiddenTopics(ctx context.Context, names []string) error {
+	req := kmsg.NewPtrMetadataRequest()
+	for _, name := range names {
+		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	resp, err := req.RequestWith(ctx, c.client)
+	if err != nil {
+		return c.explain(err)
+	}
+	for _, t := range resp.Topics {
+		if t.ErrorCode == kerr.TopicAuthorizationFailed.Code {
+			err = errors.Join(err, topicError("look up", textOf(t.Topic), kerr.TopicAuthorizationFailed, ""))
+		}
+	}
+	return err
 }
 
 // awaitTopic waits for a topic that may be new, and returns how many partitions

@@ -26,8 +26,16 @@ const (
 	minRate = 1000
 )
 
-// parseRate reads bytes a second, as in 50MB, 1.5GiB/s or 1048576.
+// parseRate reads --throttle.
 func parseRate(text string) (int64, error) {
+	if rate, ok := parseBytesPerSecond(text); ok && rate >= minRate {
+		return rate, nil
+	}
+	return 0, usagef("--throttle takes bytes a second, at least 1kB, such as 50MB or 512KiB, not %q", text)
+}
+
+// parseBytesPerSecond reads a rate such as 50MB, 1.5GiB/s or 1048576.
+func parseBytesPerSecond(text string) (int64, bool) {
 	spelled := strings.TrimSuffix(strings.TrimSpace(text), "/s")
 	digits := strings.TrimRight(spelled, "kKmMgGiIbB ")
 	suffix := strings.TrimSpace(spelled[len(digits):])
@@ -36,10 +44,10 @@ func parseRate(text string) (int64, error) {
 	}[strings.ToLower(suffix)]
 	number, err := strconv.ParseFloat(digits, 64)
 	looksLikeBits := strings.HasSuffix(suffix, "b") && suffix != strings.ToLower(suffix)
-	if rate := number * unit; known && err == nil && !looksLikeBits && rate >= minRate && rate < math.MaxInt64 {
-		return int64(rate), nil
+	if rate := number * unit; known && err == nil && !looksLikeBits && rate >= 1 && rate < math.MaxInt64 {
+		return int64(rate), true
 	}
-	return 0, usagef("--throttle takes bytes a second, at least 1kB, such as 50MB or 512KiB, not %q", text)
+	return 0, false
 }
 
 func formatBytes(n int64) string {

@@ -10,6 +10,7 @@
 //     and 1 for any other failure.
 //   - Bytes from users, files and brokers are escaped before they reach a table
 //     or an error message.
+//   - No secret is taken from the command line, and none is printed but a new token's.
 //   - Client commands speak only the public protocol, so they work on Apache
 //     Kafka too.
 //   - Nothing is computed when the package loads: this binary is also the server.
@@ -32,6 +33,7 @@ func newRootCommand() *cobra.Command {
 		Version: version.String(),
 	}
 	root.SetVersionTemplate("klamm {{.Version}}\n")
+	root.SetUsageFunc(writeUsage)
 	root.AddCommand(
 		newServeCommand(),
 		newDevCommand(),
@@ -45,6 +47,11 @@ func newRootCommand() *cobra.Command {
 		newPartitionCommand(),
 		newGroupCommand(),
 		newTxnCommand(),
+		newACLCommand(),
+		newUserCommand(),
+		newQuotaCommand(),
+		newTokenCommand(),
+		newProfileCommand(),
 		newProduceCommand(),
 		newConsumeCommand(),
 		newBenchCommand(),

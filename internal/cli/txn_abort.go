@@ -84,27 +84,20 @@ func abortByID(ctx context.Context, c *cluster, cmd *cobra.Command, flags *admin
 		described, _ := describeTxns(ctx, c, view) // One partition that answers is enough.
 		places = described[0].Partitions
 	}
-	if err := c.fence(ctx, view); err != nil {
+	bumps, err := c.fence(ctx, view)
+	if err != nil {
 		return err
 	}
 
-	result := fencing{ID: id, ProducerID: view.ProducerID, Outcome: outcomeNone}
-	var err error
-	switch view.State {
-	case txnOngoing:
-		result.Outcome, err = c.outcome(ctx, view.ProducerID, places)
-	case txnPrepareAbort, txnPrepareFence:
-		result.Outcome = outcomeAborted
-	case txnPrepareCommit, txnCompleteCommit:
-		result.Outcome = outcomeCommitted
-	}
+	result := fencing{ID: id, ProducerID: view.ProducerID}
+	result.Outcome, err = c.judgeFencing(ctx, view, places, bumps)
 	switch result.Outcome {
 	case outcomeAborted:
 		return flags.report(cmd, result, "Aborted the transaction of %q, and fenced its producer.", id)
 	case outcomeNone:
 		return flags.report(cmd, result, "Fenced the producer of %q, which had no open transaction.", id)
 	case outcomeCommitted:
-		err = fmt.Errorf("the transaction of %q had already committed, which cannot be undone; its producer is now fenced", id)
+		err = fmt.Errorf("the transaction of %q had already committed, which cannot be undone; its producer is now fenced, which aborted any later one that was open", id)
 	case outcomeUnknown:
 		err = fmt.Errorf("the producer of %q is fenced and its transaction has ended, but it may have committed first: %w", id, err)
 	}
@@ -114,9 +107,38 @@ func abortByID(ctx context.Context, c *cluster, cmd *cobra.Command, flags *admin
 	return err
 }
 
+// judgeFencing says what became of the transaction, given how far the epoch rose.
+// Fencing raises it by one, and by one more if it aborts something. Any other rise
+// shows that the producer went on after the view, which is then no guide.
+func (c *cluster) judgeFencing(ctx context.Context, view txnView, places []txnPlace, bumps int) (outcome txnOutcome, err error) {
+	undisturbed := bumps == 1
+	switch view.State {
+	case txnOngoing:
+		if outcome, err = c.outcome(ctx, view.ProducerID, places); outcome != outcomeAborted {
+			return outcome, err
+		}
+		undisturbed = bumps == 2
+	case txnPrepareCommit:
+		return outcomeCommitted, nil
+	case txnPrepareFence:
+		outcome, undisturbed = outcomeAborted, bumps == 1 || bumps == 2
+	case txnPrepareAbort:
+		outcome = outcomeAborted
+	case txnCompleteCommit:
+		outcome = outcomeCommitted
+	default:
+		outcome = outcomeNone
+	}
+	if !undisturbed {
+		return outcomeUnknown, errors.New("the producer was at work during the command; 'klamm consume --committed' shows what it committed")
+	}
+	return outcome, nil
+}
+
 // fence does what a new producer of the id does, which returns once the last
-// one's transaction has ended in every partition.
-func (c *cluster) fence(ctx context.Context, view txnView) error {
+// one's transaction has ended in every partition. It returns how far the epoch has
+// risen since the view, or 0 if the id has another producer id now.
+func (c *cluster) fence(ctx context.Context, view txnView) (bumps int, _ error) {
 	req := kmsg.NewPtrInitProducerIDRequest()
 	req.TransactionalID, req.TransactionTimeoutMillis = &view.ID, view.TimeoutMs
 	for ending := false; ; ending = true {
@@ -125,18 +147,21 @@ func (c *cluster) fence(ctx context.Context, view txnView) error {
 			if err == nil {
 				err = kerr.ErrorForCode(resp.ErrorCode)
 			}
+			if err == nil && resp.ProducerID == view.ProducerID {
+				bumps = int(resp.ProducerEpoch) - int(view.Epoch)
+			}
 			return c.txnError("abort", view.ID, err)
 		})
 		busy := errors.Is(err, kerr.ConcurrentTransactions)
 		switch {
 		case busy && pause(ctx, retryPause/4):
 		case err != nil && isCanceled(ctx):
-			return ctx.Err()
+			return 0, ctx.Err()
 		case busy, err != nil && ending && ctx.Err() != nil:
-			return fmt.Errorf("the coordinator of %q is still ending its transaction after %s; 'klamm txn describe %s' shows how, and the partitions that are left",
+			return 0, fmt.Errorf("the coordinator of %q is still ending its transaction after %s; 'klamm txn describe %s' shows how, and the partitions that are left",
 				view.ID, c.timeout, shellWord(view.ID))
 		default:
-			return err
+			return bumps, err
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -93,6 +92,9 @@ func (c *cluster) owners(ctx context.Context, open []openTxn) (map[openTxn]txnVi
 	if err := look(); err != nil || len(owners) == len(open) {
 		return owners, err
 	}
+	if err := c.checkSeesEveryTxn(ctx); err != nil {
+		return owners, err
+	}
 	// An id that moves between brokers while they are asked is listed by neither.
 	err := retry(ctx, func() error {
 		before, err := c.coordinatorEpochs(ctx)
@@ -157,9 +159,7 @@ func (l *txnList) runHanging(ctx context.Context, c *cluster, cmd *cobra.Command
 	hanging := make([]hangingTxn, len(open))
 	for i, o := range open {
 		hanging[i] = hangingTxn{o, fmt.Sprintf("klamm txn abort --topic %s --partition %d --start-offset %d", shellWord(o.Topic), o.Partition, o.StartOffset)}
-		if cmd.Flags().Changed("brokers") {
-			hanging[i].Command += " -b " + shellWord(strings.Join(flags.brokers, ","))
-		}
+		hanging[i].Command += flags.security.repeat()
 	}
 	switch {
 	case flags.json:

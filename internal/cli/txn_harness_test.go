@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -24,7 +25,12 @@ func startTxnShell(t *testing.T, options ...klammtest.Option) shell {
 
 func (s shell) connect() *cluster {
 	s.t.Helper()
-	flags := clusterFlags{strings.Split(s.brokers, ","), defaultTimeout}
+	var flags clusterFlags
+	cmd := &cobra.Command{}
+	flags.register(cmd)
+	if err := cmd.ParseFlags([]string{"-b", s.brokers}); err != nil {
+		s.t.Fatal(err)
+	}
 	c, err := flags.connect(s.t.Context())
 	if err != nil {
 		s.t.Fatal(err)

@@ -87,7 +87,7 @@ func TestAbortSeesACommitThatOvertakesIt(t *testing.T) {
 	}
 	sh.transactor("other").write(0, "b").end(kgo.TryAbort)
 	p.end(kgo.TryCommit).write(0, "later")
-	if err := c.fence(t.Context(), described[0].txnView); err != nil {
+	if _, err := c.fence(t.Context(), described[0].txnView); err != nil {
 		t.Fatal(err)
 	}
 	if outcome, err := c.outcome(t.Context(), described[0].ProducerID, described[0].Partitions); outcome != outcomeCommitted {

@@ -100,7 +100,9 @@ func (c *cluster) findTxns(ctx context.Context, producers []int64, keep func(kad
 		if err != nil {
 			return fmt.Errorf("cannot list the transactions of every broker: %w", c.explainCoordinator(txnTopic, firstShardError(err), ""))
 		}
-		_, err = c.coordinatorEpochs(listing)
+		if _, err = c.coordinatorEpochs(listing); errors.Is(err, kerr.TopicAuthorizationFailed) {
+			return nil // Listing one's own transactions takes no right to the internal topic.
+		}
 		return err
 	})
 	var ids []string

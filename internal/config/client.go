@@ -23,7 +23,7 @@ func clientKey(name string) *key {
 		return new(stringKey(name, "PLAINTEXT", "").oneOf("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL").anyCase())
 	case name == "sasl.mechanism":
 		return new(stringKey(name, "GSSAPI", "").oneOf("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "GSSAPI").anyCase())
-	case strings.HasPrefix(name, "ssl."), strings.HasPrefix(name, "sasl."):
+	case strings.HasPrefix(name, "ssl."), strings.HasPrefix(name, "sasl."), name == "klamm.kerberos.config":
 		return brokerKeys().byName[name]
 	}
 	return nil
