@@ -155,11 +155,7 @@ func TestGroupOutlastsItsCoordinatorAndAdmitsAnUnknownLag(t *testing.T) {
 	sh.run("group", "reset", "g", "t", "--to", "start").ok()
 	old := sh.group("g").Coordinator
 	// This connection has learnt of the coordinator before it stops.
-	early, err := (&clusterFlags{[]string{c.Addrs()[old%3]}, defaultTimeout}).connect(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer early.close()
+	early := shell{t, c.Addrs()[old%3]}.connect()
 	ctx, cancel := context.WithTimeout(t.Context(), defaultTimeout)
 	defer cancel()
 	before := early.groups(ctx, "g")[0]

@@ -10,7 +10,7 @@
 //     and 1 for any other failure.
 //   - Bytes from users, files and brokers are escaped before they reach a table
 //     or an error message.
-//   - No secret is taken from the command line, and none is printed but a new token's.
+//   - Client commands take no secret as an argument, and print none but a new token's.
 //   - Client commands speak only the public protocol, so they work on Apache
 //     Kafka too.
 //   - Nothing is computed when the package loads: this binary is also the server.

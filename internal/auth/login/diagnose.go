@@ -95,9 +95,6 @@ func (l *Login) judgeTLS(err error) *Mismatch {
 	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return mismatchf(Untrusted, "its certificate is not trusted: %v", unverified.Err)
 	}
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-		return mismatchf(Untrusted, "its certificate is not trusted: %v", err)
-	}
 	if alert := alertOf(err); strings.Contains(alert, "certificate") {
 		if l.hasCertificate {
 			return mismatchf(CertificateRefused, "it refused the client certificate (%s)", alert)
@@ -135,7 +132,7 @@ func (l *Login) judgeSASL(offered []string) *Mismatch {
 }
 
 func (l *Login) speaksTLS(ctx context.Context, address string) bool {
-	conn, err := l.open(ctx, address, &tls.Config{MinVersion: tls.VersionTLS12})
+	conn, err := l.open(ctx, address, func(host string) *tls.Config { return &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12} })
 	if err == nil {
 		_ = conn.Close()
 	}

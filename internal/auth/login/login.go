@@ -3,7 +3,8 @@
 //
 // # Contract
 //
-//   - Stores are read once, by New, so that a fault in one shows before any dial.
+//   - New reads the stores, so that a fault in one shows before any dial. Later
+//     connections follow changes of their files.
 //   - A broker's certificate must name the host that was dialled, unless the
 //     settings say otherwise.
 //   - A Login is safe for concurrent use, and its clients share tokens and tickets.
@@ -32,7 +33,7 @@ const handshakeTimeout = 10 * time.Second
 type Login struct {
 	dial func(ctx context.Context, address string) (net.Conn, error)
 	// tls and mechanism are nil if the protocol has no use for them.
-	tls            *tls.Config
+	tls            func(host string) *tls.Config
 	mechanism      fsasl.Mechanism
 	hasCertificate bool
 }
@@ -42,9 +43,11 @@ type Login struct {
 func New(c config.Client, env auth.Env) (l *Login, err error) {
 	l = &Login{dial: env.Dial, hasCertificate: c.TLS.KeyStore.IsSet()}
 	if c.Protocol.TLS() {
-		if l.tls, err = certs.ClientConfig(c.TLS, env.ReadFile); err != nil {
+		keeper, err := certs.NewKeeper(c.TLS, certs.Dialing, env.ReadFile, env.Logger)
+		if err != nil {
 			return nil, err
 		}
+		l.tls = keeper.Client
 	}
 	if c.Protocol.SASL() {
 		if l.mechanism, err = sasl.NewClient(c.SASL, env); err != nil {
@@ -65,17 +68,16 @@ func (l *Login) Options() []kgo.Opt {
 	return options
 }
 
-// open returns a connection that is ready for a request, with TLS unless c is nil.
-func (l *Login) open(ctx context.Context, address string, c *tls.Config) (net.Conn, error) {
+// open returns a connection that is ready for a request, with TLS unless configure is nil.
+func (l *Login) open(ctx context.Context, address string, configure func(host string) *tls.Config) (net.Conn, error) {
 	conn, err := l.dial(ctx, address)
-	if err != nil || c == nil {
+	if err != nil || configure == nil {
 		return conn, err
 	}
-	c = c.Clone()
-	c.ServerName, _, _ = net.SplitHostPort(address) // The dial has accepted it.
+	host, _, _ := net.SplitHostPort(address) // The dial has accepted it.
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	secured := tls.Client(conn, c)
+	secured := tls.Client(conn, configure(host))
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
 		return nil, handshakeError{err}
