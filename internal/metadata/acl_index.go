@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -171,15 +172,19 @@ func (s *ACLs) Rules(principal string, addr netip.Addr, kind kmsg.ACLResourceTyp
 
 // On sums the rules that apply to a name or, if isPrefix, to every name that starts with it.
 func (r Rules) On(name string, isPrefix bool) (sum Grant) {
-	for at := r.names; at.node != nil; at, name = at.step(name) {
-		n := at.value()
-		if sum = sum.With(n.below); name != "" {
-			continue
+	// This is cursor.step unrolled, since most of a check's time is spent here.
+	for n, edge := r.names.node, r.names.ahead; n != nil && strings.HasPrefix(name, edge); edge = n.edge() {
+		if sum, name = sum.With(n.value.below), name[len(edge):]; name == "" {
+			if !isPrefix {
+				sum = sum.With(n.value.exact)
+			}
+			break
 		}
-		if !isPrefix {
-			sum = sum.With(n.exact)
+		i := strings.IndexByte(n.labels(), name[0])
+		if i < 0 {
+			break
 		}
-		break
+		n, name = &n.children[i], name[1:]
 	}
 	return sum
 }
