@@ -5,8 +5,6 @@ const oauthPackage = "org.apache.kafka.common.security.oauthbearer."
 func oauthAreas() []area {
 	const urlForm = "https, http or file URL"
 	keys := []key{
-		classKey("sasl.login.callback.handler.class", unset, "Kafka's OAuth login, which is built in.").
-			oneOf(oauthPackage+"OAuthBearerLoginCallbackHandler", oauthPackage+"secured.OAuthBearerLoginCallbackHandler"),
 		intKey("sasl.login.connect.timeout.ms", unset, "Time-out for dialling the identity provider.").atLeast(1),
 		intKey("sasl.login.read.timeout.ms", unset, "Time-out for the identity provider's reply.").atLeast(1),
 		longKey("sasl.login.retry.backoff.ms", "100", "First pause after a failed login.").atLeast(1),
@@ -22,8 +20,6 @@ func oauthAreas() []area {
 		boolKey("sasl.oauthbearer.header.urlencode", "false", "Escape the client id and secret as RFC 6749 asks.").unlisted(),
 		classKey("sasl.oauthbearer.jwt.retriever.class", oauthPackage+"DefaultJwtRetriever", "How tokens are got.").
 			oneOf(oauthPackage+string(GrantByURL), oauthPackage+string(GrantFile), oauthPackage+string(GrantClientCredentials), oauthPackage+string(GrantJWTBearer)),
-		classKey("sasl.oauthbearer.jwt.validator.class", oauthPackage+"DefaultJwtValidator", "Kafka's check of tokens, which is built in.").
-			oneOf(oauthPackage+"DefaultJwtValidator", oauthPackage+"BrokerJwtValidator", oauthPackage+"ClientJwtValidator"),
 		stringKey("sasl.oauthbearer.jwks.endpoint.url", unset, "Where signing keys come from.").shaped(urlForm, checkProviderURL),
 		longKey("sasl.oauthbearer.jwks.endpoint.refresh.ms", "3600000", "Period of reloading signing keys.").atLeast(1),
 		longKey("sasl.oauthbearer.jwks.endpoint.retry.backoff.ms", "100", "First pause after failing to load signing keys.").atLeast(1),
@@ -50,6 +46,13 @@ func oauthAreas() []area {
 	}
 	return []area{
 		{title: "OAuth", status: StatusHonoured, keys: keys},
+		// Any other class might check more than we do, so it is not among the choices.
+		{title: "OAuth plugins", status: StatusIgnored, keys: []key{
+			classKey("sasl.login.callback.handler.class", unset, "Kafka's OAuth login, which is built in.").
+				oneOf(oauthPackage+"OAuthBearerLoginCallbackHandler", oauthPackage+"secured.OAuthBearerLoginCallbackHandler").byListener(),
+			classKey("sasl.oauthbearer.jwt.validator.class", oauthPackage+"DefaultJwtValidator", "Kafka's check of tokens, which is built in.").
+				oneOf(oauthPackage+"DefaultJwtValidator", oauthPackage+"BrokerJwtValidator", oauthPackage+"ClientJwtValidator").byListener(),
+		}},
 		{title: "Login plugins", status: StatusRefused, refusal: "Klamm cannot load Java classes; its logins are built in", keys: []key{
 			classKey("sasl.login.class", unset, "Plugin that logs in."),
 		}},
