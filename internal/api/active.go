@@ -37,7 +37,9 @@ func admin[Req kmsg.Request, Resp kmsg.Response](handle func(context.Context, *c
 
 // handleAdmin serves every endpoint that has an adminHandler.
 func handleAdmin(ctx context.Context, c *call, req kmsg.Request) error {
-	if c.listener.Controller {
+	if c.refusal = c.vetStores(req); c.refusal != nil {
+		c.respond(c.endpoint.admin(ctx, c, req))
+	} else if c.listener.Controller {
 		answer, _ := c.answerHere(ctx, req) // The response has the error too.
 		c.respond(answer.Response)
 	} else {

@@ -84,8 +84,10 @@ type Config struct {
 	// AwaitCoordinators returns once the coordinators act on a version of the metadata, or ctx ends.
 	AwaitCoordinators func(ctx context.Context, version uint64)
 	Dir               *storage.Dir
-	Logger            *slog.Logger
-	Metrics           prometheus.Registerer
+	// CheckStores says why this node could not use the TLS stores that these settings name.
+	CheckStores func(config.Dynamic) error
+	Logger      *slog.Logger
+	Metrics     prometheus.Registerer
 }
 
 // Server is the node's wire.Handler.

@@ -115,6 +115,8 @@ func clientAPIs() []*endpoint {
 		{key: kmsg.ListOffsets, maxVersion: 11, Spec: large, layout: listOffsetsLayout, handle: plain(handleListOffsets)},
 		{key: kmsg.Metadata, maxVersion: 13, Spec: large, layout: metadataLayout, handle: custom(handleMetadata)},
 		{key: kmsg.ApiVersions, maxVersion: 5, Spec: small, on: onBoth, layout: apiVersionsLayout, handle: plain(handleAPIVersions)},
+		{key: kmsg.SASLHandshake, maxVersion: wire.MaxSASLHandshakeVersion, Spec: small, on: onBoth, layout: saslHandshakeLayout, handle: plain(handleSASLHandshake)},
+		{key: kmsg.SASLAuthenticate, maxVersion: wire.MaxSASLAuthenticateVersion, Spec: small, on: onBoth, keepsBytes: true, layout: saslAuthenticateLayout, handle: plain(handleSASLAuthenticate)},
 		{key: kmsg.DeleteRecords, maxVersion: 2, Spec: large, layout: deleteRecordsLayout, handle: plain(handleDeleteRecords)},
 		{key: kmsg.OffsetForLeaderEpoch, maxVersion: 4, Spec: large, layout: offsetForLeaderEpochLayout, handle: plain(handleOffsetForLeaderEpoch)},
 		{key: kmsg.DescribeACLs, maxVersion: 3, Spec: small, on: onBoth, layout: aclFields, handle: plain(handleDescribeACLs)},

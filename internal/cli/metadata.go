@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/node"
@@ -129,7 +130,10 @@ func (f *metadataFlags) download(ctx context.Context) (quorum.Log, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
-	conn := node.QuorumConn(f.controller)
+	conn, err := node.QuorumConn(f.controller, config.Client{})
+	if err != nil {
+		return quorum.Log{}, err
+	}
 	defer conn.Close()
 	log, err := quorum.Download(ctx, conn)
 	if err != nil {

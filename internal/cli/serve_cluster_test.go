@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/node"
 )
 
@@ -70,7 +71,10 @@ func TestAQuorumCallToAClientListenerNamesTheMistake(t *testing.T) {
 	f := newFleet(t, 1)
 	ready(f.start(1, bothRoles))
 	clients := f.shell(1).statusOnce(func(s clusterStatus) bool { return s.Healthy }).Brokers[0].Address
-	conn := node.QuorumConn(clients)
+	conn, err := node.QuorumConn(clients, config.Client{})
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer conn.Close()
 	if _, err := conn.Call(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "not a controller listener") {
 		t.Errorf("the call failed with %v, which should name the likely cause", err)

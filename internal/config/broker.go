@@ -33,7 +33,11 @@ type Broker struct {
 	BootstrapServers []string
 	// InterBrokerListener names one of Listeners. It is empty unless IsBroker.
 	InterBrokerListener string
-	Quorum              QuorumSettings
+	// ControllerListener is the name of the listener that controllers are dialled on, if there is one.
+	ControllerListener string
+	// ToBrokers and ToControllers say how to dial those two listeners on other nodes.
+	ToBrokers, ToControllers Client
+	Quorum                   QuorumSettings
 
 	HeartbeatInterval       time.Duration
 	SessionTimeout          time.Duration
@@ -70,6 +74,9 @@ type Broker struct {
 	MaxConnectionsPerIPExcept map[netip.Addr]int
 	ConnectionMaxIdle         time.Duration
 	ConnectionMaxStall        time.Duration
+	// ConnectionMaxLogin and MaxLogins bound the connections of a listener that have yet to authenticate.
+	ConnectionMaxLogin time.Duration
+	MaxLogins          int
 
 	FetchMaxBytes     int32
 	FetchSessionSlots int
@@ -101,6 +108,11 @@ type Listener struct {
 	AdvertisedHost string
 	AdvertisedPort int
 	Controller     bool
+
+	// TLS and SASL count only if the protocol has them.
+	Protocol Protocol
+	TLS      TLS
+	SASL     SASL
 }
 
 // Voter is one item of controller.quorum.voters.

@@ -8,9 +8,7 @@ import (
 	"strings"
 )
 
-const plaintext = "PLAINTEXT"
-
-var securityProtocols = []string{plaintext, "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
+var securityProtocols = []string{string(Plaintext), string(SSL), string(SASLPlaintext), string(SASLSSL)}
 
 // endpoint is one item of listeners or advertised.listeners.
 type endpoint struct {
@@ -136,21 +134,9 @@ func (l *loader) resolveListeners() []Listener {
 }
 
 func (l *loader) checkProtocols(bound []endpoint, controllers []string) {
-	protocols, _ := parseProtocolMap(l.text("listener.security.protocol.map")) // Checked already.
 	for _, e := range bound {
-		protocol, mapped := protocols[e.name]
-		switch {
-		case mapped:
-		case slices.Contains(securityProtocols, e.name):
-			protocol = e.name
-		case slices.Contains(controllers, e.name):
-			protocol = plaintext
-		default:
-			l.reject("listeners", "%[1]s has no protocol; add %[1]s:PLAINTEXT to listener.security.protocol.map", clip(e.name))
-			continue
-		}
-		if protocol != plaintext {
-			l.reject("listeners", "%s uses %s, but this version has no TLS or SASL and serves only PLAINTEXT", clip(e.name), protocol)
+		if _, known := protocolOf(l.text, e.name); !known && !slices.Contains(controllers, e.name) {
+			l.reject("listeners", "%[1]s has no protocol; add %[1]s:PLAINTEXT, or a safer one, to listener.security.protocol.map", clip(e.name))
 		}
 	}
 }

@@ -51,6 +51,8 @@ func Load(sources Sources) (*Static, error) {
 	l.checkKeysFile(static.dataDir)
 	static.listeners = l.resolveListeners()
 	static.interBroker = l.resolveInterBrokerListener(static.listeners)
+	static.controllerListener = l.resolveControllerListener(static.listeners)
+	l.checkSecurity(static)
 	l.checkQuorum(static.nodeID)
 	l.checkControllerListeners(static.listeners)
 	l.checkTimeouts()

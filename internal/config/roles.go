@@ -143,9 +143,11 @@ func (l *loader) resolveInterBrokerListener(listeners []Listener) string {
 		return slices.ContainsFunc(clients, func(l Listener) bool { return l.Name == name })
 	}
 	name := strings.ToUpper(l.text("inter.broker.listener.name"))
-	switch protocol := l.text("security.inter.broker.protocol"); {
+	switch protocol := strings.ToUpper(l.text("security.inter.broker.protocol")); {
 	case name == "" && serves(protocol):
 		return protocol
+	case name == "" && protocol != string(Plaintext):
+		l.reject("security.inter.broker.protocol", "no listener has this name; choose one with inter.broker.listener.name instead")
 	case name == "":
 		return clients[0].Name
 	case l.values["security.inter.broker.protocol"] != "":

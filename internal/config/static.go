@@ -17,7 +17,8 @@ type Static struct {
 	dataDir   string
 	listeners []Listener
 	// interBroker is the name of a listener, or empty on a pure controller.
-	interBroker string
+	interBroker        string
+	controllerListener string
 }
 
 // Notices returns what the operator should hear at the start, one line each:

@@ -30,7 +30,7 @@ func nodeAreas() []area {
 				shaped("NAME,...", checkListenerNames),
 			stringKey("inter.broker.listener.name", unset, "The listener on which brokers reach each other. If unset, the one named PLAINTEXT, or else the first that serves clients."),
 			stringKey("listener.security.protocol.map", "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
-				"The protocol of each listener name. Every listener in use must map to PLAINTEXT; unused entries may say anything.").
+				"The protocol of each listener name: PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.").
 				shaped("NAME:PROTOCOL,...", checkProtocolMap),
 			stringKey("klamm.http.listener", "", "Where to serve /metrics, /healthz and /readyz. Empty means nowhere.").
 				shaped("HOST:PORT", checkOptionalAddress),

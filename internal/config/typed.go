@@ -79,7 +79,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		Rack:         r("broker.rack"),
 		KeysFile:     r(keysFileKey),
 		DataDir:      s.dataDir,
-		Listeners:    slices.Clone(s.listeners),
+		Listeners:    ls.secure(s.listeners),
 		HTTPListener: r("klamm.http.listener"),
 		Profiling:    r.bool("klamm.http.profiling"),
 		LogLevel:     level,
@@ -91,6 +91,9 @@ func (s *Static) newBroker(ls layers) *Broker {
 		Voters:              voters,
 		BootstrapServers:    bootstrapServers,
 		InterBrokerListener: s.interBroker,
+		ControllerListener:  s.controllerListener,
+		ToBrokers:           ls.newPeerClient(s.interBroker, interBrokerMechanismKey),
+		ToControllers:       ls.newPeerClient(s.controllerListener, controllerMechanismKey),
 		Quorum:              newQuorumSettings(r),
 
 		HeartbeatInterval:       r.millis("broker.heartbeat.interval.ms"),
@@ -125,6 +128,8 @@ func (s *Static) newBroker(ls layers) *Broker {
 		MaxConnectionsPerIPExcept: exceptions,
 		ConnectionMaxIdle:         r.millis("connections.max.idle.ms"),
 		ConnectionMaxStall:        r.millis("klamm.connections.max.stall.ms"),
+		ConnectionMaxLogin:        r.millis("klamm.connections.max.login.ms"),
+		MaxLogins:                 r.int("klamm.connections.max.logins"),
 
 		FetchMaxBytes:        r.int32("fetch.max.bytes"),
 		FetchSessionSlots:    r.int("max.incremental.fetch.session.cache.slots"),

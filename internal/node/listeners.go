@@ -38,7 +38,7 @@ func (n *Node) advertisedOn(controller bool) (endpoints []metadata.Endpoint) {
 	for i, at := range n.endpoints {
 		switch {
 		case n.listeners[i].Controller != controller:
-		case at.Listener == n.broker().InterBrokerListener:
+		case at.Listener == n.broker().InterBrokerListener || at.Listener == n.broker().ControllerListener:
 			endpoints = slices.Insert(endpoints, 0, at)
 		default:
 			endpoints = append(endpoints, at)
@@ -70,10 +70,24 @@ func (n *Node) bind(context.Context) error {
 		if err != nil {
 			return fmt.Errorf("listener %s has no address to advertise; set advertised.listeners: %w", spec.Name, err)
 		}
-		n.listeners = append(n.listeners, &wire.Listener{Listener: socket, Name: spec.Name, Controller: spec.Controller})
+		n.warnIfOpen(spec, socket.Addr())
+		g := n.guards[spec.Name]
+		l := &wire.Listener{Listener: socket, Name: spec.Name, Controller: spec.Controller, TLS: g.tls}
+		if spec.Protocol.SASL() {
+			l.SASL = func() *wire.SASL { return &g.sasl.Load().offer }
+		}
+		n.listeners = append(n.listeners, l)
 		n.endpoints = append(n.endpoints, at)
 	}
 	return nil
+}
+
+func (n *Node) warnIfOpen(spec config.Listener, bound net.Addr) {
+	at, _ := netip.ParseAddrPort(bound.String()) // It has passed advertised.
+	if !at.Addr().IsLoopback() && !spec.Authenticates() {
+		n.cfg.Logger.Warn("a listener reaches beyond this machine and asks for no authentication, so anyone who can connect is let in; see docs/security.md",
+			"listener", spec.Name, "protocol", spec.Protocol, "address", bound.String())
+	}
 }
 
 func advertised(spec config.Listener, bound net.Addr) (metadata.Endpoint, error) {

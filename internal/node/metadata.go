@@ -68,6 +68,7 @@ func (n *Node) admit(change metadata.Change) error {
 	if change.NodeConfigs {
 		n.resolveSettings(change.Image.Dynamic(n.self.NodeID))
 		n.server.SettingsChanged()
+		n.renewSecurity()
 	}
 	return nil
 }

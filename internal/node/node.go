@@ -76,12 +76,15 @@ type Node struct {
 	self      controller.Self
 	listeners []*wire.Listener
 	endpoints []metadata.Endpoint
-	httpAddr  net.Addr
-	dir       *storage.Dir
-	feed      *metadata.Feed
-	quorum    *quorum.Quorum
-	link      *link.Link
-	server    *wire.Server
+	// guards has the TLS and SASL of each listener, by name.
+	guards                   map[string]*guard
+	toBrokers, toControllers *dialer
+	httpAddr                 net.Addr
+	dir                      *storage.Dir
+	feed                     *metadata.Feed
+	quorum                   *quorum.Quorum
+	link                     *link.Link
+	server                   *wire.Server
 	// authorizer is nil if everyone may do everything.
 	authorizer *acl.Authorizer
 	// audit is nil if nothing is recorded.
@@ -130,7 +133,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(n.life, func() { cancel(context.Cause(n.life)) })()
 	for _, step := range []func(context.Context) error{
-		n.openDir, n.openAudit, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
+		n.openDir, n.openAudit, n.secure, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
 	} {
 		if err := step(starting); err != nil {
 			err = cmp.Or(context.Cause(n.life), err)
@@ -188,14 +191,14 @@ func (n *Node) assemble(context.Context) error {
 	logger := n.cfg.Logger
 	if n.broker().IsController {
 		n.controller = controller.New(controller.Config{
-			Self: n.self, Feed: n.feed, Log: n.quorum, Settings: n.cfg.Settings, Random: n.cfg.Random, Dial: n.dial, Logger: logger, Metrics: n.metrics,
+			Self: n.self, Feed: n.feed, Log: n.quorum, Settings: n.cfg.Settings, Random: n.cfg.Random, Dial: n.dialBare, Logger: logger, Metrics: n.metrics,
 		})
 		n.onClose(n.controller.Close)
 	}
-	n.link = link.New(link.Config{Quorum: n.quorum, Local: n.controller, Dial: n.dial, Settings: n.broker, Logger: logger})
+	n.link = link.New(link.Config{Quorum: n.quorum, Local: n.controller, Dial: n.toControllers.dial, Settings: n.broker, Logger: logger})
 	n.onClose(n.link.Close)
 	if n.broker().IsBroker {
-		n.replicas = replica.New(replica.Config{Dir: n.dir, Settings: n.Settings(), Controller: n.link, Dial: n.dial, Logger: logger})
+		n.replicas = replica.New(replica.Config{Dir: n.dir, Settings: n.Settings(), Controller: n.link, Dial: n.toBrokers.dial, Logger: logger})
 		n.onClose(n.replicas.Close)
 		n.metrics.MustRegister(n.replicas)
 		if err := n.startCoordinators(); err != nil {
@@ -207,7 +210,8 @@ func (n *Node) assemble(context.Context) error {
 	n.server = wire.NewServer(wire.Config{
 		Handler: api.New(api.Config{
 			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer, Audit: n.audit,
-			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators, Dir: n.dir, Logger: logger, Metrics: n.metrics,
+			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators,
+			CheckStores: n.checkStores, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
 		Settings: n.broker, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
 		Logger: logger, Metrics: n.metrics,

@@ -4,25 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 
 	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
 )
-
-func dialTCP(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
-}
-
-func (n *Node) dial(ctx context.Context, address string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, n.broker().DialTimeout)
-	defer cancel()
-	return n.cfg.Dial(ctx, address)
-}
-
-// QuorumConn returns a connection to a controller's listener, for tools that read the metadata log.
-func QuorumConn(address string) quorum.Conn { return link.QuorumConn(dialTCP, address) }
 
 // openQuorum loads the node's metadata log. Founding or joining a cluster goes on in the background.
 func (n *Node) openQuorum(context.Context) (err error) {
@@ -36,7 +22,9 @@ func (n *Node) openQuorum(context.Context) (err error) {
 		Controller: b.IsController, ClusterID: n.knownClusterID(), Seeds: n.seeds(), AutoJoin: b.Quorum.AutoJoin,
 		// A directory that has belonged to a cluster must find it again.
 		MayFound: !claimed, Genesis: n.genesis,
-		Connect:         func(address string) quorum.Conn { return refusals.Watch(link.QuorumConn(n.dial, address), address) },
+		Connect: func(address string) quorum.Conn {
+			return refusals.Watch(link.QuorumConn(n.toControllers.dial, address), address)
+		},
 		ElectionTimeout: b.Quorum.ElectionTimeout, RequestTimeout: b.Quorum.RequestTimeout, RetryBackoff: b.Quorum.RetryBackoff,
 		FetchMaxBytes: b.Quorum.FetchMaxBytes, SnapshotChunkBytes: b.Quorum.SnapshotChunkBytes,
 	}

@@ -51,6 +51,8 @@ type Client struct {
 	out, buffer   []byte
 	// filledAt is when a response last needed a fair part of buffer.
 	filledAt time.Time
+	// renewAt is when the connection's session is near its end, or zero.
+	renewAt time.Time
 
 	mu     sync.Mutex
 	socket net.Conn
@@ -114,15 +116,16 @@ func (c *Client) connect(ctx context.Context) (socket net.Conn, reused bool, err
 		return nil, false, net.ErrClosed
 	case ctx.Err() != nil:
 		return nil, false, ctx.Err()
-	case socket != nil:
+	case socket != nil && (c.renewAt.IsZero() || time.Now().Before(c.renewAt)):
 		return socket, true, nil
+	case socket != nil:
+		c.hangUp()
 	}
 	c.buffer = nil // A peer that is down for long must not keep it alive.
 	if socket, err = c.cfg.Dial(ctx, c.cfg.Address); err != nil {
 		return nil, false, err
 	}
-	c.quick = newQuickSocket(socket)
-	c.in.Reset(c.quick)
+	c.attach(socket)
 	c.mu.Lock()
 	c.socket, closed = socket, c.closed
 	c.mu.Unlock()
@@ -131,6 +134,15 @@ func (c *Client) connect(ctx context.Context) (socket net.Conn, reused bool, err
 		return nil, false, net.ErrClosed
 	}
 	return socket, false, nil
+}
+
+func (c *Client) attach(socket net.Conn) {
+	c.renewAt = time.Time{}
+	if s, ok := socket.(*secured); ok {
+		socket, c.renewAt = s.Conn, s.renewAt
+	}
+	c.quick = newQuickSocket(socket)
+	c.in.Reset(c.quick)
 }
 
 // exchange also reports whether any byte of a reply arrived.
@@ -185,10 +197,7 @@ func decodeResponse(req kmsg.Request, frame []byte) (kmsg.Response, error) {
 	resp, rest := req.ResponseKind(), kbin.Reader{Src: frame}
 	resp.SetVersion(req.GetVersion())
 	if resp.IsFlexible() && req.Key() != kmsg.ApiVersions.Int16() {
-		for count := rest.Uvarint(); count > 0 && rest.Ok(); count-- {
-			rest.Uvarint()
-			rest.Span(int(rest.Uvarint()))
-		}
+		skipTags(&rest)
 	}
 	err := rest.Complete()
 	if err == nil {
@@ -198,4 +207,12 @@ func decodeResponse(req kmsg.Request, frame []byte) (kmsg.Response, error) {
 		return nil, fmt.Errorf("the response with API key %d is malformed: %w", req.Key(), err)
 	}
 	return resp, nil
+}
+
+// skipTags stops at the end of the bytes, whatever count they claim.
+func skipTags(in *kbin.Reader) {
+	for count := in.Uvarint(); count > 0 && in.Ok(); count-- {
+		in.Uvarint()
+		in.Span(int(in.Uvarint()))
+	}
 }

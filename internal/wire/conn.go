@@ -26,6 +26,8 @@ const (
 	tlsHandshake = 0x1603
 )
 
+var errUnexpectedTLS = errors.New("the client speaks TLS, and the listener does not")
+
 // conn serves one connection.
 type conn struct {
 	server   *Server
@@ -36,7 +38,11 @@ type conn struct {
 	request  Request
 	identity *auth.Identity
 	// pause is set while the connection is throttled.
-	pause func(context.Context)
+	pause   func(context.Context)
+	session session
+	// records is nil without TLS. With it, socket and quick carry only what is encrypted.
+	records *records
+	sealer  sealer
 
 	// queue feeds a second goroutine, which exists once a reply has been deferred.
 	queue       chan *Reply
@@ -47,16 +53,21 @@ type conn struct {
 	sendErr atomic.Pointer[error]
 }
 
-// serve returns why the connection ends.
-func (c *conn) serve(ctx context.Context) (err error) {
+// serve returns why the connection ends. It only tidies up if err says so already.
+func (c *conn) serve(ctx context.Context, err error) error {
 	for err == nil {
 		err = c.serveOne(ctx)
 		c.in.release()
 		if c.pause != nil && err == nil {
 			c.sitOut(ctx)
 		}
+		if err != nil && errors.Is(err, errReauthenticate) {
+			c.unsent.Wait()
+			err = c.authenticate(c.newGuest())
+		}
 	}
 	c.unsent.Wait()
+	c.endTLS()
 	if c.queue != nil {
 		close(c.queue)
 	}
@@ -71,6 +82,10 @@ func (c *conn) serveOne(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return c.handle(ctx, frame)
+}
+
+func (c *conn) handle(ctx context.Context, frame []byte) error {
 	c.server.metrics.receivedBytes.Add(float64(len(frame)))
 	header := frame[sizeBytes:]
 	bodyAt := headerBytes + max(int(int16(binary.BigEndian.Uint16(header[8:]))), 0)
@@ -83,7 +98,7 @@ func (c *conn) serveOne(ctx context.Context) error {
 	}
 	reply := newReply(binary.BigEndian.Uint32(header[4:]))
 	reply.server = c.server
-	err = c.server.handler.Handle(ctx, &c.request, reply)
+	err := c.server.handler.Handle(ctx, &c.request, reply)
 	c.request.Release()
 	switch {
 	case err != nil || reply.Silent:
@@ -109,7 +124,7 @@ func (c *conn) readFrame(ctx context.Context) ([]byte, error) {
 	// The quorum must be able to pass on its log, whatever limit is set for clients.
 	if size < headerBytes || size > limits.MaxRequestBytes && (!c.listener.Controller || size > maxControllerBytes) {
 		if size>>16 == tlsHandshake {
-			return nil, errors.New("the client speaks TLS, and the listener does not")
+			return nil, errUnexpectedTLS
 		}
 		return nil, fmt.Errorf("a request claims %d bytes, and socket.request.max.bytes is %d", size, limits.MaxRequestBytes)
 	}
@@ -117,6 +132,11 @@ func (c *conn) readFrame(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	key := int16(binary.BigEndian.Uint16(head[sizeBytes:]))
+	if !c.session.ends.IsZero() {
+		if err := c.session.admit(key); err != nil {
+			return nil, err
+		}
+	}
 	spec, served := c.server.handler.Spec(c.listener, key)
 	switch {
 	case !served:

@@ -7,6 +7,8 @@ import (
 
 type metrics struct {
 	receivedBytes, sentBytes, dropped prometheus.Counter
+	logins                            *prometheus.CounterVec
+	loggingIn                         prometheus.Gauge
 }
 
 func newMetrics(registry prometheus.Registerer, s *Server) metrics {
@@ -25,6 +27,9 @@ func newMetrics(registry prometheus.Registerer, s *Server) metrics {
 		return float64(s.replyBytes.Load())
 	})
 	return metrics{
+		logins: with.NewCounterVec(prometheus.CounterOpts{Name: "klamm_logins_total", Help: "Logins by SASL or client certificate."},
+			[]string{"listener", "mechanism", "result"}),
+		loggingIn:     with.NewGauge(prometheus.GaugeOpts{Name: "klamm_connections_authenticating", Help: "Connections in a TLS handshake or a SASL login."}),
 		receivedBytes: with.NewCounter(prometheus.CounterOpts{Name: "klamm_network_received_bytes_total", Help: "Bytes of requests."}),
 		sentBytes:     with.NewCounter(prometheus.CounterOpts{Name: "klamm_network_sent_bytes_total", Help: "Bytes of replies."}),
 		dropped: with.NewCounter(prometheus.CounterOpts{

@@ -17,7 +17,11 @@ func (c *conn) send(reply *Reply) error {
 		defer c.server.replyBytes.Add(-held)
 	}
 	defer reply.Close()
-	c.server.metrics.sentBytes.Add(float64(reply.seal()))
+	size := reply.seal()
+	c.server.metrics.sentBytes.Add(float64(size))
+	if c.records != nil {
+		return c.sendSealed(reply, size, held)
+	}
 	sent := 0
 	for i := range reply.spans {
 		next := &reply.spans[i]

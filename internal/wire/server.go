@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -36,7 +37,10 @@ type Config struct {
 	// MaxSockets is how many connections the process has descriptors for.
 	MaxSockets int
 	// Quotas is nil if connections may come at any rate.
-	Quotas  *quota.Limiter
+	Quotas *quota.Limiter
+	// OnLogin, if set, hears of each login by SASL or certificate, and of each that
+	// fails, whose identity is as it was before. Its error refuses the login.
+	OnLogin func(who *auth.Identity, failure error) error
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 }
@@ -47,6 +51,7 @@ type Server struct {
 	settings   func() *config.Broker
 	maxSockets int
 	quotas     *quota.Limiter
+	onLogin    func(*auth.Identity, error) error
 	logger     *slog.Logger
 	metrics    metrics
 	// The controller listeners have a budget of their own, so that clients cannot hold up the quorum.
@@ -77,7 +82,7 @@ type Server struct {
 // NewServer returns a server with no listeners.
 func NewServer(cfg Config) *Server {
 	s := &Server{
-		handler: cfg.Handler, settings: cfg.Settings, maxSockets: cfg.MaxSockets, quotas: cfg.Quotas, logger: cfg.Logger,
+		handler: cfg.Handler, settings: cfg.Settings, maxSockets: cfg.MaxSockets, quotas: cfg.Quotas, onLogin: cfg.OnLogin, logger: cfg.Logger,
 		conns: map[*conn]struct{}{}, perAddr: map[netip.Addr]int{}, perListener: map[*Listener]int{},
 	}
 	s.budget.limit, s.vacancy.L = cfg.Settings().RequestMemoryBytes, &s.mu
@@ -93,6 +98,9 @@ func (s *Server) Serve(l *Listener) {
 	s.mu.Lock()
 	s.listeners = append(s.listeners, l)
 	s.mu.Unlock()
+	if l.TLS != nil || l.SASL != nil {
+		l.lobby = newLobby()
+	}
 	memory := &s.budget
 	if l.Controller {
 		memory = &s.controllerBudget
@@ -158,11 +166,13 @@ func (s *Server) start(c *conn) {
 		s.closed(c, err)
 		return
 	}
+	guest := s.receive(c)
 	s.running.Go(func() {
 		err := s.tune(c.socket)
-		if err == nil {
-			err = c.serve(s.serving)
+		if guest != nil {
+			err = cmp.Or(c.authenticate(guest), err)
 		}
+		err = c.serve(s.serving, err)
 		s.vacate(c, addr)
 		s.closed(c, err)
 	})
@@ -184,7 +194,7 @@ func (s *Server) closed(c *conn, cause error) {
 	_ = c.socket.Close() // The sender may have closed it already.
 	details := []slog.Attr{slog.String("client", c.socket.RemoteAddr().String()), slog.String("listener", c.listener.Name), slog.Any("cause", cause)}
 	ordinary := s.serving.Err() != nil
-	for _, usual := range []error{io.EOF, errIdle, syscall.ECONNRESET, syscall.EPIPE} {
+	for _, usual := range []error{io.EOF, errIdle, errSilent, syscall.ECONNRESET, syscall.EPIPE} {
 		ordinary = ordinary || errors.Is(cause, usual)
 	}
 	if ordinary {

@@ -17,6 +17,14 @@
 // limit, and any client that stalls inside a request or a reply, or idles too long.
 // From half of that limit on, replies copy no files and a connection queues few.
 // Controller listeners share neither memory nor the limits on connections with clients.
+//
+// # Security
+//
+// On a listener with TLS or SASL, a connection must authenticate by one deadline.
+// Until then only ApiVersions and the requests of SASL are read, their memory
+// comes from a small budget of the listener's own, and a crowd of such
+// connections displaces its oldest. A session that ends can be renewed, by the
+// same principal and mechanism; any other request after its end closes the connection.
 package wire
 
 import (
@@ -24,6 +32,7 @@ import (
 	"net"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/auth/certs"
 )
 
 // Handler serves requests.
@@ -47,6 +56,11 @@ type Listener struct {
 	Name string
 	// Controller is set on the listeners of the metadata quorum.
 	Controller bool
+	// TLS and SASL are nil where the listener's protocol lacks them.
+	TLS  *certs.Keeper
+	SASL func() *SASL
+
+	lobby *lobby
 }
 
 // Request is one frame. It and its bytes are valid until Handle returns or Release is called.

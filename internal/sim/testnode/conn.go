@@ -44,13 +44,30 @@ func (n *Node) DialControllerFrom(ip string) *Conn { return n.dial(ip, len(n.Add
 
 func (n *Node) dial(from string, listener int) *Conn {
 	n.TB.Helper()
+	socket := n.Socket(from, listener)
+	if n.isSecured() {
+		var err error
+		socket, err = n.logIn(context.Background(), socket, listener, Admin)
+		n.check(err)
+	}
+	return n.Over(socket)
+}
+
+// Over speaks to the node on a connection that the test has made.
+func (n *Node) Over(socket net.Conn) *Conn {
+	return &Conn{Conn: socket, node: n, in: bufio.NewReader(socket)}
+}
+
+// Socket connects from a host to the listener with an index, without TLS or a login.
+func (n *Node) Socket(from string, listener int) net.Conn {
+	n.TB.Helper()
 	dial := new(net.Dialer).DialContext
 	if n.network != nil {
 		dial = n.network.Host(from).Dial
 	}
 	socket, err := dial(context.Background(), "tcp", n.Addresses()[listener].Bound)
 	n.check(err)
-	return &Conn{Conn: socket, node: n, in: bufio.NewReader(socket)}
+	return socket
 }
 
 // Client returns the connection that the node's own helpers use.
