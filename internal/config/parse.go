@@ -118,13 +118,13 @@ func (k key) parseList(text string) (string, error) {
 }
 
 func (k key) parseChoice(text string) (string, error) {
-	if k.foldCase {
-		text = strings.ToLower(text)
+	chosen := func(choice string) bool { return choice == text || k.foldCase && strings.EqualFold(choice, text) }
+	if k.choices == nil {
+		return text, nil
+	} else if i := slices.IndexFunc(k.choices, chosen); i >= 0 {
+		return k.choices[i], nil
 	}
-	if len(k.choices) > 0 && !slices.Contains(k.choices, text) {
-		return "", fmt.Errorf("must be one of %s", strings.Join(k.choices, ", "))
-	}
-	return text, nil
+	return "", fmt.Errorf("must be one of %s", strings.Join(k.choices, ", "))
 }
 
 // splitList returns the trimmed items of a list, and none for a blank one.
