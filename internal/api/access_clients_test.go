@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -169,5 +170,21 @@ func TestAuthorizedOperationsAreTheCallers(t *testing.T) {
 			[]int32{m.AuthorizedOperations, m.Topics[0].AuthorizedOperations, page.Topics[0].AuthorizedOperations, groups.Groups[0].AuthorizedOperations},
 			[]int32{0, want, want, want})
 		tn.Equal(t, "cursor, which must not name the hidden topic", page.NextCursor, nil)
+	})
+}
+
+func TestOnlyANodeCanMakeACoordinatorsMarkersStale(t *testing.T) {
+	runGuarded(t, func(t *testing.T, n *tn.Node, _ [16]byte) {
+		allowHost(n, strangerIP, onCluster(kmsg.ACLOperationAlter))
+		isTaken := func(ip string, round int64) bool {
+			const senderAndRoundTag, sender = 10_000, 5
+			req := &kmsg.WriteTxnMarkersRequest{Version: 1, Markers: []kmsg.WriteTxnMarkersRequestMarker{
+				{ProducerID: 9, Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: "t", Partitions: []int32{1}}}},
+			}}
+			req.UnknownTags.Set(senderAndRoundTag, kbin.AppendInt64(kbin.AppendInt64(nil, sender), round))
+			return askFrom(n, ip, false, req).faults == nil
+		}
+		tn.Equal(t, "after an administrator's round", []bool{isTaken(strangerIP, 9), isTaken(tn.ClientIP, 1)}, []bool{true, true})
+		tn.Equal(t, "after a node's", []bool{isTaken(tn.ClientIP, 9), isTaken(tn.ClientIP, 1)}, []bool{true, false})
 	})
 }

@@ -103,7 +103,7 @@ func (v *Service) startMarker(ctx context.Context, at Partition, e replica.Endin
 	case writer != nil:
 		return writer(ctx, at.Index, e)
 	case metadata.IsInternalTopic(at.Topic):
-		// A client may have added it, but none can write to it, so there is nothing to end.
+		// A stored transaction may list it, but no client can write to it, so there is nothing to end.
 	default:
 		write, err = partition.AppendMarker(e, time.Now())
 	}
