@@ -109,7 +109,7 @@ type Usage struct {
 // ErrLocked means that another holder has the lock.
 var ErrLocked = errors.New("locked by another process")
 
-// An encrypting file system, which cannot use a position twice for nothing, refuses some writes.
+// An encrypting file system refuses some writes, since it must never reuse a keystream.
 var (
 	// ErrOverwrite refuses a write that would change bytes before a file's tail.
 	ErrOverwrite = errors.New("an encrypted file can be changed only at its end")
