@@ -82,6 +82,7 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 		"metadata.log.dir": true, "controller.listener.names": true, "listener.security.protocol.map": true,
 	}
 	// These have tests of their own.
+	identity[jaasFileKey], identity[seedsKey] = true, true
 	identity[ReplicaGoalKey], identity["klamm.audit.on.failure"] = true, true
 	for _, k := range groupKeys().areas[0].keys {
 		floor, ceiling := groupLimits(k.name)
