@@ -78,7 +78,7 @@ func TestAlterFaults(t *testing.T) {
 		{ScopeNode, "set mesage.max.bytes=1", kerr.InvalidRequest, "did you mean message.max.bytes?"},
 		{ScopeNode, "set log.retention.hours=1", kerr.InvalidRequest, "while the node runs"},
 		{ScopeNode, "set listeners=PLAINTEXT://:1", kerr.InvalidRequest, "while the node runs"},
-		{ScopeNode, "set listener.name.a.ssl.key.password=x", kerr.InvalidRequest, "no TLS"},
+		{ScopeNode, "set ssl.key.password=x", kerr.InvalidRequest, "only for one listener"},
 		{ScopeNode, "set min.insync.replicas=2", kerr.InvalidConfig, "only for the cluster"},
 		{ScopeNode, "set plugin.key=" + strings.Repeat("v", 1<<15), kerr.InvalidConfig, "limit of 32767 bytes"},
 		{ScopeNode, "set " + strings.Repeat("k", 256) + "=1", kerr.InvalidRequest, "limit of 255 bytes"},

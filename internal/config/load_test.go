@@ -64,7 +64,7 @@ func TestDefaults(t *testing.T) {
 	equal(t, "notices", len(static.Notices()), 0)
 	equal(t, "id", b.NodeID, 1)
 	equal(t, "dir", b.DataDir, dir)
-	equal(t, "listeners", b.Listeners, []Listener{{Name: "PLAINTEXT", Host: "127.0.0.1", Port: 9092, AdvertisedHost: "127.0.0.1", AdvertisedPort: 9092}})
+	equal(t, "listeners", addressesOf(b.Listeners), []Listener{{Name: "PLAINTEXT", Host: "127.0.0.1", Port: 9092, AdvertisedHost: "127.0.0.1", AdvertisedPort: 9092}})
 	equal(t, "send buffer", b.SocketSendBufferBytes, 0)
 	equal(t, "request memory", b.RequestMemoryBytes, 256<<20)
 	equal(t, "level", b.LogLevel, slog.LevelInfo)
@@ -78,7 +78,7 @@ func TestEmptyFileGetsANotice(t *testing.T) {
 func TestSampleFile(t *testing.T) {
 	static := mustLoad(t, Sources{File: samplePath})
 	s := static.Resolve(Dynamic{})
-	equal(t, "listeners", s.Broker().Listeners, []Listener{
+	equal(t, "listeners", addressesOf(s.Broker().Listeners), []Listener{
 		{Name: "PLAINTEXT", Port: 19092, AdvertisedHost: "localhost", AdvertisedPort: 19092},
 		{Name: "CONTROLLER", Port: 19093, AdvertisedHost: "localhost", AdvertisedPort: 19093, Controller: true},
 	})
@@ -144,10 +144,8 @@ func TestFaultsNameKeyValueAndLine(t *testing.T) {
 		"zookeeper.connect=zk:2181":                      "ZooKeeper",
 		"authorizer.class.name=x.Y":                      "no Java plugin",
 		"create.topic.policy.class.name=x.Y":             "no Java plugins",
-		"ssl.client.auth=required":                       "no TLS",
 		"listener.name.a.plain.sasl.jaas.config=x":       "JAAS line 1",
-		"listeners=SSL://:9093":                          "SSL uses SSL",
-		"listener.security.protocol.map=PLAINTEXT:SSL":   "PLAINTEXT uses SSL",
+		"ssl.enabled.protocols=TLSv1":                    "must include TLSv1.2",
 		"listener.security.protocol.map=A:TLS":           "NAME:PROTOCOL",
 		"listeners=A://:1":                               "add A:PLAINTEXT",
 		"listeners=PLAINTEXT://:1,CONTROLLER://:2":       "add it to controller.listener.names",
@@ -186,7 +184,7 @@ func TestFaultsNameKeyValueAndLine(t *testing.T) {
 
 func TestEveryFaultIsReportedOnce(t *testing.T) {
 	_, err := Load(Sources{
-		File:      writeFile(t, "node.id=x\ncontroller.quorum.voters=5@a:1\nlisteners=x\nadvertised.listeners=A://a:1\nssl.key.password=hunter2"),
+		File:      writeFile(t, "node.id=x\ncontroller.quorum.voters=5@a:1\nlisteners=x\nadvertised.listeners=A://a:1\nsasl.jaas.config=hunter2"),
 		Overrides: []Override{{"plugin.key", "hunter2", "--override"}},
 	})
 	errorHas(t, err, "--override: unknown key plugin.key")
@@ -227,7 +225,7 @@ func TestDerivedBrokerFields(t *testing.T) {
 		"connections.max.idle.ms=-1", "max.connections.per.ip.overrides=localhost:1, [::2]:2,::ffff:10.0.0.1:3",
 	).Broker()
 	equal(t, "id", b.NodeID, 4)
-	equal(t, "listeners", b.Listeners, []Listener{
+	equal(t, "listeners", addressesOf(b.Listeners), []Listener{
 		{Name: "PLAINTEXT", Host: "0.0.0.0"},
 		{Name: "C", Host: "::1", AdvertisedHost: "::1", Controller: true},
 	})
@@ -246,4 +244,13 @@ func BenchmarkLoad(b *testing.B) {
 		}
 		static.Resolve(Dynamic{})
 	}
+}
+
+// addressesOf strips listeners of their security settings.
+func addressesOf(listeners []Listener) (bare []Listener) {
+	for _, l := range listeners {
+		l.Protocol, l.TLS, l.SASL = "", TLS{}, SASL{}
+		bare = append(bare, l)
+	}
+	return bare
 }

@@ -109,7 +109,7 @@ func TestDescribe(t *testing.T) {
 		{node, "log.retention.hours", "1 INT STATIC_BROKER_CONFIG read-only log.retention.hours=1@4 log.retention.hours=168@5"},
 		{node, "broker.id", "3 INT STATIC_BROKER_CONFIG read-only broker.id=3@4 broker.id=-1@5"},
 		{node, "socket.send.buffer.bytes", "102400 INT DEFAULT_CONFIG read-only socket.send.buffer.bytes=102400@5"},
-		{node, "ssl.key.password", "null PASSWORD DEFAULT_CONFIG read-only sensitive"},
+		{node, "ssl.key.password", "null PASSWORD DEFAULT_CONFIG sensitive"},
 		{node, "plugin.token", "null UNKNOWN DYNAMIC_DEFAULT_BROKER_CONFIG read-only sensitive plugin.token=null@3"},
 		{node, "zookeeper.connect", "absent"},
 		{cluster, "log.segment.bytes", "3000000 INT DYNAMIC_DEFAULT_BROKER_CONFIG log.segment.bytes=3000000@3"},
