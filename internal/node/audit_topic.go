@@ -116,7 +116,7 @@ func askBroker[Resp kmsg.Response](ctx context.Context, t *auditTopic, id int32,
 			t.client.Close()
 		}
 		t.address = broker.PeerAddress()
-		t.client = wire.NewClient(wire.ClientConfig{Dial: t.node.dial, Address: t.address, ClientID: "klamm-audit"})
+		t.client = wire.NewClient(wire.ClientConfig{Dial: t.node.toBrokers.dial, Address: t.address, ClientID: "klamm-audit"})
 		t.unwatch = context.AfterFunc(t.node.life, t.client.Close)
 	}
 	answer, err := t.client.Do(ctx, req)
