@@ -157,7 +157,9 @@ func (c *cluster) tokens(ctx context.Context) (tokens []delegationToken, err err
 		}
 		tokens = append(tokens, t)
 	}
-	slices.SortFunc(tokens, func(a, b delegationToken) int { return cmp.Or(cmp.Compare(a.Issued, b.Issued), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(tokens, func(a, b delegationToken) int {
+		return cmp.Or(cmp.Compare(a.Issued, b.Issued), cmp.Compare(a.ID, b.ID))
+	})
 	return tokens, nil
 }
 
