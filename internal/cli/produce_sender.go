@@ -146,7 +146,7 @@ func (s *recordSender) attempt(ctx context.Context, records []numberedRecord) ([
 		if record.err != nil {
 			// The client leaves its own state in a record, so each try needs a new one.
 			record.Record = &kgo.Record{
-				Key: record.Key, Value: record.Value, Headers: record.Headers,
+				Topic: record.Topic, Key: record.Key, Value: record.Value, Headers: record.Headers,
 				Timestamp: record.Timestamp, Partition: record.Partition,
 			}
 			failed = append(failed, record)
@@ -213,6 +213,8 @@ func explainRefusal(record *kgo.Record, err error) error {
 		message = "the record has no key, which a compacted topic requires; give one with --key, --key-separator or --json"
 	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
 		message = "the topic no longer exists"
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		message = fmt.Sprintf("writing to topic %q needs an ACL, as from 'klamm acl add --producer'", record.Topic)
 	}
 	return fmt.Errorf("refused: %w", withMessage(err, message))
 }
