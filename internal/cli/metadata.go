@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/node"
@@ -24,6 +24,7 @@ type metadataFlags struct {
 	timeout               time.Duration
 	until                 uint64
 	json                  bool
+	security              securityFlags
 	keys                  keysFlag
 }
 
@@ -48,6 +49,7 @@ The values of sensitive settings are hidden.`,
 	flags.Uint64Var(&f.until, "until", 0, "read up to the entry with this `index` (default: the last)")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	f.keys.register(flags)
+	f.security.register(cmd)
 	cmd.AddCommand(
 		newMetadataDumpCommand(f),
 		f.browseCommand((*browser).list, &cobra.Command{
@@ -128,15 +130,25 @@ func (f *metadataFlags) download(ctx context.Context) (quorum.Log, error) {
 	if f.timeout <= 0 {
 		return quorum.Log{}, usagef("--timeout must be more than zero, not %s", f.timeout)
 	}
+	access, err := f.security.resolve(true)
+	if err != nil {
+		return quorum.Log{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
-	conn, err := node.QuorumConn(f.controller, config.Client{})
+	conn, err := node.QuorumConn(f.controller, access.client)
 	if err != nil {
 		return quorum.Log{}, err
 	}
 	defer conn.Close()
 	log, err := quorum.Download(ctx, conn)
+	if errors.Is(err, kerr.ClusterAuthorizationFailed) {
+		return log, fmt.Errorf("cannot read the metadata log from %s: %w", f.controller, refusal{kerr.ClusterAuthorizationFailed, "that needs CLUSTER_ACTION on the cluster"})
+	}
 	if err != nil {
+		if mismatch := access.mismatch(ctx, f.controller, err); mismatch != nil {
+			return log, mismatch
+		}
 		return log, fmt.Errorf("cannot read the metadata log from %s: %w; --controller takes a controller's listener, which 'klamm cluster status' shows under QUORUM",
 			f.controller, networkCause(err))
 	}
