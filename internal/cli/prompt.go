@@ -21,7 +21,7 @@ var errNoTerminal = errors.New("there is no terminal to ask at")
 // confirm fails unless the answer on standard input is yes.
 func confirm(cmd *cobra.Command, question string) error {
 	_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "%s? [y/N] ", question)
-	answer, err := awaitInput(cmd.Context(), func() ([]byte, error) {
+	answer, err := awaitInput(cmd.Root().Context(), func() ([]byte, error) {
 		return bufio.NewReader(io.LimitReader(cmd.InOrStdin(), maxSecretBytes)).ReadBytes('\n')
 	})
 	if err != nil || !isTerminal(cmd.InOrStdin()) {
@@ -37,6 +37,7 @@ func confirm(cmd *cobra.Command, question string) error {
 }
 
 // awaitInput abandons a read when ctx ends, since nothing can interrupt it.
+// Callers give the root's context: a command that only groups others has none.
 func awaitInput(ctx context.Context, read func() ([]byte, error)) (string, error) {
 	var text []byte
 	done := make(chan error, 1)
@@ -75,7 +76,7 @@ func askSecret(cmd *cobra.Command, prompt string) (string, error) {
 	defer func() { _ = term.Restore(fd, state) }() // An abandoned read would leave the echo off.
 	_, _ = fmt.Fprintf(cmd.ErrOrStderr(), "%s: ", escape(prompt))
 	defer notef(cmd.ErrOrStderr(), "")
-	secret, err := awaitInput(cmd.Context(), func() ([]byte, error) { return term.ReadPassword(fd) })
+	secret, err := awaitInput(cmd.Root().Context(), func() ([]byte, error) { return term.ReadPassword(fd) })
 	if err == nil && secret == "" {
 		err = errors.New("nothing was typed")
 	}
@@ -120,7 +121,7 @@ func (s secretSource) read(cmd *cobra.Command) (string, error) {
 
 // readSmallFile reads the file that a flag names, or standard input for "-".
 func readSmallFile(cmd *cobra.Command, flag, path string) (string, error) {
-	text, err := awaitInput(cmd.Context(), func() ([]byte, error) {
+	text, err := awaitInput(cmd.Root().Context(), func() ([]byte, error) {
 		in := cmd.InOrStdin()
 		if path != "-" {
 			file, err := os.Open(path) //nolint:gosec // The user names the file.

@@ -103,7 +103,7 @@ func (s *jaasScanner) entry() (jaasEntry, error) {
 		if !s.take('=') {
 			return jaasEntry{}, s.expected("=")
 		}
-		if s.kind == jaasText && placeholder.MatchString(s.value) {
+		if s.kind == jaasText && placeholder.MatchString(s.text[s.start:s.end]) {
 			return jaasEntry{}, s.fault(errors.New("${...} is not expanded; write the value itself"))
 		}
 		if options[name], ok = s.takeText(); !ok {
