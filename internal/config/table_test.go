@@ -83,6 +83,8 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	}
 	// These have tests of their own.
 	identity[jaasFileKey], identity[seedsKey] = true, true
+	// These count only beside other keys.
+	identity["ssl.protocol"], identity["security.inter.broker.protocol"] = true, true
 	identity[ReplicaGoalKey], identity["klamm.audit.on.failure"] = true, true
 	for _, k := range groupKeys().areas[0].keys {
 		floor, ceiling := groupLimits(k.name)
