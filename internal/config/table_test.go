@@ -82,7 +82,7 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 		"metadata.log.dir": true, "controller.listener.names": true, "listener.security.protocol.map": true,
 	}
 	// These have tests of their own.
-	identity[jaasFileKey], identity[seedsKey] = true, true
+	identity[jaasKey], identity[jaasFileKey], identity[seedsKey] = true, true, true
 	// These count only beside other keys.
 	identity["ssl.protocol"], identity["security.inter.broker.protocol"] = true, true
 	identity[ReplicaGoalKey], identity["klamm.audit.on.failure"] = true, true
@@ -91,7 +91,10 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 		identity[floor.name], identity[ceiling.name] = true, true
 	}
 	roomy := []string{"group.consumer.min.session.timeout.ms=1", "group.consumer.min.heartbeat.interval.ms=1"}
-	base := resolve(t, Dynamic{})
+	// A mechanism's keys, and those for dialling controllers, count only where they are in use.
+	inUse := []string{"sasl.enabled.mechanisms=GSSAPI,OAUTHBEARER", "controller.listener.names=C"}
+	roomy = append(roomy, inUse...)
+	base := resolve(t, Dynamic{}, inUse...)
 	check := func(k *key, changed func(value string) bool) {
 		value, ok := otherValue(k)
 		if identity[k.name] || (!ok && k.status != StatusHonoured) {
