@@ -64,7 +64,7 @@ func otherValue(k *key) (string, bool) {
 	if k.def == maxLong {
 		candidates = []string{"5"}
 	}
-	candidates = append(candidates, "999999999", "5", "4", "0.25", "127.0.0.1:5", "PLAINTEXT://example:5", "*", "range", "classic", "TLSv1.3", "TLS_AES_128_GCM_SHA256", rackAwareSelector, "", standardAuthorizer, "User:a")
+	candidates = append(candidates, "999999999", "5", "4", "0.25", "127.0.0.1:5", "PLAINTEXT://example:5", "*", "range", "classic", "TLSv1.3", "TLS_AES_128_GCM_SHA256", rackAwareSelector, "https://example/", "", standardAuthorizer, "User:a")
 	for _, candidate := range candidates {
 		if value, err := k.parse(candidate); err == nil && value != k.def {
 			return value, true
