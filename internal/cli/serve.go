@@ -172,6 +172,7 @@ type announcement struct {
 	Roles      []string          `json:"roles"`
 	Listeners  []announcedSocket `json:"listeners"`
 	HTTP       string            `json:"http"`
+	HTTPS      bool              `json:"https"`
 	DataDir    string            `json:"data_dir"`
 	Durability config.Durability `json:"durability"`
 	// alone is set if the settings name no other node.
@@ -189,7 +190,7 @@ func newAnnouncement(n *node.Node) announcement {
 	broker := n.Settings().Broker()
 	a := announcement{
 		Version: version.String(), NodeID: broker.NodeID, ClusterID: n.ClusterID(),
-		HTTP: n.HTTPAddress(), DataDir: broker.DataDir, Durability: n.Settings().Topic(nil).Durability,
+		HTTP: n.HTTPAddress(), HTTPS: n.HTTPHasTLS(), DataDir: broker.DataDir, Durability: n.Settings().Topic(nil).Durability,
 	}
 	if broker.IsBroker {
 		a.Roles = append(a.Roles, roleBroker)
@@ -222,7 +223,11 @@ func (a announcement) String() string {
 		line(label, where+")")
 	}
 	if a.HTTP != "" {
-		line("http", "http://"+a.HTTP+" (/metrics, /healthz, /readyz)")
+		scheme := "http://"
+		if a.HTTPS {
+			scheme = "https://"
+		}
+		line("http", scheme+a.HTTP+" (/metrics, /healthz, /readyz)")
 	}
 	line("data", a.DataDir)
 	switch {

@@ -20,6 +20,8 @@ type Broker struct {
 	Listeners []Listener
 	// HTTPListener is empty when there is no HTTP side.
 	HTTPListener string
+	// HTTPSecurity names the listener whose TLS and users the HTTP side has, or is "none" or empty.
+	HTTPSecurity string
 	Profiling    bool
 	LogLevel     slog.Level
 	LogJSON      bool

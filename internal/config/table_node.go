@@ -34,6 +34,7 @@ func nodeAreas() []area {
 				shaped("NAME:PROTOCOL,...", checkProtocolMap),
 			stringKey("klamm.http.listener", "", "Where to serve /metrics, /healthz and /readyz. Empty means nowhere.").
 				shaped("HOST:PORT", checkOptionalAddress),
+			stringKey("klamm.http.security.listener", "", "The listener whose TLS and users [the HTTP side](security.md#the-http-side) has, or `none`. Empty means the best secured of those that serve clients."),
 			boolKey("klamm.http.profiling", "false", "Also serve Go's profiles under /debug/pprof/, and sample waits for locks and channels."),
 		}},
 		{title: "Connections and requests", status: StatusHonoured, keys: []key{

@@ -81,6 +81,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		DataDir:      s.dataDir,
 		Listeners:    ls.secure(s.listeners),
 		HTTPListener: r("klamm.http.listener"),
+		HTTPSecurity: r("klamm.http.security.listener"),
 		Profiling:    r.bool("klamm.http.profiling"),
 		LogLevel:     level,
 		Audit:        newAudit(r),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
@@ -15,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/net/netutil"
 
 	"github.com/klamm-io/klamm/internal/disk"
@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	maxScrapes        = 4
-	httpTimeout       = 30 * time.Second
-	httpHeaderTimeout = 5 * time.Second
+	maxHTTPHeaderBytes = 64 << 10
+	maxScrapes         = 4
+	httpTimeout        = 30 * time.Second
+	httpHeaderTimeout  = 5 * time.Second
 	// Profiles sample one in so many waits for a mutex, and one wait for each such time spent blocked.
 	mutexSampleEvery = 10
 	blockSampleEvery = time.Millisecond
@@ -43,15 +44,26 @@ func (n *Node) HTTPAddress() string {
 	return n.httpAddr.String()
 }
 
+// HTTPHasTLS reports whether the HTTP side is reached by https.
+func (n *Node) HTTPHasTLS() bool { return n.httpTLS }
+
 func (n *Node) serveHTTP(context.Context) error {
 	if n.broker().HTTPListener == "" {
 		return nil
+	}
+	door, err := n.newHTTPDoor()
+	if err != nil {
+		return err
 	}
 	socket, err := n.cfg.Listen(n.broker().HTTPListener)
 	if err != nil {
 		return fmt.Errorf("the HTTP listener: %w", err)
 	}
 	n.httpAddr = socket.Addr()
+	exposed := door.like
+	exposed.Name = httpListenerName
+	n.warnIfOpen(exposed, n.httpAddr)
+	n.httpTLS = door.like.Protocol.TLS()
 	n.metrics.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
@@ -59,19 +71,20 @@ func (n *Node) serveHTTP(context.Context) error {
 		}, func() float64 { return 1 }),
 	)
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
-	mux.Handle("GET /healthz", probe(n.health))
-	mux.Handle("GET /readyz", probe(n.readiness))
+	mux.Handle("GET /metrics", door.needs(kmsg.ACLOperationDescribe, promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})))
+	mux.Handle("GET /healthz", door.probe(n.health))
+	mux.Handle("GET /readyz", door.probe(n.readiness))
 	if n.broker().Profiling {
-		serveProfiles(mux)
+		mux.Handle("GET /debug/pprof/", door.needs(kmsg.ACLOperationAlter, profiles()))
 	}
 	server := &http.Server{
-		Handler: mux, ErrorLog: slog.NewLogLogger(n.cfg.Logger.Handler(), slog.LevelWarn),
+		// Strangers can fail handshakes at will, and each would be a line.
+		Handler: mux, ConnContext: withLastLogin, ErrorLog: slog.NewLogLogger(n.cfg.Logger.Handler(), slog.LevelDebug), MaxHeaderBytes: maxHTTPHeaderBytes,
 		ReadHeaderTimeout: httpHeaderTimeout, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: httpTimeout,
 	}
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := server.Serve(netutil.LimitListener(socket, maxHTTPConnections())); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(door.listen(netutil.LimitListener(socket, maxHTTPConnections()))); !errors.Is(err, http.ErrServerClosed) {
 			n.cfg.Logger.Error("the HTTP side has stopped", "err", err)
 		}
 	})
@@ -80,14 +93,16 @@ func (n *Node) serveHTTP(context.Context) error {
 	return nil
 }
 
-// serveProfiles leaves out the command line, which may hold secrets. Sampling
+// profiles leaves out the command line, which may hold secrets. Sampling
 // is the whole process's, so it goes on after the node has stopped.
-func serveProfiles(mux *http.ServeMux) {
+func profiles() http.Handler {
+	mux := http.NewServeMux()
 	runtime.SetMutexProfileFraction(mutexSampleEvery)
 	runtime.SetBlockProfileRate(int(blockSampleEvery))
 	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	return mux
 }
 
 // health is the node's fault, if it has one. A long recovery must not look like ill health.
@@ -106,14 +121,4 @@ func (n *Node) readiness() error {
 		return n.Err()
 	}
 	return n.member.trouble()
-}
-
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "ok\n") // A prober that has left needs no answer.
-	}
 }

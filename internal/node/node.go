@@ -79,6 +79,7 @@ type Node struct {
 	// guards has the TLS and SASL of each listener, by name.
 	guards                   map[string]*guard
 	toBrokers, toControllers *dialer
+	httpTLS                  bool
 	httpAddr                 net.Addr
 	dir                      *storage.Dir
 	feed                     *metadata.Feed
@@ -213,7 +214,7 @@ func (n *Node) assemble(context.Context) error {
 			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators,
 			CheckStores: n.checkStores, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
-		Settings: n.broker, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
+		Settings: n.broker, OnLogin: n.audit.Login, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
 		Logger: logger, Metrics: n.metrics,
 	})
 	n.onClose(n.server.Close)
