@@ -27,7 +27,7 @@ func TestACLsOpenAndCloseResources(t *testing.T) {
 	alice.run("consume shop.orders --group g").prints("a\n")
 	alice.run("consume shop.orders --group other").fails(exitFailure, `group "other"`, "GROUP_AUTHORIZATION_FAILED")
 	admin.run("acl add --principal * --host 127.0.0.1 --topic * --operation write --deny").ok()
-	alice.pipe("c\n", "produce shop.orders").fails(exitFailure, `topic "shop.orders"`, "TOPIC_AUTHORIZATION_FAILED")
+	alice.pipe("c\n", "produce shop.orders").fails(exitFailure, `topic "shop.orders"`, "AUTHORIZATION_FAILED")
 
 	count := func(want int, flags ...string) {
 		t.Helper()

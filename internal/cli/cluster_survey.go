@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -95,6 +97,11 @@ func surveyCluster(ctx context.Context, c *cluster) (*clusterStatus, error) {
 	}
 	defer control.Close()
 	probes := probeBrokers(ctx, c, r, control)
+	for _, p := range probes {
+		if errors.Is(p.quorumErr, kerr.ClusterAuthorizationFailed) {
+			return nil, c.adminError("describe the quorum", "DESCRIBE", p.quorumErr)
+		}
+	}
 	s := &clusterStatus{Problems: []string{}, Troubled: []troubled{}, Feature: levelOf(probes)}
 	source := c.contact
 	best := witness(probes)

@@ -136,6 +136,9 @@ func (f *metadataFlags) download(ctx context.Context) (quorum.Log, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
+	if err := access.tryLogin(ctx, f.controller); err != nil {
+		return quorum.Log{}, err
+	}
 	conn, err := node.QuorumConn(f.controller, access.client)
 	if err != nil {
 		return quorum.Log{}, err

@@ -213,7 +213,7 @@ func explainRefusal(record *kgo.Record, err error) error {
 		message = "the record has no key, which a compacted topic requires; give one with --key, --key-separator or --json"
 	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
 		message = "the topic no longer exists"
-	case errors.Is(err, kerr.TopicAuthorizationFailed):
+	case errors.Is(err, kerr.TopicAuthorizationFailed), errors.Is(err, kerr.ClusterAuthorizationFailed): // The latter if no topic may be written.
 		message = fmt.Sprintf("writing to topic %q needs an ACL, as from 'klamm acl add --producer'", record.Topic)
 	}
 	return fmt.Errorf("refused: %w", withMessage(err, message))

@@ -11,6 +11,7 @@ import (
 	"os"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/auth/login"
@@ -102,6 +103,23 @@ func (a *access) mismatch(ctx context.Context, address string, failure error) er
 		login.WrongCredentials:   "check the user and password, or that the token or ticket is valid; the node's log has the reason",
 	}[m.Cause]
 	return fmt.Errorf("cannot connect to %s%s: %w; %s", address, a.origin(), m, advice)
+}
+
+// tryLogin finds a mismatch ahead of a node's own kind of connection, whose errors
+// do not keep their types. It leaves any other failure to that connection.
+func (a *access) tryLogin(ctx context.Context, address string) error {
+	if a.client.Protocol == config.Plaintext {
+		return nil
+	}
+	client, err := kgo.NewClient(append(a.login.Options(), kgo.SeedBrokers(address), kgo.ClientID("klamm"), kgo.DisableClientMetrics())...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if _, err := apiVersions(ctx, client.SeedBrokers()[0]); err != nil {
+		return a.mismatch(ctx, address, err)
+	}
+	return nil
 }
 
 func (a *access) origin() string {

@@ -40,8 +40,8 @@ func TestATokenLogsInUntilItExpires(t *testing.T) {
 		t.Error("the list shows the secret")
 	}
 	alice.run("token list --owner bob --json").prints("[]\n")
-	if renewed := decodeOutput[delegationToken](bob.run("token renew --for 30d --json", token.ID)); renewed.Expires != token.Max || renewed.HMAC != nil {
-		t.Errorf("the token was renewed until %d, not %d", renewed.Expires, token.Max)
+	if renewed := decodeOutput[delegationToken](bob.run("token renew --for 1h --json", token.ID)); (renewed.Expires-token.Issued)/3600_000 != 1 || renewed.HMAC != nil {
+		t.Errorf("the token of %d was renewed until %d", token.Issued, renewed.Expires)
 	}
 	alice.run("token expire", token.ID).ok()
 	bearer.run("topic list").fails(exitFailure, "refused")

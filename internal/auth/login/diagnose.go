@@ -85,14 +85,19 @@ func (l *Login) Diagnose(ctx context.Context, address string, failure error) *Mi
 }
 
 func (l *Login) judgeTLS(err error) *Mismatch {
-	if misnamed, ok := errors.AsType[x509.HostnameError](err); ok {
-		names := slices.Clone(misnamed.Certificate.DNSNames)
-		for _, ip := range misnamed.Certificate.IPAddresses {
+	unverified, _ := errors.AsType[*tls.CertificateVerificationError](err)
+	if misnamed, ok := errors.AsType[x509.HostnameError](err); ok && unverified != nil {
+		leaf := unverified.UnverifiedCertificates[0]
+		names := slices.Clone(leaf.DNSNames)
+		for _, ip := range leaf.IPAddresses {
 			names = append(names, ip.String())
+		}
+		if len(names) == 0 {
+			names = []string{leaf.Subject.CommonName}
 		}
 		return mismatchf(Misnamed, "its certificate does not name %s, but [%s]", misnamed.Host, strings.Join(names, ", "))
 	}
-	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	if unverified != nil {
 		return mismatchf(Untrusted, "its certificate is not trusted: %v", unverified.Err)
 	}
 	if alert := alertOf(err); strings.Contains(alert, "certificate") {
