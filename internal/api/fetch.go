@@ -56,6 +56,9 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 	}
 	// The tagged fields read above point into the frame, which a long poll must not hold.
 	c.frame.Release()
+	if err := c.awaitFirstFetch(); err != nil {
+		return err
+	}
 	if fetch.MaxWait > maxUnwatchedWait {
 		var stop func()
 		ctx, stop = c.frame.Watch(ctx)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -146,6 +147,28 @@ func (c *call) fetchBytes(asked int32) int {
 		return int(asked)
 	}
 	return c.meter.client.FetchBytes(int(asked))
+}
+
+// awaitFirstFetch holds a connection until its client is out of debt, so that connecting anew gains nothing.
+func (c *call) awaitFirstFetch() error {
+	const kind = metadata.ConsumerByteRate
+	m := c.meter
+	if m == nil || !c.frame.FirstFetch() || m.client.Debt(kind) == 0 {
+		return nil
+	}
+	began := time.Now()
+	ctx, stop := c.frame.Watch(m.Context)
+	defer stop()
+	if c.heavy() { // It holds memory that others need.
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, maxHeavyWait)
+		defer cancel()
+	}
+	m.client.Repay(ctx, kind)
+	if m.began = m.began.Add(time.Since(began)); ctx.Err() != nil {
+		return fmt.Errorf("the client is over its consumer_byte_rate: %w", ctx.Err())
+	}
+	return nil
 }
 
 // chargeFetch returns the throttle time. What was read is always sent, so the session stays true.

@@ -158,7 +158,12 @@ func TestAPauseHoldsNoMemoryAndEndsWithItsReason(t *testing.T) {
 		open := n.Metric("klamm_connections")
 		c.Hangup()
 		tn.Eventually(t, "the connection ends", func() bool { return n.Metric("klamm_connections") < open })
+		setQuota(n, "producer_byte_rate", 999, "user")
 		overdraw()
+		c = n.Dial()
+		c.Send(tn.Produce("t", 0, -1, tn.Batch(strings.Repeat("x", 50_000))))
+		c.ExpectSilence(time.Second)
+		tn.Equal(t, "request memory of a new connection", n.Metric("klamm_request_memory_bytes"), 0)
 		n.Stop()
 		tn.Equal(t, "nothing waited for a pause", time.Since(began) < 3*time.Second, true)
 	})
@@ -184,5 +189,42 @@ func TestClaimingToBeAFollowerEarnsNoExemption(t *testing.T) {
 		fetch.ReplicaID = 2
 		tn.Equal(t, "throttled", tn.Do[*kmsg.FetchResponse](n.DialFrom(strangerIP), fetch).ThrottleMillis > 0, true)
 		tn.Equal(t, "throttle time with the permission", tn.Do[*kmsg.FetchResponse](n.Dial(), fetch).ThrottleMillis, 0)
+	})
+}
+
+func TestAClientThatConnectsForEachRequestIsHeldAllTheSame(t *testing.T) {
+	const size = 200_000
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.Create("t", 1)
+		setQuota(n, "producer_byte_rate", heldRate, "user")
+		setQuota(n, "consumer_byte_rate", heldRate, "user")
+		batch := tn.Batch(strings.Repeat("x", size))
+		near(t, "produced", rateOf(func() int {
+			c := n.Dial()
+			defer c.Close()
+			tn.Code(t, "producing", c.Produce(tn.Produce("t", 0, -1, batch)).ErrorCode, nil)
+			return size
+		}), heldRate)
+		near(t, "fetched", rateOf(func() int {
+			c := n.Dial()
+			defer c.Close()
+			return len(c.Fetch(tn.Fetch("t", tn.From(0, 0))).RecordBatches)
+		}), heldRate)
+	})
+}
+
+func TestHangingUpDoesNotBringPipelinedRequestsForward(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.Create("t", 1)
+		setQuota(n, "producer_byte_rate", 100, "user")
+		c := n.Dial()
+		for range 3 {
+			c.Send(tn.Produce("t", 0, 0, tn.Batch(strings.Repeat("x", 900))))
+		}
+		c.Close()
+		time.Sleep(5 * time.Second)
+		tn.Equal(t, "batches written at first", n.Offset("t", -1), 1)
+		time.Sleep(time.Minute)
+		tn.Equal(t, "batches written in the end", n.Offset("t", -1), 3)
 	})
 }

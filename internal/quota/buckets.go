@@ -15,7 +15,7 @@ const (
 	maxBuckets = 100_000
 	// sweepInterval is how often expired buckets are looked for, while there are charges.
 	sweepInterval = 10 * time.Second
-	// maxPause bounds one pause, though not the debt behind it.
+	// maxPause bounds a pause, and a debt to what is paid off in that time.
 	maxPause = time.Hour
 	// maxRate is as good as no limit, and keeps the arithmetic finite.
 	maxRate = 1e19
@@ -57,7 +57,7 @@ func (b *bucket) charge(now time.Time, t terms, c cost) (pause time.Duration, ad
 	}
 	b.balance, b.at = min(b.balance+now.Sub(b.at).Seconds()*b.rate, b.rate*b.window), now
 	if admitted = !c.refusable || b.balance >= c.upfront; admitted {
-		b.balance -= c.amount
+		b.balance = max(b.balance-c.amount, -b.rate*maxPause.Seconds())
 	}
 	seconds := min(max(c.reserve-b.balance, 0)/b.rate, maxPause.Seconds())
 	// The protocol counts milliseconds. A smaller debt is carried over, unless it has caused a refusal.
@@ -92,8 +92,31 @@ func (bs *buckets) len() int {
 	return len(bs.byHash)
 }
 
-func (bs *buckets) charge(a account, t terms, c cost) (pause time.Duration, admitted bool) {
+// find needs bs.mu. The bucket is nil if there is none yet.
+func (bs *buckets) find(a account) (uint64, *bucket) {
 	hash := maphash.Comparable(bs.seed, a)
+	b := bs.byHash[hash]
+	if b == nil && len(bs.byHash) >= maxBuckets {
+		a.owner = a.configured
+		hash = maphash.Comparable(bs.seed, a)
+		b = bs.byHash[hash]
+	}
+	return hash, b
+}
+
+// debt returns how long an account needs to pay off what it owes.
+func (bs *buckets) debt(a account, t terms) time.Duration {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	_, b := bs.find(a)
+	if b == nil || b.terms != t {
+		return 0
+	}
+	seconds := max(-b.balance/b.rate-time.Since(b.at).Seconds(), 0)
+	return time.Duration(seconds * float64(time.Second)).Truncate(time.Millisecond)
+}
+
+func (bs *buckets) charge(a account, t terms, c cost) (pause time.Duration, admitted bool) {
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
 	now := time.Now()
@@ -101,12 +124,7 @@ func (bs *buckets) charge(a account, t terms, c cost) (pause time.Duration, admi
 		bs.sweptAt = now
 		maps.DeleteFunc(bs.byHash, func(_ uint64, b *bucket) bool { return b.expired(now) })
 	}
-	b := bs.byHash[hash]
-	if b == nil && len(bs.byHash) >= maxBuckets {
-		a.owner = a.configured
-		hash = maphash.Comparable(bs.seed, a)
-		b = bs.byHash[hash]
-	}
+	hash, b := bs.find(a)
 	if b == nil {
 		b = new(bucket)
 		bs.byHash[hash] = b

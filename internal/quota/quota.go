@@ -4,8 +4,9 @@
 //
 // Each quota is a token bucket on one node. Work is charged once it is done, so
 // a bucket can fall into debt, and the charge returns how long the caller must
-// pause. Nothing here blocks but Pause. A bucket starts afresh when its rate
-// changes, and when it has been idle and out of debt for a whole window.
+// pause. Nothing here blocks but Pause and Repay. A bucket starts afresh when its rate
+// changes, and when it has been idle and out of debt for a whole window. A debt
+// beyond an hour's worth is forgiven.
 //
 // Buckets are bounded in number and hold no names. At the bound, newcomers
 // share one bucket for each configured entity.
@@ -175,6 +176,28 @@ func (c *Client) Pause(ctx context.Context, until time.Time) {
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// Debt returns how long the client needs to pay off what it owes under a byte rate.
+func (c *Client) Debt(kind metadata.QuotaKind) time.Duration {
+	if c.rates[kind] == 0 {
+		return 0
+	}
+	return c.limiter.buckets.debt(c.account(kind), c.terms(kind))
+}
+
+// Repay returns when there is no Debt, when ctx ends, or after the longest pause. It is
+// for a new connection, which has sat out none of the pauses of the client's others.
+func (c *Client) Repay(ctx context.Context, kind metadata.QuotaKind) {
+	began := time.Now()
+	for ctx.Err() == nil {
+		wait := min(c.Debt(kind), maxPause-time.Since(began))
+		if wait <= 0 {
+			return
+		}
+		c.Pause(ctx, time.Now().Add(c.limiter.note(kind.String(), wait)))
+		*c = c.limiter.resolve(c.limiter.source.Image().Quotas, c.user, c.clientID)
 	}
 }
 

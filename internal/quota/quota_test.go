@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"math"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -95,6 +96,22 @@ func TestMintedIDsAreBoundedAndExpire(t *testing.T) {
 		time.Sleep(time.Minute)
 		if pause := charge("debtor", 1); pause == 0 || l.buckets.len() != 1 {
 			t.Errorf("later there are %d buckets, and the debtor pauses for %s", l.buckets.len(), pause)
+		}
+	})
+}
+
+func TestADebtIsAnHoursWorthAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := only(metadata.QuotaEntity{User: alice}).Client("User:alice", "")
+		for range 3 {
+			c.Charge(produce, math.MaxFloat64)
+		}
+		began := time.Now()
+		if debt := c.Debt(produce); debt != maxPause {
+			t.Errorf("the debt takes %s", debt)
+		}
+		if c.Repay(t.Context(), produce); time.Since(began) != maxPause || c.Debt(produce) != 0 {
+			t.Errorf("after %s, the debt takes %s", time.Since(began), c.Debt(produce))
 		}
 	})
 }

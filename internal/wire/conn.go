@@ -38,8 +38,10 @@ type conn struct {
 	request  Request
 	identity *auth.Identity
 	// pause is set while the connection is throttled.
-	pause   func(context.Context)
-	session session
+	pause func(context.Context)
+	// produced and fetched are set once the connection has sent such a request.
+	produced, fetched bool
+	session           session
 	// records is nil without TLS. With it, socket and quick carry only what is encrypted.
 	records *records
 	sealer  sealer
@@ -147,6 +149,11 @@ func (c *conn) readFrame(ctx context.Context) ([]byte, error) {
 	// This comes before memory is claimed, which a client could otherwise hold by not reading its replies.
 	if !spec.Overlaps {
 		c.unsent.Wait()
+	}
+	if key == kmsg.Produce.Int16() && !c.produced {
+		if err := c.awaitFirstProduce(ctx, sizeBytes+int(size), limits); err != nil {
+			return nil, err
+		}
 	}
 	return c.in.frame(ctx, sizeBytes+int(size), limits)
 }
