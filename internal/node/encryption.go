@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/disk"
@@ -28,8 +29,12 @@ type keys struct {
 
 // DirIsEncrypted says how a data directory is stored. One that holds nothing yet may become either.
 func DirIsEncrypted(stored disk.FS, dir string) (encrypted, decided bool, err error) {
-	if info, err := stored.Stat(dir); err != nil || !info.IsDir {
+	switch info, err := stored.Stat(dir); {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir:
 		return false, false, nil // Opening it will make it, or say what is wrong.
+	case err != nil:
+		// Taken for plain, an encrypted directory would be cut as damaged.
+		return false, false, fmt.Errorf("looking at the data directory: %w", err)
 	}
 	if identity, err := storage.ReadIdentity(stored, dir); err != nil {
 		return false, false, err

@@ -2,18 +2,22 @@ package node_test
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/disk/crypt"
 	"github.com/klamm-io/klamm/internal/disk/crypt/crypttest"
+	"github.com/klamm-io/klamm/internal/node"
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
@@ -165,4 +169,14 @@ func TestAKeyIsAddedWhileRunningAndTheOldOneRetired(t *testing.T) {
 		r.wantFirstValue("before", "one")
 		r.wantFirstValue("after", "two")
 	})
+}
+
+type failingStat struct{ disk.FS }
+
+func (failingStat) Stat(string) (disk.Info, error) { return disk.Info{}, syscall.EIO }
+
+func TestADirectoryThatCannotBeLookedAtIsNotTakenForPlain(t *testing.T) {
+	if _, _, err := node.DirIsEncrypted(failingStat{}, dataDir); !errors.Is(err, syscall.EIO) {
+		t.Errorf("got %v", err)
+	}
 }
