@@ -63,8 +63,10 @@ func TestEveryStoredFormatOpensWhole(t *testing.T) {
 			}
 			r.start()
 			r.takesNewWrites(string(want))
-			if r.logged() != "" {
-				t.Errorf("the node warned:\n%s", r.logged())
+			for line := range strings.Lines(r.logged()) {
+				if !strings.Contains(line, "asks for no authentication") { // The rig's listener is open.
+					t.Errorf("the node warned: %s", line)
+				}
 			}
 		})
 	}
