@@ -48,7 +48,8 @@ func (m *meter) stopClock() {
 
 // startMeter must come before the frame is released.
 func (c *call) startMeter() {
-	if c.Quotas.Idle() || c.listener.Controller && c.fromNode() {
+	// Before a login, anyone could spend the quota of any client id.
+	if c.Quotas.Idle() || c.listener.SASL != nil && c.who.Mechanism == "" && !c.forwarded || c.listener.Controller && c.fromNode() {
 		return
 	}
 	if client := c.Quotas.Client(c.who.Principal, string(c.frame.ClientID)); client.Limited() {

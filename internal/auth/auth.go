@@ -68,6 +68,8 @@ type Failure struct {
 	// User is the name that was claimed, if any.
 	User  string
 	Cause error
+	// Challenge, if set, goes to the client, which hears that it has failed once it has answered that.
+	Challenge []byte
 }
 
 func (f *Failure) Error() string { return f.Cause.Error() }

@@ -3,6 +3,8 @@ package wire_test
 import (
 	"crypto/tls"
 	"encoding/binary"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -58,6 +60,44 @@ func TestLogins(t *testing.T) {
 		tn.Code(t, "another principal", logIn(c, "alice", tn.Password("alice")).ErrorCode, kerr.SaslAuthenticationFailed)
 		c.ExpectEnd()
 	}, tn.Secured("connections.max.reauth.ms=60000")...)
+}
+
+func TestABadTokenIsOnRecordBeforeItsChallengeIsAnswered(t *testing.T) {
+	keys := filepath.Join(t.TempDir(), "keys")
+	if err := os.WriteFile(keys, []byte(`{"keys":[]}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.DialAs("bob")
+		c, before := stranger(n), n.Metric("klamm_logins_total")
+		send := func(token string) *kmsg.SASLAuthenticateResponse {
+			return tn.Do[*kmsg.SASLAuthenticateResponse](c, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte(token)})
+		}
+		shake(c, 1, "OAUTHBEARER")
+		challenge := send("n,,\x01auth=Bearer x\x01\x01")
+		tn.Code(t, "the challenge", challenge.ErrorCode, nil)
+		tn.Equal(t, "the challenge", string(challenge.SASLAuthBytes), `{"status":"invalid_token"}`)
+		tn.Equal(t, "logins so far", n.Metric("klamm_logins_total")-before, 1)
+		tn.Code(t, "the answer", send("\x01").ErrorCode, kerr.SaslAuthenticationFailed)
+		c.ExpectEnd()
+		tn.Equal(t, "logins in all", n.Metric("klamm_logins_total")-before, 1)
+	}, tn.Secured("listener.name.plaintext.sasl.enabled.mechanisms=PLAIN,OAUTHBEARER", "sasl.oauthbearer.jwks.endpoint.url=file://"+keys)...)
+}
+
+func TestAStrangerSpendsNobodysQuota(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		set := tn.Do[*kmsg.AlterClientQuotasResponse](n.Client(), &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{
+			Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "client-id"}},
+			Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "request_percentage", Value: 0.01}},
+		}}})
+		tn.Code(t, "setting the quota", set.Entries[0].ErrorCode, nil)
+		time.Sleep(time.Second)
+		c := stranger(n)
+		for range 50 {
+			c.Ping()
+		}
+		tn.Equal(t, "bob's throttle time", tn.Do[*kmsg.MetadataResponse](n.DialAs("bob"), &kmsg.MetadataRequest{Version: 12}).ThrottleMillis, 0)
+	}, tn.Secured()...)
 }
 
 func TestALargeReplyOverTLSOutlastsWriteDeadlines(t *testing.T) {

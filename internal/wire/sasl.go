@@ -200,10 +200,14 @@ func (x *exchange) step(ctx context.Context, conversation auth.Conversation, max
 	if err == nil && login != nil && x.again && login.Principal != x.identity.Principal {
 		err = &auth.Failure{Cause: fmt.Errorf("the session is that of %s, and cannot pass to %s", x.identity.Principal, login.Principal)}
 	}
-	failed := &kmsg.SASLAuthenticateResponse{Version: resp.Version, ErrorCode: kerr.SaslAuthenticationFailed.Code, ErrorMessage: new(auth.ErrFailed.Error())}
+	failed := failedLogin(resp.Version)
+	failure, _ := errors.AsType[*auth.Failure](err)
 	switch resp.SASLAuthBytes = reply; {
 	case ctx.Err() != nil:
 		return false, ctx.Err()
+	case failure != nil && failure.Challenge != nil:
+		resp.SASLAuthBytes = failure.Challenge
+		return false, x.refuseAfter(ctx, resp, err)
 	case err != nil:
 		return false, x.refuse(ctx, failed, err)
 	case login == nil:
@@ -233,6 +237,23 @@ func (x *exchange) refuse(ctx context.Context, resp kmsg.Response, cause error) 
 	err := x.server.judge(&x.who, cause)
 	x.answerLate(ctx, resp)
 	return err
+}
+
+// refuseAfter reports the failure before its challenge goes out, since a client may hang up on reading that.
+func (x *exchange) refuseAfter(ctx context.Context, challenge kmsg.Response, cause error) error {
+	refusal := x.server.judge(&x.who, cause)
+	if x.answer(challenge) != nil {
+		return refusal
+	}
+	if frame, err := x.next(ctx, kmsg.SASLAuthenticate); err == nil && !x.bare {
+		_, version, _ := x.open(frame)
+		x.answerLate(ctx, failedLogin(version))
+	}
+	return refusal
+}
+
+func failedLogin(version int16) kmsg.Response {
+	return &kmsg.SASLAuthenticateResponse{Version: version, ErrorCode: kerr.SaslAuthenticationFailed.Code, ErrorMessage: new(auth.ErrFailed.Error())}
 }
 
 // answerLate slows down guessing. Bare tokens have no way to say no, but to hang up.

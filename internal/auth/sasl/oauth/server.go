@@ -72,7 +72,7 @@ func (s *Server) Start() auth.Conversation { return &conversation{server: s} }
 
 type conversation struct {
 	server *Server
-	// failure is held back until the client has acknowledged the refusal, as the RFC asks.
+	// failure keeps a second token from being tried.
 	failure error
 }
 
@@ -87,8 +87,11 @@ func (c *conversation) Step(ctx context.Context, message []byte) ([]byte, *auth.
 	}
 	login, err := c.server.Check(ctx, token)
 	if err != nil {
+		if f, ok := errors.AsType[*auth.Failure](err); ok {
+			f.Challenge = []byte(refusal)
+		}
 		c.failure = err
-		return []byte(refusal), nil, nil
+		return nil, nil, err
 	}
 	if user := login.Principal.Name(); actAs != "" && actAs != user {
 		c.failure = &auth.Failure{User: user, Cause: fmt.Errorf("the token's subject may not act as %.100q", actAs)}

@@ -165,7 +165,7 @@ func TestExchange(t *testing.T) {
 
 		c := s.Start()
 		reply, login, err := c.Step(t.Context(), []byte(spell.Replace("n,,|auth=Bearer x||")))
-		if string(reply) != refusal || login != nil || err != nil {
+		if f, ok := errors.AsType[*auth.Failure](err); !ok || string(f.Challenge) != refusal || login != nil {
 			t.Fatalf("a bad token gives %q, %v, %v", reply, login, err)
 		}
 		// Not even a good token may follow.
