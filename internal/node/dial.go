@@ -47,6 +47,8 @@ type dialer struct {
 	tls          *certs.Keeper
 	login        atomic.Pointer[login]
 	complainedAt atomic.Int64
+	// borrowed is set if tls is the listener's, whose settings are not quite those of a client.
+	borrowed bool
 }
 
 // login holds a mechanism, or why the settings give none.
@@ -67,7 +69,7 @@ func newLogin(settings config.Mechanism, env auth.Env) *login {
 func (n *Node) newDialer(listener string, c config.Client) (_ *dialer, err error) {
 	d := &dialer{env: n.authEnv(), listener: listener, timeout: n.broker().DialTimeout}
 	if g := n.guards[listener]; g != nil {
-		d.tls = g.tls
+		d.tls, d.borrowed = g.tls, true
 	} else if c.Protocol.TLS() {
 		d.tls, err = n.newKeeper(listener, c.TLS, certs.Dialing)
 	}
@@ -83,7 +85,7 @@ func (n *Node) newDialer(listener string, c config.Client) (_ *dialer, err error
 
 // renew follows dynamic settings.
 func (d *dialer) renew(c config.Client) {
-	if d.tls != nil {
+	if d.tls != nil && !d.borrowed {
 		d.tls.Update(c.TLS)
 	}
 	if old := d.login.Load(); old != nil && !reflect.DeepEqual(old.settings, c.SASL) {

@@ -154,3 +154,12 @@ func TestACertificateIsReplacedByDynamicSettings(t *testing.T) {
 		}
 	}, tn.Secured("ssl.allow.san.changes=true")...)
 }
+
+func TestDynamicSettingsDoNotMakeASASLListenerAskForCertificates(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		change := tn.Set(kmsg.ConfigResourceTypeBroker, "1", "max.connections=500")
+		tn.Code(t, "the change", tn.Do[*kmsg.IncrementalAlterConfigsResponse](n.Client(), change).Resources[0].ErrorCode, nil)
+		time.Sleep(time.Second)
+		must(t, tryLogin(n, "bob", tn.Password("bob")))
+	}, tn.Secured("ssl.client.auth=required")...)
+}
