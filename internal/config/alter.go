@@ -71,6 +71,8 @@ func (s Scope) admits(k *key) error {
 		return kafkaerr.New(s.code(), "%s cannot be changed while the node runs; set it in the properties file and restart", clip(k.name))
 	case k.reach == listenerOnly && !strings.HasPrefix(k.name, listenerPrefix):
 		return kafkaerr.New(s.code(), "%[1]s can be changed only for one listener, as %[2]sNAME.%[1]s", clip(k.name), listenerPrefix)
+	case k.reach == listenerOnly && k.name != strings.ToLower(k.name):
+		return kafkaerr.New(s.code(), "%s would have no effect; write the listener's name in lower case", clip(k.name))
 	case (k.reach == nodeOnly || k.reach == listenerOnly) && s == ScopeCluster:
 		return kafkaerr.New(s.code(), "%s can be set only for one node, not for the cluster", clip(k.name))
 	case k.reach == clusterOnly && s == ScopeNode:

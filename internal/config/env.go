@@ -1,6 +1,7 @@
 package config
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -37,8 +38,22 @@ func (l *loader) readEnv(env []string) {
 		name := envKey(variable)
 		if k := findBrokerKey(name); k != nil {
 			l.assign(assignment{key: k, raw: value, origin: origin})
-		} else if meant := suggestBrokerKey(name); meant != "" {
+		} else if meant := suggestBrokerKey(name); meant != "" || strings.HasPrefix(name, listenerPrefix) {
 			l.notef("%s: ignoring %v", origin, unknownKey(name, meant))
+		}
+	}
+}
+
+// jvmSecurityOption finds the properties with which a JVM is told whom to trust.
+var jvmSecurityOption = regexp.MustCompile(`-D(javax\.net\.ssl\.trustStore|com\.sun\.net\.ssl\.checkRevocation|java\.security\.(?:krb5\.conf|properties))=`)
+
+// noteJVMSecurity tells of checks that Kafka would make and Klamm will not.
+func (l *loader) noteJVMSecurity(env []string) {
+	for _, pair := range env {
+		if options, ok := strings.CutPrefix(pair, jvmOptions+"="); ok {
+			for _, match := range jvmSecurityOption.FindAllStringSubmatch(options, -1) {
+				l.notef("$%s: ignoring -D%s; Klamm takes its trust from ssl.truststore.location and klamm.kerberos.config, and checks no revocation lists", jvmOptions, match[1])
+			}
 		}
 	}
 }

@@ -13,6 +13,8 @@ import (
 // maxListed bounds the faults and notices shown for what is no properties file.
 const maxListed = 50
 
+var errNotExpanded = errors.New("${...} is not expanded; write the value itself, or pass it in a KAFKA_ variable")
+
 // Sources says where a node's static settings come from, weakest first.
 type Sources struct {
 	// File is the path of a properties file, or empty for none.
@@ -42,6 +44,7 @@ func Load(sources Sources) (*Static, error) {
 	l.readEnv(sources.Env)
 	l.readOverrides(sources.Overrides)
 	l.readJVMOptions(sources.Env)
+	l.noteJVMSecurity(sources.Env)
 	l.parseAssignments()
 	l.spreadJAASFile()
 
@@ -52,6 +55,7 @@ func Load(sources Sources) (*Static, error) {
 	static.listeners = l.resolveListeners()
 	static.interBroker = l.resolveInterBrokerListener(static.listeners)
 	static.controllerListener = l.resolveControllerListener(static.listeners)
+	l.checkListenerKeys(static.listeners)
 	l.checkSecurity(static)
 	l.checkQuorum(static.nodeID)
 	l.checkControllerListeners(static.listeners)
@@ -190,10 +194,14 @@ func (a assignment) parse() (string, error) {
 	matters := err != nil || a.key.status == StatusHonoured
 	switch {
 	case a.key.sensitive():
+		// Taken as it stands, it would be a secret that anyone can guess.
+		if a.key.status == StatusHonoured && text != "" && placeholder.FindString(text) == text {
+			return "", errNotExpanded
+		}
 	case isQuoted(text):
 		return "", errors.New("the quotes would become part of the value; remove them")
 	case matters && strings.Contains(text, "${"):
-		return "", errors.New("${...} is not expanded; write the value itself, or pass it in a KAFKA_ variable")
+		return "", errNotExpanded
 	case err == nil && matters && !isPrintable(value):
 		return "", errors.New(`has a character that cannot be shown; if it comes from a backslash, write \\`)
 	}
