@@ -83,11 +83,18 @@ inter.broker.listener.name=NODES
 controller.quorum.voters=1@%s,2@%s,3@%s`,
 			c.listener(id, 0), c.listener(id, 1), c.listener(id, 2), c.listener(1, 2), c.listener(2, 2), c.listener(3, 2)))
 	}
-	c.admin = kadm.NewClient(c.as(t, "admin"))
+	client := c.as(t, "admin")
+	c.admin = kadm.NewClient(client)
 	eventually(t, func() error {
-		_, err := c.admin.CreateTopic(t.Context(), voters, voters, map[string]*string{"min.insync.replicas": new("2")}, ledger)
+		brokers, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), client)
+		if err == nil && len(brokers.Brokers) != voters {
+			err = fmt.Errorf("only %d brokers are up", len(brokers.Brokers))
+		}
 		return err
 	})
+	// With every broker up, each leads one partition.
+	_, err := c.admin.CreateTopic(t.Context(), voters, voters, map[string]*string{"min.insync.replicas": new("2")}, ledger)
+	must(t, err)
 	return c
 }
 
