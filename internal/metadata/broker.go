@@ -54,12 +54,26 @@ var durabilities = []string{"replicated", "auto", "fsync"}
 // Active reports whether the broker may lead and be in sync. A nil broker may not.
 func (b *Broker) Active() bool { return b != nil && !b.Fenced && !b.Stopping }
 
-// PeerAddress returns where other nodes reach the broker. It is empty for a nil one.
+// PeerAddress returns the address of the broker's own inter-broker listener. It is empty for a nil one.
 func (b *Broker) PeerAddress() string {
 	if b == nil || len(b.Endpoints) == 0 {
 		return ""
 	}
 	return b.Endpoints[0].Address()
+}
+
+// AddressOn returns where a broker with that inter-broker listener reaches this one. The two
+// differ while a cluster moves to another listener, and the caller speaks only the protocol
+// of its own. If this broker has no such listener, it is PeerAddress.
+func (b *Broker) AddressOn(listener string) string {
+	if b != nil {
+		for _, at := range b.Endpoints {
+			if at.Listener == listener {
+				return at.Address()
+			}
+		}
+	}
+	return b.PeerAddress()
 }
 
 // HasOtherBroker reports whether any broker but this one is registered.

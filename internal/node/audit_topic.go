@@ -111,11 +111,11 @@ func askBroker[Resp kmsg.Response](ctx context.Context, t *auditTopic, id int32,
 	if id == metadata.NoLeader || broker == nil {
 		return resp, kerr.LeaderNotAvailable
 	}
-	if t.client == nil || t.address != broker.PeerAddress() {
+	if address := broker.AddressOn(t.node.broker().InterBrokerListener); t.client == nil || t.address != address {
 		if t.client != nil && t.unwatch() {
 			t.client.Close()
 		}
-		t.address = broker.PeerAddress()
+		t.address = address
 		t.client = wire.NewClient(wire.ClientConfig{Dial: t.node.toBrokers.dial, Address: t.address, ClientID: "klamm-audit"})
 		t.unwatch = context.AfterFunc(t.node.life, t.client.Close)
 	}

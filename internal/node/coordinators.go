@@ -15,6 +15,7 @@ func (n *Node) startCoordinators() (err error) {
 	n.txns, err = txn.NewService(txn.Config{
 		NodeID: n.self.NodeID, Replicas: n.replicas, NextProducerID: n.link.NextProducerID,
 		Coordinated: map[string]txn.MarkerWriter{group.Topic: n.groups.StartMarker},
+		Listener:    n.broker().InterBrokerListener,
 		Dial:        n.toBrokers.dial, Random: n.cfg.Random, Logger: n.cfg.Logger, Metrics: n.metrics,
 	})
 	if err == nil {

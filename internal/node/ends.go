@@ -56,7 +56,8 @@ func (n *Node) askEnds(ctx context.Context, image *metadata.Image, leader int32,
 		last := &req.Topics[len(req.Topics)-1]
 		last.Partitions = append(last.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: key.Index, CurrentLeaderEpoch: -1, Timestamp: replica.Latest})
 	}
-	client := wire.NewClient(wire.ClientConfig{Dial: n.toBrokers.dial, Address: image.Broker(leader).PeerAddress(), ClientID: "klamm-metrics"})
+	address := image.Broker(leader).AddressOn(n.broker().InterBrokerListener)
+	client := wire.NewClient(wire.ClientConfig{Dial: n.toBrokers.dial, Address: address, ClientID: "klamm-metrics"})
 	defer client.Close()
 	answer, _ := client.Do(ctx, req) // Without an answer, the series are missing from this scrape.
 	resp, _ := answer.(*kmsg.ListOffsetsResponse)

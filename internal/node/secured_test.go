@@ -57,6 +57,22 @@ func TestASecuredClusterOutlastsItsSessionsAndItsLeader(t *testing.T) {
 	}, tn.Secured("connections.max.reauth.ms=5000")...)
 }
 
+func TestARollingRestartMovesBrokersToASecuredListener(t *testing.T) {
+	settings := tn.Secured("listener.security.protocol.map=PLAINTEXT:PLAINTEXT,NODES:SSL,CONTROLLER:PLAINTEXT", "inter.broker.listener.name=PLAINTEXT")
+	for id := 1; id <= 3; id++ {
+		settings = append(settings, fmt.Sprintf("%[1]d:listeners=PLAINTEXT://10.0.1.%[1]d:9092,NODES://10.0.1.%[1]d:9094,CONTROLLER://10.0.1.%[1]d:9093", id))
+	}
+	tn.RunCluster(t, 3, func(t *testing.T, c *tn.Cluster) {
+		c.Create("t", []int32{1, 2, 3})
+		for _, n := range c.Nodes {
+			n.Stop()
+			n.Configure("inter.broker.listener.name=NODES")
+			c.Start(n)
+			c.AwaitISR("t", 1, 2, 3).Write("t", 0, "a")
+		}
+	}, settings...)
+}
+
 func TestAControllerWatchesBrokersWhoseListenerItCannotLogInTo(t *testing.T) {
 	tn.RunRoles(t, []string{tn.ControllerOnly, tn.BrokerOnly, tn.BrokerOnly}, func(t *testing.T, c *tn.Cluster) {
 		c.Create("t", []int32{2, 3})

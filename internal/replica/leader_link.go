@@ -101,7 +101,7 @@ func (l *leaderLink) hurry() {
 // fetch sends the next request. The response is valid until the next call.
 func (l *leaderLink) fetch(ctx context.Context, wait time.Duration) (*kmsg.FetchResponse, error) {
 	m, settings := l.manager, l.manager.replication()
-	if address := m.Image().Broker(l.leader).PeerAddress(); l.client == nil || address != l.address {
+	if address := m.Image().Broker(l.leader).AddressOn(m.listener); l.client == nil || address != l.address {
 		l.close()
 		l.address, l.client = address, wire.NewClient(wire.ClientConfig{
 			Dial: m.dial, Address: address, ClientID: fmt.Sprintf("broker-%d-fetcher", m.nodeID),

@@ -39,6 +39,7 @@ type Manager struct {
 	dir        *storage.Dir
 	controller Controller
 	dial       func(ctx context.Context, address string) (net.Conn, error)
+	listener   string // the inter-broker listener, whose protocol dial speaks
 	logger     *slog.Logger
 	// brokerEpoch is set by Activate, before any partition has a state.
 	brokerEpoch int64
@@ -78,6 +79,7 @@ type world struct {
 func New(cfg Config) *Manager {
 	m := &Manager{
 		nodeID: cfg.Settings.Broker().NodeID, dir: cfg.Dir, controller: cfg.Controller, dial: cfg.Dial, logger: cfg.Logger,
+		listener: cfg.Settings.Broker().InterBrokerListener,
 		fetchers: map[lane]*fetcher{}, proposing: newWorkList(), reporting: newWorkList(), spaceNeeded: make(chan struct{}, 1),
 	}
 	m.current.Store(&world{image: metadata.Empty(), settings: cfg.Settings, hosted: iradix.New[[]*Partition]()})

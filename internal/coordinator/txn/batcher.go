@@ -35,9 +35,10 @@ type send[T any] func(ctx context.Context, client *wire.Client, take func() []T)
 
 // batcher carries parts of a request to other brokers. Those that find every connection busy share the next call.
 type batcher[T any] struct {
-	dial    func(context.Context, string) (net.Conn, error)
-	send    send[T]
-	calling sync.WaitGroup
+	dial     func(context.Context, string) (net.Conn, error)
+	listener string
+	send     send[T]
+	calling  sync.WaitGroup
 
 	mu sync.Mutex
 	// peers is nil once the batcher is closed.
@@ -65,8 +66,8 @@ type part[T any] struct {
 	done chan struct{}
 }
 
-func newBatcher[T any](dial func(context.Context, string) (net.Conn, error), send send[T]) *batcher[T] {
-	return &batcher[T]{dial: dial, send: send, peers: map[int32]*peer[T]{}}
+func newBatcher[T any](cfg Config, send send[T]) *batcher[T] {
+	return &batcher[T]{dial: cfg.Dial, listener: cfg.Listener, send: send, peers: map[int32]*peer[T]{}}
 }
 
 // start queues a part. Once ctx has ended it is not sent, unless it has been already.
@@ -97,7 +98,7 @@ func (b *batcher[T]) peer(broker *metadata.Broker, id int32) (*peer[T], error) {
 	case p != nil:
 		b.drop(id, errGone)
 	}
-	p := &peer[T]{epoch: broker.Epoch, address: broker.PeerAddress()}
+	p := &peer[T]{epoch: broker.Epoch, address: broker.AddressOn(b.listener)}
 	p.alive, p.end = context.WithCancelCause(context.Background())
 	b.peers[id] = p
 	return p, nil

@@ -43,10 +43,12 @@ type Config struct {
 	NextProducerID func(context.Context) (int64, error)
 	// Coordinated has the writers of markers for the topics that belong to a coordinator.
 	Coordinated map[string]MarkerWriter
-	Dial        func(ctx context.Context, address string) (net.Conn, error)
-	Random      io.Reader
-	Logger      *slog.Logger
-	Metrics     prometheus.Registerer
+	// Listener names the inter-broker listener, whose protocol Dial speaks.
+	Listener string
+	Dial     func(ctx context.Context, address string) (net.Conn, error)
+	Random   io.Reader
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // MarkerWriter starts to write a marker to a partition. wait returns once that has committed.
@@ -81,7 +83,7 @@ func NewService(cfg Config) (*Service, error) {
 		Topic: Topic, Replicas: cfg.Replicas, NewMachine: func() *Shard { return newShard(v) }, Random: cfg.Random, Logger: cfg.Logger,
 		Writing: func(*config.Broker) coordinator.Writing { return coordinator.Writing{Timeout: commitTimeout} },
 	})
-	v.enlistments, v.markers = newBatcher(cfg.Dial, sendEnlistments), newBatcher(cfg.Dial, v.sendMarkers)
+	v.enlistments, v.markers = newBatcher(cfg, sendEnlistments), newBatcher(cfg, v.sendMarkers)
 	v.metrics = newMetrics(v.Runtime)
 	return v, cfg.Metrics.Register(v.metrics)
 }
