@@ -129,6 +129,7 @@ func TestAProposalInDoubtStillBoundsTheHighWatermark(t *testing.T) {
 			return nil
 		})
 		c.Node(2).Delete("u")
+		c.Settle() // The leader must not hear of both changes at once.
 		c.Network.HealAll()
 		c.AwaitISR("t", 1, 2, 3)
 		tn.Equal(t, "the leader's view", len(leader.Replicas().Image().Topic("t").Partition(0).ISR), 2)
