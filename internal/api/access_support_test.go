@@ -38,7 +38,7 @@ func onCluster(op kmsg.ACLOperation) right {
 }
 
 // runGuarded runs a test against a furnished node on which every resource has an ACL.
-func runGuarded(t *testing.T, test func(t *testing.T, n *tn.Node, id [16]byte), settings ...string) {
+func runGuarded(t *testing.T, test func(t *testing.T, n *tn.Node, id [16]byte)) {
 	t.Helper()
 	tn.Run(t, func(t *testing.T, n *tn.Node) {
 		all := []right{onCluster(kmsg.ACLOperationAll)}
@@ -47,7 +47,7 @@ func runGuarded(t *testing.T, test func(t *testing.T, n *tn.Node, id [16]byte), 
 		}
 		setRights(n, kmsg.ACLPermissionTypeAllow, all, tn.ClientIP, tn.NodeIP)
 		test(t, n, furnish(n))
-	}, slices.Concat(quickGroups, settings, []string{
+	}, slices.Concat(quickGroups, []string{
 		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "allow.everyone.if.no.acl.found=true",
 	})...)
 }

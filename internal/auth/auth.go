@@ -60,11 +60,11 @@ type Mechanism interface {
 	Start() Conversation
 }
 
-// ErrFailed is all that a client learns of a Failure.
+// ErrFailed is all that a client learns of a LoginError.
 var ErrFailed = errors.New("authentication failed: invalid credentials")
 
-// Failure is a refused login. Its text is for the operator, and may say more than a stranger should learn.
-type Failure struct {
+// LoginError is a refused login. Its text is for the operator, and may say more than a stranger should learn.
+type LoginError struct {
 	// User is the name that was claimed, if any.
 	User  string
 	Cause error
@@ -72,5 +72,5 @@ type Failure struct {
 	Challenge []byte
 }
 
-func (f *Failure) Error() string { return f.Cause.Error() }
-func (f *Failure) Unwrap() error { return f.Cause }
+func (e *LoginError) Error() string { return e.Cause.Error() }
+func (e *LoginError) Unwrap() error { return e.Cause }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/klamm-io/klamm/internal/auth/sasl"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/controller/link"
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/wire"
 )
@@ -131,7 +131,7 @@ func (d *dialer) secure(ctx context.Context, socket net.Conn, address string) (n
 
 // QuorumConn returns a connection to a controller's listener, for tools that read the metadata log.
 func QuorumConn(address string, c config.Client) (_ quorum.Conn, err error) {
-	d := &dialer{env: auth.Env{ReadFile: os.ReadFile, Dial: dialTCP, Random: rand.Reader, Logger: slog.New(slog.DiscardHandler)}, timeout: config.Forever}
+	d := &dialer{env: auth.Env{ReadFile: disk.ReadSecret, Dial: dialTCP, Random: rand.Reader, Logger: slog.New(slog.DiscardHandler)}, timeout: config.Forever}
 	if c.Protocol.TLS() {
 		d.tls, err = certs.NewKeeper(c.TLS, certs.Dialing, d.env.ReadFile, d.env.Logger)
 	}

@@ -101,7 +101,7 @@ func (d *httpDoor) needs(op kmsg.ACLOperation, next http.Handler) http.HandlerFu
 	return func(w http.ResponseWriter, r *http.Request) {
 		who, err := d.logIn(r)
 		switch authorizer := d.node.authorizer; {
-		case errors.Is(err, audit.ErrUnrecorded):
+		case errors.Is(err, audit.ErrUnrecorded), errors.Is(err, errNotReady):
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		case err != nil:
 			if d.like.Protocol.SASL() {
@@ -158,6 +158,9 @@ func (d *httpDoor) check(r *http.Request) (_ auth.Principal, mechanism string, e
 	switch {
 	case !certified && d.like.Protocol.TLS() && d.like.TLS.ClientAuth == config.ClientAuthRequired:
 		return "", "", errNoCertificate
+	case offered != nil && basic && len(d.node.broker().Users.Seeds) > 0 && !d.node.caughtUp.Load():
+		// The initial passwords would answer, and may have been changed long ago.
+		return "", "", errNotReady
 	case offered != nil && basic:
 		principal, err = offered.set.CheckPassword(user, password)
 		return principal, "Basic", err

@@ -16,7 +16,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"os"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -53,7 +52,7 @@ type Config struct {
 	// Listen and Dial default to TCP.
 	Listen func(address string) (net.Listener, error)
 	Dial   func(ctx context.Context, address string) (net.Conn, error)
-	// ReadFile reads keys, certificates and other secrets. It defaults to os.ReadFile.
+	// ReadFile reads keys, certificates and other secrets. It defaults to disk.ReadSecret.
 	ReadFile func(name string) ([]byte, error)
 	// AppendFile writes klamm.audit.file, and defaults to disk.AppendFile.
 	AppendFile func(name string, p []byte) error
@@ -70,6 +69,8 @@ type Node struct {
 	keys *keys
 	// ready is set while the node serves. The parts below are complete by then.
 	ready atomic.Bool
+	// caughtUp is set once the metadata has been current.
+	caughtUp atomic.Bool
 	// serving is closed once it has been.
 	serving chan struct{}
 
@@ -115,7 +116,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 		cfg.Listen = func(address string) (net.Listener, error) { return new(net.ListenConfig).Listen(ctx, "tcp", address) }
 	}
 	if cfg.ReadFile == nil {
-		cfg.ReadFile = os.ReadFile
+		cfg.ReadFile = disk.ReadSecret
 	}
 	if cfg.AppendFile == nil {
 		cfg.AppendFile = disk.AppendFile

@@ -69,6 +69,7 @@ func (n *Node) catchUp(ctx context.Context) error {
 		return fmt.Errorf("waiting for the metadata quorum: %w", err)
 	}
 	n.authorizer.Loaded()
+	n.caughtUp.Store(true)
 	return n.claimDir()
 }
 

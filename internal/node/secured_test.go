@@ -161,7 +161,7 @@ func TestACertificateIsReplacedByDynamicSettings(t *testing.T) {
 		tn.Code(t, "another authority", replace(certtest.NewCA().Issue("node", "localhost")), kerr.InvalidRequest)
 		tn.Code(t, "a renewal", replace(tn.CA().Issue("node", "localhost", "10.9.9.9")), nil)
 		conn := tls.Client(n.Socket(tn.ClientIP, 0), tn.ClientTLS())
-		defer conn.Close()
+		defer func() { _ = conn.Close() }()
 		if err := conn.HandshakeContext(t.Context()); err != nil || !conn.ConnectionState().PeerCertificates[0].IPAddresses[0].Equal(net.IPv4(10, 9, 9, 9)) {
 			t.Errorf("the new certificate is not in use (%v)", err)
 		}

@@ -61,9 +61,10 @@ func TestTheWindowBoundsTheBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := only(metadata.QuotaEntity{User: alice}).Client("User:alice", "")
 		burst := func() (n int) {
-			for n = 1; c.Charge(produce, 1) == 0; n++ {
+			for c.Charge(produce, 1) == 0 {
+				n++
 			}
-			return n
+			return n + 1
 		}
 		first := burst()
 		for range 30 {

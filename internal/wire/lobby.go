@@ -177,7 +177,7 @@ func (s *Server) judge(who *auth.Identity, failure error) error {
 		return nil
 	}
 	s.metrics.logins.WithLabelValues(who.Listener, who.Mechanism, "failure").Inc()
-	if f, ok := errors.AsType[*auth.Failure](failure); ok && f.User != "" {
+	if f, ok := errors.AsType[*auth.LoginError](failure); ok && f.User != "" {
 		return fmt.Errorf("%w for %.200q (%s): %w", errRefused, f.User, who.Mechanism, failure)
 	}
 	return fmt.Errorf("%w (%s): %w", errRefused, who.Mechanism, failure)

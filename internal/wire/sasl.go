@@ -152,7 +152,7 @@ func (x *exchange) handshake(ctx context.Context) (_ auth.Conversation, maxLifet
 	mechanism, offered := x.offer.Find(name)
 	if !offered {
 		resp.ErrorCode, x.who.Mechanism = kerr.UnsupportedSaslMechanism.Code, ""
-		return nil, 0, x.refuse(ctx, resp, &auth.Failure{Cause: fmt.Errorf("the mechanism %.40q is not in sasl.enabled.mechanisms", name)})
+		return nil, 0, x.refuse(ctx, resp, &auth.LoginError{Cause: fmt.Errorf("the mechanism %.40q is not in sasl.enabled.mechanisms", name)})
 	}
 	x.who.Mechanism, x.bare = name, version == 0
 	return mechanism.Start(), maxLifetime, x.answer(resp)
@@ -172,7 +172,7 @@ func (x *exchange) token(ctx context.Context) (token []byte, _ *kmsg.SASLAuthent
 	switch {
 	case key == kmsg.SASLHandshake:
 		illegal := &kmsg.SASLHandshakeResponse{Version: version, ErrorCode: kerr.IllegalSaslState.Code}
-		return nil, nil, x.refuse(ctx, illegal, &auth.Failure{Cause: errors.New("a second SaslHandshake came before the login was over")})
+		return nil, nil, x.refuse(ctx, illegal, &auth.LoginError{Cause: errors.New("a second SaslHandshake came before the login was over")})
 	case resp.IsFlexible():
 		skipTags(&body)
 		token = body.CompactBytes()
@@ -193,15 +193,15 @@ func (x *exchange) step(ctx context.Context, conversation auth.Conversation, max
 	var reply []byte
 	var login *auth.Login
 	if x.again && x.who.Mechanism != x.identity.Mechanism {
-		err = &auth.Failure{Cause: fmt.Errorf("the session began with %s, and cannot change its mechanism", x.identity.Mechanism)}
+		err = &auth.LoginError{Cause: fmt.Errorf("the session began with %s, and cannot change its mechanism", x.identity.Mechanism)}
 	} else {
 		reply, login, err = conversation.Step(ctx, token)
 	}
 	if err == nil && login != nil && x.again && login.Principal != x.identity.Principal {
-		err = &auth.Failure{Cause: fmt.Errorf("the session is that of %s, and cannot pass to %s", x.identity.Principal, login.Principal)}
+		err = &auth.LoginError{Cause: fmt.Errorf("the session is that of %s, and cannot pass to %s", x.identity.Principal, login.Principal)}
 	}
 	failed := failedLogin(resp.Version)
-	failure, _ := errors.AsType[*auth.Failure](err)
+	failure, _ := errors.AsType[*auth.LoginError](err)
 	switch resp.SASLAuthBytes = reply; {
 	case ctx.Err() != nil:
 		return false, ctx.Err()

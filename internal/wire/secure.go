@@ -107,7 +107,7 @@ func (s *secured) logIn(ctx context.Context, client *Client, address string, mec
 		if step.ErrorCode != 0 {
 			return fmt.Errorf("the other node's log says why it refused: %w", kerr.ErrorForCode(step.ErrorCode))
 		}
-		if ms := min(step.SessionLifetimeMillis, int64(maxSessionMillis)); ms > 0 {
+		if ms := min(step.SessionLifetimeMillis, maxSessionMillis); ms > 0 {
 			lifetime := time.Duration(ms) * time.Millisecond
 			s.renewAt = sentAt.Add(lifetime - lifetime/sessionMargin)
 		}
@@ -120,4 +120,4 @@ func (s *secured) logIn(ctx context.Context, client *Client, address string, mec
 }
 
 // maxSessionMillis is the longest time that a Duration holds.
-const maxSessionMillis = (1<<63 - 1) / time.Millisecond
+const maxSessionMillis = (1<<63 - 1) / int64(time.Millisecond)

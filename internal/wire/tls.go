@@ -160,7 +160,7 @@ func (c *conn) startTLS() error {
 	case network != nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed):
 		return fmt.Errorf("the TLS handshake did not finish: %w", err)
 	default:
-		return c.server.judge(&who, &auth.Failure{Cause: err})
+		return c.server.judge(&who, &auth.LoginError{Cause: err})
 	}
 	r.collecting, c.records, c.in.socket = true, r, r.tls
 	state := r.tls.ConnectionState()

@@ -163,7 +163,7 @@ func (l *Log) Login(who *auth.Identity, failure error) (refusal error) {
 	if failure != nil {
 		e.Error = failure.Error()
 	}
-	if f, ok := errors.AsType[*auth.Failure](failure); ok {
+	if f, ok := errors.AsType[*auth.LoginError](failure); ok {
 		e.Claimed = f.User
 	}
 	l.Record(e)

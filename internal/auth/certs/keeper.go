@@ -94,11 +94,11 @@ func (k *Keeper) Principal(state *tls.ConnectionState) (auth.Principal, error) {
 	}
 	subject, err := Subject(state.VerifiedChains[0][0])
 	if err != nil {
-		return "", &auth.Failure{Cause: err}
+		return "", &auth.LoginError{Cause: err}
 	}
 	name, err := k.rules.Apply(subject)
 	if err != nil {
-		return "", &auth.Failure{User: subject, Cause: err}
+		return "", &auth.LoginError{User: subject, Cause: err}
 	}
 	return auth.User(name), nil
 }

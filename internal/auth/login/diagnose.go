@@ -42,22 +42,22 @@ const (
 	WrongCredentials
 )
 
-// Mismatch is a failure that trying again cannot cure.
-type Mismatch struct {
+// MismatchError is a failure that trying again cannot cure.
+type MismatchError struct {
 	Cause Cause
 	text  string
 }
 
-func (m *Mismatch) Error() string { return m.text }
+func (m *MismatchError) Error() string { return m.text }
 
-func mismatchf(cause Cause, format string, args ...any) *Mismatch {
-	return &Mismatch{cause, fmt.Sprintf(format, args...)}
+func mismatchf(cause Cause, format string, args ...any) *MismatchError {
+	return &MismatchError{cause, fmt.Sprintf(format, args...)}
 }
 
 // Diagnose explains the failure of a first exchange with address, or returns nil
 // if the settings are not known to be at fault. Listeners mostly hang up without
 // a word, so it connects again to ask.
-func (l *Login) Diagnose(ctx context.Context, address string, failure error) *Mismatch {
+func (l *Login) Diagnose(ctx context.Context, address string, failure error) *MismatchError {
 	if _, own := errors.AsType[CredentialsError](failure); own {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (l *Login) Diagnose(ctx context.Context, address string, failure error) *Mi
 	return nil
 }
 
-func (l *Login) judgeTLS(err error) *Mismatch {
+func (l *Login) judgeTLS(err error) *MismatchError {
 	unverified, _ := errors.AsType[*tls.CertificateVerificationError](err)
 	if misnamed, ok := errors.AsType[x509.HostnameError](err); ok && unverified != nil {
 		leaf := unverified.UnverifiedCertificates[0]
@@ -122,7 +122,7 @@ func alertOf(err error) string {
 	return ""
 }
 
-func (l *Login) judgeSASL(offered []string) *Mismatch {
+func (l *Login) judgeSASL(offered []string) *MismatchError {
 	switch list := strings.Join(offered, ", "); {
 	case l.mechanism == nil && len(offered) > 0:
 		return mismatchf(NeedsSASL, "it requires a SASL login, and offers %s", list)

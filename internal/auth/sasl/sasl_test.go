@@ -81,7 +81,7 @@ func (c *cluster) login(mechanism, user, password, isToken string) (*auth.Login,
 	for server := c.byName[mechanism].Start(); ; {
 		reply, login, err := server.Step(c.Context(), message)
 		if err != nil {
-			if _, ok := errors.AsType[*auth.Failure](err); !ok {
+			if _, ok := errors.AsType[*auth.LoginError](err); !ok {
 				c.Fatalf("%v is no Failure", err)
 			}
 			return nil, err

@@ -3,7 +3,7 @@
 //
 // # Contract
 //
-// Every refusal is an *auth.Failure. A user who does not exist is taken through
+// Every refusal is an *auth.LoginError. A user who does not exist is taken through
 // the same steps as one with a wrong password. SCRAM looks at the latest
 // metadata, so a change of a user or a token holds from the next login on.
 package sasl
@@ -37,7 +37,7 @@ var (
 )
 
 func refuse(user string, cause error) error {
-	return &auth.Failure{User: user[:min(len(user), maxShownBytes)], Cause: cause}
+	return &auth.LoginError{User: user[:min(len(user), maxShownBytes)], Cause: cause}
 }
 
 // Set is the mechanisms of one listener. It is safe for concurrent use.

@@ -122,7 +122,7 @@ func (s *story) failing(kind simdisk.OpKind, among int, call func() error) error
 
 // restart keeps the part of the file that is sound, as recovery does.
 func (s *story) restart(durable int) {
-	s.observer.FS = s.sim.Mount()
+	s.FS = s.sim.Mount()
 	s.fsys = over(s.observer)
 	got, err := disk.ReadFile(s.fsys, s.name)
 	must(s.t, err)

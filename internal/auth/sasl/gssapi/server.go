@@ -93,7 +93,7 @@ func (c *conversation) Step(_ context.Context, token []byte) ([]byte, *auth.Logi
 	reply, login, err := c.step(token)
 	if err != nil {
 		c.stage = over
-		return nil, nil, &auth.Failure{User: c.client.String(), Cause: err}
+		return nil, nil, &auth.LoginError{User: c.client.String(), Cause: err}
 	}
 	return reply, login, nil
 }

@@ -47,7 +47,7 @@ func TestClientKeepsAndRenewsItsToken(t *testing.T) {
 
 		w.issuer.SetDown(true)
 		time.Sleep(55 * time.Minute)
-		if greet(t, c, "") != second || greet(t, c, "") != second || w.issuer.Requests(oauthtest.TokenPath) != 3 {
+		if one, two := greet(t, c, ""), greet(t, c, ""); one != second || two != second || w.issuer.Requests(oauthtest.TokenPath) != 3 {
 			t.Error("the old token should serve, without a request for each login")
 		}
 		time.Sleep(6 * time.Minute)

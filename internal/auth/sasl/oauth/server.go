@@ -82,19 +82,19 @@ func (c *conversation) Step(ctx context.Context, message []byte) ([]byte, *auth.
 	}
 	token, actAs, err := parseGreeting(message)
 	if err != nil {
-		c.failure = &auth.Failure{Cause: fmt.Errorf("malformed OAUTHBEARER message: %w", err)}
+		c.failure = &auth.LoginError{Cause: fmt.Errorf("malformed OAUTHBEARER message: %w", err)}
 		return nil, nil, c.failure
 	}
 	login, err := c.server.Check(ctx, token)
 	if err != nil {
-		if f, ok := errors.AsType[*auth.Failure](err); ok {
+		if f, ok := errors.AsType[*auth.LoginError](err); ok {
 			f.Challenge = []byte(refusal)
 		}
 		c.failure = err
 		return nil, nil, err
 	}
 	if user := login.Principal.Name(); actAs != "" && actAs != user {
-		c.failure = &auth.Failure{User: user, Cause: fmt.Errorf("the token's subject may not act as %.100q", actAs)}
+		c.failure = &auth.LoginError{User: user, Cause: fmt.Errorf("the token's subject may not act as %.100q", actAs)}
 		return nil, nil, c.failure
 	}
 	return []byte{}, login, nil

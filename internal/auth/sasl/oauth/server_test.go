@@ -165,11 +165,11 @@ func TestExchange(t *testing.T) {
 
 		c := s.Start()
 		reply, login, err := c.Step(t.Context(), []byte(spell.Replace("n,,|auth=Bearer x||")))
-		if f, ok := errors.AsType[*auth.Failure](err); !ok || string(f.Challenge) != refusal || login != nil {
+		if f, ok := errors.AsType[*auth.LoginError](err); !ok || string(f.Challenge) != refusal || login != nil {
 			t.Fatalf("a bad token gives %q, %v, %v", reply, login, err)
 		}
 		// Not even a good token may follow.
-		if _, _, err = c.Step(t.Context(), []byte(spell.Replace("n,,|auth=Bearer TOKEN||"))); !errors.As(err, new(*auth.Failure)) {
+		if _, _, err = c.Step(t.Context(), []byte(spell.Replace("n,,|auth=Bearer TOKEN||"))); !errors.As(err, new(*auth.LoginError)) {
 			t.Errorf("got %v, want a failure", err)
 		}
 	})

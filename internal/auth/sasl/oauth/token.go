@@ -23,20 +23,20 @@ var algorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-// Check returns what a token proves, or an *auth.Failure.
+// Check returns what a token proves, or an *auth.LoginError.
 func (s *Server) Check(ctx context.Context, token string) (*auth.Login, error) {
 	payload, err := s.verify(ctx, token)
 	if err != nil {
-		return nil, &auth.Failure{Cause: err}
+		return nil, &auth.LoginError{Cause: err}
 	}
 	var claims map[string]json.RawMessage
 	if json.Unmarshal(payload, &claims) != nil {
-		return nil, &auth.Failure{Cause: errors.New("the token's claims are not a JSON object")}
+		return nil, &auth.LoginError{Cause: errors.New("the token's claims are not a JSON object")}
 	}
 	var user string
 	_ = json.Unmarshal(claims[s.cfg.SubjectClaim], &user) // Anything but a string leaves it empty.
 	if user = strings.TrimSpace(user); user == "" || len(user) > maxSubjectBytes || strings.ContainsFunc(user, unicode.IsControl) {
-		return nil, &auth.Failure{Cause: fmt.Errorf("the token's claim %q must be a name of 1 to %d bytes", s.cfg.SubjectClaim, maxSubjectBytes)}
+		return nil, &auth.LoginError{Cause: fmt.Errorf("the token's claim %q must be a name of 1 to %d bytes", s.cfg.SubjectClaim, maxSubjectBytes)}
 	}
 	expires, err := s.checkTimes(claims, time.Now())
 	if err == nil {
@@ -46,7 +46,7 @@ func (s *Server) Check(ctx context.Context, token string) (*auth.Login, error) {
 		err = s.checkScope(claims[s.cfg.ScopeClaim])
 	}
 	if err != nil {
-		return nil, &auth.Failure{User: user, Cause: err}
+		return nil, &auth.LoginError{User: user, Cause: err}
 	}
 	return &auth.Login{Principal: auth.User(user), Expires: expires}, nil
 }

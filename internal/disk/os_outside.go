@@ -31,3 +31,6 @@ func AppendFile(name string, p []byte) (err error) {
 	}
 	return nil
 }
+
+// ReadSecret reads a real file outside the data directory, which unlike FS it need not be able to write.
+func ReadSecret(name string) ([]byte, error) { return os.ReadFile(name) }
