@@ -1,9 +1,10 @@
 package api
 
 import (
+	"math"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"math"
 
 	"github.com/klamm-io/klamm/internal/metadata"
 )

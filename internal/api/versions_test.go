@@ -94,12 +94,12 @@ func TestControllerListenersServeOnlyTheirSubset(t *testing.T) {
 			served = append(served, kmsg.Key(api.ApiKey))
 		}
 		tn.Equal(t, "APIs", served, []kmsg.Key{
-			kmsg.ApiVersions, kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.DescribeACLs, kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.DescribeConfigs,
-			kmsg.AlterConfigs, kmsg.CreatePartitions,
+			kmsg.SASLHandshake, kmsg.ApiVersions, kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.DescribeACLs, kmsg.CreateACLs, kmsg.DeleteACLs, kmsg.DescribeConfigs,
+			kmsg.AlterConfigs, kmsg.SASLAuthenticate, kmsg.CreatePartitions,
 			kmsg.CreateDelegationToken, kmsg.RenewDelegationToken, kmsg.ExpireDelegationToken, kmsg.DescribeDelegationToken,
 			kmsg.ElectLeaders, kmsg.IncrementalAlterConfigs,
 			kmsg.AlterPartitionAssignments, kmsg.ListPartitionReassignments,
-			kmsg.DescribeUserSCRAMCredentials, kmsg.AlterUserSCRAMCredentials, kmsg.DescribeQuorum, kmsg.AlterPartition,
+			kmsg.AlterClientQuotas, kmsg.DescribeUserSCRAMCredentials, kmsg.AlterUserSCRAMCredentials, kmsg.DescribeQuorum, kmsg.AlterPartition,
 			kmsg.UpdateFeatures, kmsg.Envelope, kmsg.DescribeCluster, kmsg.BrokerRegistration, kmsg.BrokerHeartbeat,
 			kmsg.UnregisterBroker, kmsg.AllocateProducerIDs, kmsg.AddRaftVoter, kmsg.RemoveRaftVoter, kmsg.UnregisterController,
 		})
