@@ -1,0 +1,2 @@
+// Package streams is Kafka Streams for Go.
+package streams
