@@ -24,17 +24,21 @@ func newStoredTable[K, V any](
 	out, store := newPort[change[K, V]](t, kind, name, parents...), t.shape().AddStore(graph.Store{Name: name})
 	out.node.Keyed, out.node.Stores = true, []*graph.Store{store}
 	keys, values = keys.need(t, out.node), values.need(t, out.node)
+	// A lookup builds nothing downstream, since it may be asked for while that is being built.
+	cacheID := new(graph.Node)
+	open := func(t *task.Task) *rows[K, V] {
+		cache := task.Once(t, cacheID, func() *rowCache { return &rowCache{isHeld: map[string]int{}} })
+		return &rows[K, V]{task: t, store: t.Store(store), keys: keys.coder(), values: values.coder(), rowCache: cache}
+	}
 	rowsOf = func(t *task.Task) *rows[K, V] {
 		return task.Once(t, out.node, func() *rows[K, V] {
-			r := &rows[K, V]{task: t, store: t.Store(store), keys: keys.coder(), values: values.coder(), emit: out.emitter(t), isHeld: map[string]int{}}
+			r := open(t)
+			r.emit = out.emitter(t)
 			t.OnFlush(out.node, r.flush)
 			return r
 		})
 	}
-	// A lookup builds nothing downstream, since it may be asked for while that is being built.
-	lookup := func(t *task.Task) func(K) (row[V], error) {
-		return (&rows[K, V]{task: t, store: t.Store(store), keys: keys.coder(), values: values.coder()}).get
-	}
+	lookup := func(t *task.Task) func(K) (row[V], error) { return open(t).get }
 	return Table[K, V]{out: out, keys: keys, values: values, lookup: lookup, store: store}, rowsOf
 }
 
@@ -45,28 +49,53 @@ type rows[K, V any] struct {
 	keys   *coder[K]
 	values *coder[V]
 	emit   func(change[K, V]) error
-	// held has the updates that are yet to be passed on, and isHeld the place of each key there.
+	// writeBack keeps held rows from the store until the flush. It is for tables that nothing scans.
+	writeBack bool
+	*rowCache
+}
+
+// rowCache has the updates that are yet to be passed on, and the place of each key among them.
+type rowCache struct {
 	held   []heldRow
 	isHeld map[string]int
 }
 
 type heldRow struct {
-	key     string
-	before  []byte
-	ms      int64
-	headers []Header
+	key           string
+	before, after []byte
+	ms            int64
+	headers       []Header
+}
+
+// slot is a row that has been looked up, so that writing it takes no second lookup. It is good until the row is next written.
+type slot struct {
+	key, stored []byte
+	// held is the row's place in the cache, or -1.
+	held int
+}
+
+func (r *rows[K, V]) find(key K) (slot, error) {
+	k, err := r.keys.encode(some(key))
+	if err != nil {
+		return slot{}, err
+	}
+	return r.findEncoded(k)
+}
+
+func (r *rows[K, V]) findEncoded(k []byte) (slot, error) {
+	if i, held := r.isHeld[string(k)]; held {
+		return slot{k, r.held[i].after, i}, nil
+	}
+	stored, err := r.store.Get(k)
+	return slot{k, stored, -1}, err
 }
 
 func (r *rows[K, V]) get(key K) (row[V], error) {
-	k, err := r.keys.encode(some(key))
+	s, err := r.find(key)
 	if err != nil {
 		return row[V]{}, err
 	}
-	stored, err := r.store.Get(k)
-	if err != nil {
-		return row[V]{}, err
-	}
-	return r.decode(stored)
+	return r.decode(s.stored)
 }
 
 // decode fails the task, since skipping records would not mend a store that cannot be read.
@@ -100,34 +129,47 @@ func encodeRow[V any](values *coder[V], value maybe[V], ms int64) ([]byte, error
 
 // put stores a row, and passes the update on now or at the next flush.
 func (r *rows[K, V]) put(key K, value maybe[V], ms int64, headers []Header) error {
-	k, err := r.keys.encode(some(key))
+	s, err := r.find(key)
 	if err != nil {
 		return err
 	}
+	return r.set(s, key, value, ms, headers)
+}
+
+// set is put for a row that has been found.
+func (r *rows[K, V]) set(s slot, key K, value maybe[V], ms int64, headers []Header) error {
 	after, err := encodeRow(r.values, value, ms)
 	if err != nil {
 		return err
 	}
-	if i, held := r.isHeld[string(k)]; held {
-		r.store.Put(k, after)
-		r.held[i].ms, r.held[i].headers = ms, headers
+	if r.task.Caching() {
+		r.hold(s, after, ms, headers)
 		return nil
 	}
-	before, err := r.store.Get(k)
-	if err != nil {
-		return err
-	}
-	if r.store.Put(k, after); r.task.Caching() {
-		h := heldRow{string(k), before, ms, headers}
-		r.isHeld[h.key], r.held = len(r.held), append(r.held, h)
-		r.task.Hold(len(k) + len(before) + heldRowBytes)
-		return nil
-	}
-	old, err := r.decode(before)
+	r.store.Put(s.key, after)
+	// Decoded anew, since a user's function may have changed the old value in place.
+	old, err := r.decode(s.stored)
 	if err != nil {
 		return err
 	}
 	return r.emit(change[K, V]{key, old.maybe, value, ms, headers})
+}
+
+func (r *rows[K, V]) hold(s slot, after []byte, ms int64, headers []Header) {
+	if s.held < 0 {
+		s.held, r.held = len(r.held), append(r.held, heldRow{key: string(s.key), before: s.stored})
+		r.isHeld[r.held[s.held].key] = s.held
+		r.task.Hold(len(s.key) + len(s.stored) + heldRowBytes)
+	}
+	h := &r.held[s.held]
+	had := cap(h.after)
+	if h.after, h.ms, h.headers = append(h.after[:0], after...), ms, headers; after == nil {
+		h.after = nil
+	}
+	r.task.Hold(cap(h.after) - had)
+	if !r.writeBack {
+		r.store.Put(s.key, after)
+	}
 }
 
 func (r *rows[K, V]) flush() error {
@@ -144,17 +186,19 @@ func (r *rows[K, V]) flush() error {
 
 func (r *rows[K, V]) release(h heldRow) error {
 	k := []byte(h.key)
-	stored, err := r.store.Get(k)
-	if err != nil || stored == nil && h.before == nil {
-		return err
+	if h.after == nil && h.before == nil {
+		return nil
+	}
+	if r.writeBack {
+		r.store.Put(k, h.after)
 	}
 	before, beforeErr := r.decode(h.before)
-	after, afterErr := r.decode(stored)
+	after, afterErr := r.decode(h.after)
 	key, keyErr := r.keys.decode(k)
 	if err := errors.Join(beforeErr, afterErr, keyErr); err != nil {
 		return err
 	}
-	return r.task.Apart(k, stored[min(len(stored), rowTimeBytes):], func() error {
+	return r.task.Apart(k, h.after[min(len(h.after), rowTimeBytes):], func() error {
 		return r.emit(change[K, V]{key.v, before.maybe, after.maybe, h.ms, h.headers})
 	})
 }
