@@ -74,12 +74,17 @@ An offset that a partition does not hold becomes its start or its end.`,
 			})
 		},
 	}
-	cmd.Flags().StringVar(&r.to, "to", "", "`position` to go on from: start, end, OFFSET, -N, a time or an age")
-	cmd.Flags().Int64Var(&r.shift, "shift", 0, "move each committed offset forward by `N`, or back by -N")
+	r.register(cmd, "")
 	cmd.Flags().Int32SliceVarP(&r.partitions, "partition", "p", nil, "only these partitions of the named topics, as `0,1,...`")
 	cmd.Flags().Lookup("partition").DefValue = "" // Or help shows "(default [])".
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "print the new offsets and change nothing")
 	return cmd
+}
+
+// register declares the flags that say where to.
+func (r *groupReset) register(cmd *cobra.Command, defaultTo string) {
+	cmd.Flags().StringVar(&r.to, "to", defaultTo, "`position` to go on from: start, end, OFFSET, -N, a time or an age")
+	cmd.Flags().Int64Var(&r.shift, "shift", 0, "move each committed offset forward by `N`, or back by -N")
 }
 
 func (r *groupReset) parse(cmd *cobra.Command, args []string) error {
@@ -89,7 +94,7 @@ func (r *groupReset) parse(cmd *cobra.Command, args []string) error {
 		return usagef("--partition needs a topic, as in 'klamm group reset %s orders -p 0'", r.group)
 	case cmd.Flags().Changed("shift"):
 		return exclusive(cmd, "to", "shift")
-	case !cmd.Flags().Changed("to"):
+	case !cmd.Flags().Changed("to") && r.to == "":
 		return usagef("say where to: give --to or --shift")
 	}
 	target, err := parseOrigin("to", r.to, time.Now())
