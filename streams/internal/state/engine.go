@@ -41,6 +41,8 @@ type Checkpoint struct {
 	TopicID [16]byte
 	// Offset is the next to apply.
 	Offset int64
+	// WholeMs is a wall time up to which the table has missed no deletion. Compaction removes those in time.
+	WholeMs int64
 }
 
 // DB is all tables of one instance. It is safe for concurrent use.
