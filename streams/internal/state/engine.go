@@ -86,7 +86,7 @@ func Prefix(p []byte) Range {
 type Table interface {
 	Reader
 	// Apply makes all changes and moves the checkpoint, or after a crash has done
-	// neither. It may keep the values, but not the keys.
+	// neither. It keeps none of the bytes, and changes must not read the table.
 	Apply(changes iter.Seq2[[]byte, []byte], at Checkpoint) error
 	Checkpoint() Checkpoint
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"crypto/rand"
 	"iter"
 	"sync"
@@ -49,8 +50,13 @@ func (m *memory) Drop(id ID) error {
 type memoryTable struct {
 	mu      sync.Mutex
 	entries btree.Map[string, []byte]
-	at      Checkpoint
+	// snapshot serves all scans until the next write.
+	snapshot *btree.Map[string, []byte]
+	at       Checkpoint
 }
+
+// keyBuffers saves an allocation for each key that a scan yields.
+var keyBuffers = sync.Pool{New: func() any { return &[]byte{} }}
 
 func (t *memoryTable) Get(key []byte) ([]byte, error) {
 	t.mu.Lock()
@@ -61,23 +67,31 @@ func (t *memoryTable) Get(key []byte) ([]byte, error) {
 
 func (t *memoryTable) Scan(r Range, yield func(key, value []byte) bool) error {
 	t.mu.Lock()
-	snapshot := t.entries.Copy()
+	if t.snapshot == nil {
+		t.snapshot = t.entries.Copy()
+	}
+	snapshot := t.snapshot
 	t.mu.Unlock()
-	scanTree(snapshot, r, func(key string, value []byte) bool { return yield([]byte(key), value) })
-	return nil
-}
 
-func scanTree[V any](tree *btree.Map[string, V], r Range, yield func(string, V) bool) {
 	from, to := string(r.From), string(r.To)
-	backward := func(key string, v V) bool { return r.To != nil && key == to || key >= from && yield(key, v) }
+	buf, _ := keyBuffers.Get().(*[]byte)
+	defer keyBuffers.Put(buf)
+	emit := func(key string, value []byte) bool {
+		*buf = append((*buf)[:0], key...)
+		return yield(*buf, value)
+	}
+	backward := func(key string, value []byte) bool {
+		return r.To != nil && key == to || key >= from && emit(key, value)
+	}
 	switch {
 	case !r.Reverse:
-		tree.Ascend(from, func(key string, v V) bool { return (r.To == nil || key < to) && yield(key, v) })
+		snapshot.Ascend(from, func(key string, value []byte) bool { return (r.To == nil || key < to) && emit(key, value) })
 	case r.To == nil:
-		tree.Reverse(backward)
+		snapshot.Reverse(backward)
 	default:
-		tree.Descend(to, backward)
+		snapshot.Descend(to, backward)
 	}
+	return nil
 }
 
 func (t *memoryTable) Apply(changes iter.Seq2[[]byte, []byte], at Checkpoint) error {
@@ -87,10 +101,11 @@ func (t *memoryTable) Apply(changes iter.Seq2[[]byte, []byte], at Checkpoint) er
 		if value == nil {
 			t.entries.Delete(string(key))
 		} else {
-			t.entries.Set(string(key), value)
+			// A copy, or one small value would keep alive the whole block or fetch that it came in.
+			t.entries.Set(string(key), bytes.Clone(value))
 		}
 	}
-	t.at = at
+	t.at, t.snapshot = at, nil
 	return nil
 }
 
