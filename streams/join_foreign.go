@@ -18,6 +18,9 @@ import (
 // The tables need not be co-partitioned: updates travel through two internal topics, so results lag,
 // and those that are out of date on arrival are skipped. To tell which, the left table's value serde
 // must give equal values equal bytes. key must give the same for a row each time.
+//
+// A windowed table needs a Retain that covers that lag. Results expire with the left
+// table's windows, but their subscriptions stay in the store.
 func JoinForeignKey[K, L, FK, R, O any](l Table[K, L], r Table[FK, R], name string, key func(K, L) FK, f func(K, L, R) O) Table[K, O] {
 	return joinForeignKey(l, r, name, key, innerJoin(f))
 }
@@ -42,10 +45,12 @@ func joinForeignKey[K, L, FK, R, O any](l Table[K, L], r Table[FK, R], name stri
 	write(out, out.sink(subscriptions), r.keys, known(subscriptionSerde()), nil)
 	lefts, lift := l.values.need(t, node), lifter[FK]()
 	table, rowsOf := newStoredTable[K, O](t, "table", name, l.keys, nil, node)
+	table.joinedWindows = l.expirers()
+	putOf := resultWriter(table, rowsOf)
 	subscriberOf := func(t *task.Task) *subscriber[K, L, FK, R, O] {
 		return task.Once(t, node, func() *subscriber[K, L, FK, R, O] {
 			return &subscriber[K, L, FK, R, O]{
-				joiner: j, task: t, node: node, lookup: l.lookup(t), results: rowsOf(t), send: out.out.emitter(t),
+				joiner: j, task: t, node: node, lookup: l.lookup(t), put: putOf(t), send: out.out.emitter(t),
 				foreignKey: func(k K, v L) maybe[FK] { return lift(key(k, v)) },
 				keys:       l.keys.coder(), lefts: lefts.coder(), rights: rights.coder(), oldKeys: r.keys.coder(), newKeys: r.keys.coder(),
 			}
@@ -65,7 +70,7 @@ type subscriber[K, L, FK, R, O any] struct {
 	node             *graph.Node
 	foreignKey       func(K, L) maybe[FK]
 	lookup           func(K) (row[L], error)
-	results          *rows[K, O]
+	put              putRow[K, O]
 	send             func(event[FK, subscription]) error
 	keys             *coder[K]
 	lefts            *coder[L]
@@ -103,7 +108,7 @@ func (s *subscriber[K, L, FK, R, O]) update(c change[K, L]) error {
 	if c.after.ok && !s.alone[leftSide] {
 		s.task.Drop(s.node, task.NullKey)
 	}
-	return putJoined(s.results, c.key, s.join(c.key, c.after, maybe[R]{}), c.ms, c.headers)
+	return s.put(c.key, s.join(c.key, c.after, maybe[R]{}), c.ms, c.headers)
 }
 
 // resolve skips a response to an earlier value of the row, which may overtake one to the current value.
@@ -123,7 +128,7 @@ func (s *subscriber[K, L, FK, R, O]) resolve(e event[K, response]) error {
 	if err != nil {
 		return fmt.Errorf("the right row of a foreign-key join is %w", err)
 	}
-	return putJoined(s.results, e.key.v, s.join(e.key.v, left.maybe, right), e.ms, e.headers)
+	return s.put(e.key.v, s.join(e.key.v, left.maybe, right), e.ms, e.headers)
 }
 
 // serveSubscriptions adds the right table's end of a foreign-key join, and returns the codec of the values in its responses.
