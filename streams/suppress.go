@@ -19,6 +19,7 @@ import (
 // Only records move stream time, so a partition's last windows wait until a later record reaches
 // the aggregation. With the write cache on, results come at the next commit after that.
 // t must be a windowed aggregation, or come from one through Filter and MapTable.
+// A join finds the results for as long as the aggregation keeps their windows: see Windows.Retain.
 func UntilClosed[K, V any](t Table[Windowed[K], V], name string) Table[Windowed[K], V] {
 	topology, source := t.out.topology, t.windows
 	if source == nil {

@@ -47,8 +47,8 @@ type windowFolder[K, A any] struct {
 	merge    merger[A]
 	ends     *endIndex
 	announce func(closed int64) error
-	// now is the stream time, and settled what it was when no update was last held. Rows expire by
-	// settled, so that a join downstream still finds the partners of the updates in the cache.
+	// now is the stream time, and settled what it was before this record or, with the cache, at the last flush.
+	// Rows expire by settled, so that a join downstream still finds the partners of what is yet to be passed on.
 	now, settled int64
 	// group is the current record's key without a span, and made counts the rows that it has added.
 	group, rowKey []byte
@@ -94,13 +94,14 @@ func (f *windowFolder[K, A]) fold(c *contribution[K, A]) error {
 	default:
 		err = f.hop(c)
 	}
-	if !f.task.Caching() {
-		err = errors.Join(err, f.settle())
-	}
-	return errors.Join(err, f.ends.take(f.expired(f.settled), 2*f.made+spareExpiries, func(rowKey, _ []byte) error {
+	err = errors.Join(err, f.ends.take(f.expired(f.settled), 2*f.made+spareExpiries, func(rowKey, _ []byte) error {
 		f.store.Put(rowKey, nil)
 		return nil
 	}))
+	if f.task.Caching() {
+		return err
+	}
+	return errors.Join(err, f.settle())
 }
 
 // settle stores the stream time and tells of the windows that it has closed. No update may be held.
