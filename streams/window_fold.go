@@ -94,14 +94,18 @@ func (f *windowFolder[K, A]) fold(c *contribution[K, A]) error {
 	default:
 		err = f.hop(c)
 	}
-	err = errors.Join(err, f.ends.take(f.expired(f.settled), 2*f.made+spareExpiries, func(rowKey, _ []byte) error {
-		f.store.Put(rowKey, nil)
-		return nil
-	}))
+	if last := f.expired(f.settled); f.ends.mayHave(last) {
+		err = errors.Join(err, f.ends.take(last, 2*f.made+spareExpiries, f.expire))
+	}
 	if f.task.Caching() {
 		return err
 	}
 	return errors.Join(err, f.settle())
+}
+
+func (f *windowFolder[K, A]) expire(rowKey, _ []byte) error {
+	f.store.Put(rowKey, nil)
+	return nil
 }
 
 // settle stores the stream time and tells of the windows that it has closed. No update may be held.

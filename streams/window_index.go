@@ -40,9 +40,12 @@ func (x *endIndex) put(rowKey, value []byte) {
 	x.store.Put(key, value)
 }
 
+// mayHave is false if no entry ends by last. It lets a caller spare the allocations of a call of take.
+func (x *endIndex) mayHave(last int64) bool { return last >= x.earliest }
+
 // take removes up to limit entries that end no later than last, earliest first, and passes each to a function.
 func (x *endIndex) take(last int64, limit int, each func(rowKey, value []byte) error) error {
-	if last < x.earliest {
+	if !x.mayHave(last) {
 		return nil
 	}
 	var failure error
