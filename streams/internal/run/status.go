@@ -45,6 +45,13 @@ type tally struct {
 	dropped                                   map[task.Reason]int64
 }
 
+func (t *tally) drop(why task.Reason) {
+	if t.dropped == nil {
+		t.dropped = map[task.Reason]int64{}
+	}
+	t.dropped[why]++
+}
+
 func (c *Counts) take(t *tally) {
 	c.Processed += t.processed
 	c.Skipped += t.skipped

@@ -53,6 +53,11 @@ func (p *Program) SetGlobal(source *graph.Node, check Check) { put(&p.globals, s
 // Global returns what SetGlobal was given. The table holds its topic's keys and values as they are.
 func (p *Program) Global(source *graph.Node) Check { return p.globals[source] }
 
+// CheckGlobal runs a global table's check, and makes an error of its panic.
+func (p *Program) CheckGlobal(source *graph.Node, r *kgo.Record) error {
+	return guard(func() error { return p.Global(source)(r) })
+}
+
 // SetDefault keeps one value of a type for the whole program.
 func SetDefault[T any](p *Program, value T) { put(&p.serdes, reflect.TypeFor[T](), any(value)) }
 
