@@ -104,7 +104,7 @@ func TestJoinKeepsResultWhosePartnerHasExpired(t *testing.T) {
 	top, w := streams.NewTopology(), streams.Tumbling(10*time.Millisecond)
 	joinWindowsTo(joinTablesBy("inner", "joined", joinWindowed(streams.NewStream(top, joinLeft), "l", w), joinWindowed(streams.NewStream(top, joinRight), "r", w)))
 	d := streamstest.New(t, top)
-	for _, r := range []joinRecord{{0, "a", "1", 1}, {1, "a", "2", 2}, {1, "a", "3", 100}, {0, "a", "4", 3}} {
+	for _, r := range []joinRecord{{0, "a", "1", 1}, {1, "a", "2", 2}, {1, "a", "3", 100}, {1, "b", "5", 100}, {0, "a", "4", 3}} {
 		r.send(joinInputsOf(d))
 	}
 	wantJoinRows(t, d, map[string]string{"a/0": "1+2"})
