@@ -35,16 +35,16 @@ func (p *Plan) Lay(count func(topic string) int32) (Layout, error) {
 		}
 	}
 	// A topic follows those that it is joined with, and failing that the part which writes it.
-	for len(open) > 0 {
+	// The widest goes first, so that of two which are joined neither narrows the other.
+	for {
 		l.spread(groups)
-		i := slices.IndexFunc(open, func(t *Topic) bool { return l.Partitions[t] > 0 || l.ofWriters(p, t) > 0 })
-		if i < 0 {
-			return Layout{}, fmt.Errorf("nothing decides the partitions of %s", open[0].Name)
+		if open = slices.DeleteFunc(open, func(t *Topic) bool { return l.Partitions[t] > 0 }); len(open) == 0 {
+			break
 		}
-		if t := open[i]; l.Partitions[t] == 0 {
-			l.Partitions[t] = l.ofWriters(p, t)
+		t := slices.MaxFunc(open, func(a, b *Topic) int { return int(l.ofWriters(p, a) - l.ofWriters(p, b)) })
+		if l.Partitions[t] = l.ofWriters(p, t); l.Partitions[t] == 0 {
+			return Layout{}, fmt.Errorf("nothing decides the partitions of %s", t.Name)
 		}
-		open = slices.Delete(open, i, i+1)
 	}
 	for i, part := range p.Parts {
 		l.Tasks[i] = l.widest(part.Sources)

@@ -117,7 +117,15 @@ func (p *Part) add(n *Node) {
 	if !n.Keyed {
 		return
 	}
-	if topics := n.upstream(map[*Node]bool{}); len(topics) > 1 {
+	// Keyed nodes that share a store must agree on which task has a key.
+	var topics []*Topic
+	seen := map[*Node]bool{}
+	for _, other := range p.Nodes {
+		if other == n || other.Keyed && slices.ContainsFunc(other.Stores, func(s *Store) bool { return !s.Global && slices.Contains(n.Stores, s) }) {
+			topics = append(topics, other.upstream(seen)...)
+		}
+	}
+	if len(topics) > 1 {
 		p.Copartitioned = append(p.Copartitioned, Copartition{For: n, Topics: topics})
 	}
 }
