@@ -15,6 +15,8 @@ type Table[K, V any] struct {
 	lookup func(*task.Task) func(K) (row[V], error)
 	// store is nil if the table is computed from another on demand.
 	store *graph.Store
+	// derived says how a view reads such a table, if one can.
+	derived func() viewed[K, V]
 	// windows is set on a windowed aggregation and what is computed from it. The store of
 	// such a table has more than rows in it: see window_keys.go.
 	windows *windowSource
@@ -94,7 +96,7 @@ func derive[K, V, V2 any](tb Table[K, V], kind string, f func(K, V) maybe[V2]) T
 		}
 		return emit(change[K, V2]{c.key, before, after, c.ms, c.headers})
 	})
-	return Table[K, V2]{out: out, keys: tb.keys, windows: tb.windows, joinedWindows: tb.joinedWindows, lookup: func(t *task.Task) func(K) (row[V2], error) {
+	return Table[K, V2]{out: out, keys: tb.keys, windows: tb.windows, joinedWindows: tb.joinedWindows, derived: viewedThrough(tb, apply), lookup: func(t *task.Task) func(K) (row[V2], error) {
 		lookup := tb.lookup(t)
 		return func(key K) (row[V2], error) {
 			r, err := lookup(key)

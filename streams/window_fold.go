@@ -28,14 +28,8 @@ type windowSource struct {
 
 // streamTime returns that of the aggregation's last closing.
 func (s *windowSource) streamTime(t *task.Task) (int64, error) {
-	stored, err := t.Store(s.store).Get([]byte{windowClockTag})
-	switch {
-	case err != nil || stored == nil:
-		return task.NoTime, t.Fail(err)
-	case len(stored) != windowTimeBytes:
-		return task.NoTime, t.Fail(errNotWindowed)
-	}
-	return windowTime(stored), nil
+	now, err := storedStreamTime(t.Store(s.store))
+	return now, t.Fail(err)
 }
 
 // windowFolder is one task's part of a windowed aggregation.
