@@ -1,4 +1,5 @@
-// Package integration tests the real klamm binary against real programs, on loopback:
+// Package integration tests the real klamm binary against real programs, and the
+// word count example through crashes, on loopback:
 //
 //	go test -tags integration ./integration
 //
