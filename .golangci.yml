@@ -264,7 +264,7 @@ linters:
             - github.com/klamm-io/klamm/internal/version
         leaves:
           list-mode: lax
-          files: ["**/internal/kafkaerr/**", "**/internal/version/**", "!$test"]
+          files: ["**/internal/groupclient/**", "**/internal/kafkaerr/**", "**/internal/version/**", "!$test"]
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/kafkaerr

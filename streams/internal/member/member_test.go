@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 func config(instance string) Config {
 	cfg := Config{
 		Instance: instance, Endpoint: instance + ":80", Capacity: 1, Fingerprint: "one",
-		SessionTimeout: 2 * time.Second, RebalanceTimeout: 20 * time.Second,
+		SessionTimeout: 10 * time.Second, RebalanceTimeout: 20 * time.Second,
 		Sources: func(id assign.TaskID) map[string]int32 { return map[string]int32{"in": id.Partition} },
 		Backlog: func(context.Context) (map[assign.TaskID]int64, error) { return nil, nil },
 	}
@@ -112,15 +113,19 @@ func (s scene) pair(changes ...func(*Config)) (a, b *instance) {
 func TestGroup(t *testing.T) {
 	cluster := klammtest.Start(t, klammtest.WithTopic("in", 4),
 		klammtest.WithConfig("group.min.session.timeout.ms", "100"), klammtest.WithConfig("group.initial.rebalance.delay.ms", "0"))
+	// The scenes mostly wait for heartbeats, so all run at once, however few cores there are.
+	var scenes sync.WaitGroup
+	defer scenes.Wait()
 	for name, play := range map[string]func(scene){
 		"share and leave": shareAndLeave, "restart": restart, "new endpoint": newEndpoint, "vanish": vanish,
 		"stuck": stuck, "mismatch": mismatch, "odd leader": oddLeader, "warm up": warmUp, "refusal": refusal,
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-			defer cancel()
-			play(scene{t, ctx, cluster.Addrs()})
+		scenes.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+				defer cancel()
+				play(scene{t, ctx, cluster.Addrs()})
+			})
 		})
 	}
 }
@@ -168,7 +173,7 @@ func newEndpoint(s scene) {
 }
 
 func vanish(s scene) {
-	a, b := s.pair()
+	a, b := s.pair(func(c *Config) { c.SessionTimeout = 2 * time.Second })
 	a.cfg.Client.Close()
 	s.awaitDue(b)
 	s.join(b)
