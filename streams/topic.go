@@ -117,7 +117,7 @@ func write[K, V any](s Stream[K, V], node *graph.Node, keys codec[K], values cod
 // task. With 0 partitions the topic gets as many as those that it is joined with, or else as its input.
 //
 // Steps that need it repartition by themselves. Call it to share one topic among several of
-// them, to choose the parallelism, or before a Processor that keeps state by key.
+// them, to choose the parallelism, or if the input topic is not partitioned by its keys.
 func (s Stream[K, V]) Repartition(name string, partitions int32) Stream[K, V] {
 	t := s.out.topology
 	if err := graph.CheckName(name); err != nil {
