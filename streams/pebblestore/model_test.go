@@ -92,7 +92,7 @@ func (s *simulation) attach(stores ...*modelled) {
 }
 
 func checkpoint(offset int64) state.Checkpoint {
-	return state.Checkpoint{TopicID: [16]byte{15: byte(offset)}, Offset: offset}
+	return state.Checkpoint{TopicID: [16]byte{15: byte(offset)}, Offset: offset, WholeMs: 1000 * offset}
 }
 
 func (s *simulation) key() []byte {
