@@ -30,6 +30,8 @@ type producer struct {
 	failure atomic.Pointer[sendError]
 }
 
+func (in *Instance) transactionalID(instance string) string { return in.cfg.ID + "-" + instance }
+
 // newProducer fences the instance's last producer, and so aborts what that left open.
 func (in *Instance) newProducer(ctx context.Context) (_ *producer, err error) {
 	p := new(producer)
@@ -39,7 +41,7 @@ func (in *Instance) newProducer(ctx context.Context) (_ *producer, err error) {
 	}
 	fixed := []kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RequiredAcks(kgo.AllISRAcks()), kgo.StopProducerOnDataLossDetected()}
 	if in.cfg.ExactlyOnce {
-		p.txnID = in.cfg.ID + "-" + in.db.Instance()
+		p.txnID = in.transactionalID(in.db.Instance())
 		defaults = append(defaults, kgo.ProducerLinger(transactionLinger))
 		fixed = append(fixed, kgo.TransactionalID(p.txnID), kgo.TransactionTimeout(in.cfg.SessionTimeout))
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/klamm-io/klamm/streams/internal/assign"
@@ -99,9 +100,28 @@ func (s *session) rebalance() error {
 	revoked := s.adopt(next.Share, unbroken)
 	s.generation, s.joined, s.joinDue, s.joinedAt, s.preparedAt = next, true, next.Again && revoked, time.Now(), time.Time{}
 	s.publish()
+	if s.cfg.ExactlyOnce && slices.ContainsFunc(s.units, func(u *unit) bool { return !u.prepared && !u.standby }) {
+		s.background.Go(func() { s.abortDeparted(next.Peers) })
+	}
 	s.update(func() { s.counts.Rebalances++ })
 	s.cfg.Logger.Info("joined the group", "generation", next.ID, "instances", len(next.Peers), "tasks", len(next.Active), "standbys", len(next.Standby))
 	return nil
+}
+
+// abortDeparted ends the transactions that former members left open. They can commit no offsets, and
+// would hold up their tasks' next owners until the cluster next looks for time-outs.
+func (s *session) abortDeparted(peers []member.Peer) {
+	ctx, cancel := context.WithTimeout(s.ctx, s.cfg.SessionTimeout)
+	defer cancel()
+	err := cluster.AbortOpen(ctx, s.client, s.cfg.SessionTimeout, func(id string) bool {
+		// Instance ids are of one length, which tells ours from those of an application whose id starts with ours.
+		instance, ours := strings.CutPrefix(id, s.transactionalID(""))
+		return ours && len(instance) == len(s.db.Instance()) && !strings.Contains(instance, "-") &&
+			!slices.ContainsFunc(peers, func(p member.Peer) bool { return p.Instance == instance })
+	})
+	if err != nil && s.ctx.Err() == nil {
+		s.cfg.Logger.Info("any transactions of former instances are left to time out", "error", err)
+	}
 }
 
 // joinFailed is for an error that the member's own retries did not mend.

@@ -297,3 +297,26 @@ func TestInternalTopicsAreMadeAndPurged(t *testing.T) {
 		t.Fatalf("%d of %d words are purged", purged, 200*5)
 	}
 }
+
+func TestOnlyFormerInstancesAreFenced(t *testing.T) {
+	w := newWorld(t)
+	instance := state.NewMemory().Instance()
+	open := func(id string) *kgo.Client {
+		client := w.connect(kgo.TransactionalID(id), kgo.TransactionTimeout(10*time.Minute))
+		w.must(client.BeginTransaction())
+		w.must(client.ProduceSync(w.ctx, record("copies", 0, "k", id)).FirstErr())
+		return client
+	}
+	open("app-" + instance)
+	neighbour := open("app-2-" + instance)
+	w.counter(streams.Config{})
+	w.until("the former instance's transaction is aborted", func() bool {
+		listed, err := w.admin.ListTransactions(w.ctx, nil, []string{"Ongoing"})
+		_, stillOpen := listed["app-"+instance]
+		return err == nil && !stillOpen
+	})
+	w.must(neighbour.EndTransaction(w.ctx, kgo.TryCommit))
+	if got := w.values(w.reader("copies"), 1); got != "app-2-"+instance {
+		t.Fatalf("%s was committed", got)
+	}
+}
