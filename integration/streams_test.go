@@ -158,7 +158,9 @@ func main() {
 		t.Errorf("the program printed %q", output)
 	}
 	for linked := range strings.FieldsSeq(goTool("list", "-deps", ".")) {
-		if strings.HasPrefix(linked, module) && !strings.HasPrefix(linked, module+"/streams") || strings.Contains(linked, "pebble") || strings.Contains(linked, "raft") {
+		// groupclient is a client, with nothing under it but franz-go.
+		isClient := strings.HasPrefix(linked, module+"/streams") || linked == module+"/internal/groupclient"
+		if strings.HasPrefix(linked, module) && !isClient || strings.Contains(linked, "pebble") || strings.Contains(linked, "raft") {
 			t.Errorf("importing streams links %s", linked)
 		}
 	}
