@@ -201,13 +201,13 @@ func TestAClientThatConnectsForEachRequestIsHeldAllTheSame(t *testing.T) {
 		batch := tn.Batch(strings.Repeat("x", size))
 		near(t, "produced", rateOf(func() int {
 			c := n.Dial()
-			defer c.Close()
+			defer func() { _ = c.Close() }()
 			tn.Code(t, "producing", c.Produce(tn.Produce("t", 0, -1, batch)).ErrorCode, nil)
 			return size
 		}), heldRate)
 		near(t, "fetched", rateOf(func() int {
 			c := n.Dial()
-			defer c.Close()
+			defer func() { _ = c.Close() }()
 			return len(c.Fetch(tn.Fetch("t", tn.From(0, 0))).RecordBatches)
 		}), heldRate)
 	})
@@ -221,7 +221,7 @@ func TestHangingUpDoesNotBringPipelinedRequestsForward(t *testing.T) {
 		for range 3 {
 			c.Send(tn.Produce("t", 0, 0, tn.Batch(strings.Repeat("x", 900))))
 		}
-		c.Close()
+		_ = c.Close()
 		time.Sleep(5 * time.Second)
 		tn.Equal(t, "batches written at first", n.Offset("t", -1), 1)
 		time.Sleep(time.Minute)

@@ -62,7 +62,7 @@ func TestARollingRestartMovesBrokersToASecuredListener(t *testing.T) {
 	for id := 1; id <= 3; id++ {
 		settings = append(settings, fmt.Sprintf("%[1]d:listeners=PLAINTEXT://10.0.1.%[1]d:9092,NODES://10.0.1.%[1]d:9094,CONTROLLER://10.0.1.%[1]d:9093", id))
 	}
-	tn.RunCluster(t, 3, func(t *testing.T, c *tn.Cluster) {
+	tn.RunCluster(t, 3, func(_ *testing.T, c *tn.Cluster) {
 		c.Create("t", []int32{1, 2, 3})
 		for _, n := range c.Nodes {
 			n.Stop()
