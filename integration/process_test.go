@@ -194,7 +194,8 @@ func (p *process) kill() {
 func serve(t *testing.T, httpPort int, properties string) *process {
 	t.Helper()
 	address := fmt.Sprintf("127.0.0.1:%d", httpPort)
-	file := writeFile(t, fmt.Sprintf("log.dirs=%s\nklamm.http.listener=%s\n%s", t.TempDir(), address, properties))
+	// The probe below has no TLS, whatever the listeners have.
+	file := writeFile(t, fmt.Sprintf("log.dirs=%s\nklamm.http.listener=%s\nklamm.http.security.listener=none\n%s", t.TempDir(), address, properties))
 	p := command{args: []string{klamm, "serve", file}}.start(t)
 	p.await(t, func() error {
 		response, err := http.Get("http://" + address + "/readyz")
