@@ -16,6 +16,8 @@ var fixedFeatures = []feature{
 	{"metadata.version", 30},
 	// Tools take this to mean that the consumer protocol (KIP-848) is served.
 	{"group.version", 1},
+	// And this, that streams groups (KIP-1071) are.
+	{"streams.version", 1},
 	// On seeing this, clients raise their epoch with each transaction (KIP-890).
 	{"transaction.version", 2},
 }

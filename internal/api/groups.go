@@ -30,6 +30,8 @@ func groupAPIs() []*endpoint {
 		{key: kmsg.OffsetDelete, Spec: large, layout: offsetDeleteLayout, handle: plain(handleOffsetDelete)},
 		{key: kmsg.ConsumerGroupHeartbeat, maxVersion: 1, Spec: large, fromMember: true, layout: consumerGroupHeartbeatLayout, handle: plain(handleConsumerGroupHeartbeat)},
 		{key: kmsg.ConsumerGroupDescribe, maxVersion: 1, Spec: large, layout: consumerGroupDescribeLayout, handle: plain(handleConsumerGroupDescribe)},
+		{key: kmsg.StreamsGroupHeartbeat, maxVersion: 1, Spec: large, fromMember: true, layout: streamsGroupHeartbeatLayout, handle: plain(handleStreamsGroupHeartbeat)},
+		{key: kmsg.StreamsGroupDescribe, maxVersion: 1, Spec: large, layout: streamsGroupDescribeLayout, handle: plain(handleStreamsGroupDescribe)},
 	}
 }
 

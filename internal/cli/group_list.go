@@ -62,7 +62,7 @@ func newGroupListCommand(flags *groupFlags) *cobra.Command {
 func (f groupFilter) check() error {
 	return cmp.Or(
 		oneOf("state", f.states, "Empty", "Stable", "PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling", "NotReady", "Dead"),
-		oneOf("type", f.types, classicGroup, consumerGroup, "share", "streams"),
+		oneOf("type", f.types, classicGroup, consumerGroup, "share", streamsGroup),
 	)
 }
 
@@ -90,7 +90,7 @@ func (f groupFilter) list(ctx context.Context, c *cluster, notices io.Writer) ([
 		if g.GroupType = strings.ToLower(cmp.Or(g.GroupType, classicGroup)); !admits(f.states, g.State) || !admits(f.types, g.GroupType) {
 			continue
 		}
-		if groups = append(groups, g); g.GroupType == classicGroup || g.GroupType == consumerGroup {
+		if groups = append(groups, g); g.GroupType == classicGroup || g.GroupType == consumerGroup || g.GroupType == streamsGroup {
 			names = append(names, g.Group)
 		}
 	}

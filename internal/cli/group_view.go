@@ -16,9 +16,10 @@ import (
 const (
 	classicGroup  = "classic"
 	consumerGroup = "consumer"
+	streamsGroup  = "streams"
 )
 
-// groupView is a group of either protocol.
+// groupView is a group of any protocol.
 type groupView struct {
 	Group string `json:"group"`
 	Type  string `json:"type"`
@@ -42,7 +43,7 @@ type groupMember struct {
 	// Protocol differs from the group's type while the group migrates.
 	Protocol   string             `json:"protocol"`
 	Assignment map[string][]int32 `json:"assignment"`
-	// Target is the assignment that a member of a consumer group is moving to.
+	// Target is the assignment that a member of a consumer or streams group is moving to.
 	Target map[string][]int32 `json:"target,omitzero"`
 }
 
@@ -83,8 +84,8 @@ func (c *cluster) groups(ctx context.Context, names ...string) []groupView {
 	return ordered
 }
 
-// askGroups tries each protocol's request in turn: to each, a group of the
-// other kind does not exist.
+// askGroups tries each protocol's request in turn: to each, a group of
+// another kind does not exist.
 func (c *cluster) askGroups(ctx context.Context, names []string) (views []groupView) {
 	if len(names) == 0 {
 		return nil // To kadm, no names means all.
@@ -106,20 +107,22 @@ func (c *cluster) askGroups(ctx context.Context, names []string) (views []groupV
 	if len(others) == 0 {
 		return views
 	}
+	var rest []string
 	consumer, consumerErr := c.admin.DescribeConsumerGroups(ctx, others...)
 	for _, name := range others {
 		g, answered := consumer[name]
 		if !answered {
 			g.Group, g.Err = name, unanswered(consumerErr)
 		}
-		if errors.Is(g.Err, kerr.UnsupportedVersion) || !answered && c.lacks(ctx, kmsg.ConsumerGroupDescribe) {
-			g.Err = kerr.GroupIDNotFound
+		if errors.Is(g.Err, kerr.GroupIDNotFound) || errors.Is(g.Err, kerr.UnsupportedVersion) || !answered && c.lacks(ctx, kmsg.ConsumerGroupDescribe) {
+			rest = append(rest, name)
+			continue
 		}
 		view := viewConsumerGroup(g)
 		view.err = c.groupError("describe", name, g.Err, "")
 		views = append(views, view)
 	}
-	return views
+	return append(views, c.askStreamsGroups(ctx, rest)...)
 }
 
 // unanswered is the reason why a request to several brokers left something out.

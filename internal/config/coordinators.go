@@ -24,6 +24,7 @@ type GroupSettings struct {
 	TopicCodec int8
 
 	Consumer ConsumerGroupSettings
+	Streams  StreamsGroupSettings
 }
 
 func newGroupSettings(r reader) GroupSettings {
@@ -38,7 +39,17 @@ func newGroupSettings(r reader) GroupSettings {
 		RetentionCheckInterval: r.millis("offsets.retention.check.interval.ms"),
 		TopicCodec:             int8(r.int("offsets.topic.compression.codec")), //nolint:gosec // See reader.
 		Consumer:               newConsumerGroupSettings(r),
+		Streams: StreamsGroupSettings{
+			Enabled: slices.Contains(splitList(r("group.coordinator.rebalance.protocols")), "streams"),
+			MaxSize: r.int("group.streams.max.size"),
+		},
 	}
+}
+
+// StreamsGroupSettings tune streams groups (KIP-1071). What a single group may override is in StreamsGroup.
+type StreamsGroupSettings struct {
+	Enabled bool
+	MaxSize int
 }
 
 // ConsumerGroupSettings tune the groups of the consumer protocol (KIP-848). What

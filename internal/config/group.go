@@ -11,12 +11,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Group holds the settings in effect for one group of the consumer protocol. It
-// is immutable.
+// Group holds the settings in effect for one group: those of the consumer
+// protocol, and in Streams those of a streams group. It is immutable.
 type Group struct {
 	SessionTimeout, HeartbeatInterval time.Duration
 	// AssignmentInterval is the least time between two assignments.
 	AssignmentInterval time.Duration
+
+	Streams StreamsGroup
+}
+
+// StreamsGroup holds the settings in effect for one streams group.
+type StreamsGroup struct {
+	SessionTimeout, HeartbeatInterval, AssignmentInterval time.Duration
+	// InitialDelay is how long an empty group waits for more members.
+	InitialDelay time.Duration
+	Standbys     int
 }
 
 // Group returns the settings of a group with these overrides. Groups that have
@@ -38,6 +48,13 @@ func (ls layers) newGroup(overrides layer) *Group {
 		SessionTimeout:     r.millis("consumer.session.timeout.ms"),
 		HeartbeatInterval:  r.millis("consumer.heartbeat.interval.ms"),
 		AssignmentInterval: r.millis("consumer.assignment.interval.ms"),
+		Streams: StreamsGroup{
+			SessionTimeout:     r.millis("streams.session.timeout.ms"),
+			HeartbeatInterval:  r.millis("streams.heartbeat.interval.ms"),
+			AssignmentInterval: r.millis("streams.assignment.interval.ms"),
+			InitialDelay:       r.millis("streams.initial.rebalance.delay.ms"),
+			Standbys:           r.int("streams.num.standby.replicas"),
+		},
 	}
 }
 
@@ -80,10 +97,13 @@ func (ls layers) groupConflicts(overrides layer) (found []conflict) {
 // coordinatorConflicts checks the node's own settings for groups.
 func (ls layers) coordinatorConflicts() (found []conflict) {
 	r := ls.brokerReader()
-	for _, k := range groupKeys().areas[0].keys {
+	for _, k := range slices.Concat(groupKeys().areas[0].keys, groupKeys().areas[1].keys) {
 		found = append(found, ls.outOfRange(k.name, k.parents[0], r)...)
 	}
-	return append(found, tooRare("group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms", r)...)
+	for _, prefix := range [...]string{"group.consumer.", "group.streams."} {
+		found = append(found, tooRare(prefix+"heartbeat.interval.ms", prefix+"session.timeout.ms", r)...)
+	}
+	return found
 }
 
 // outOfRange holds the value of name against the limits of a group key.

@@ -33,7 +33,7 @@ func groupAreas() []area {
 			stringKey("group.consumer.migration.policy", "bidirectional", "Which way a live group may change protocol.").oneOf("bidirectional", "upgrade", "downgrade", "disabled").anyCase(),
 			intKey("group.consumer.regex.refresh.interval.ms", "600000", "Period of matching subscription patterns again.").atLeast(10000).unlisted(),
 		}},
-		{title: "Streams groups", status: StatusNotBuilt, keys: []key{
+		{title: "Streams groups", status: StatusHonoured, keys: []key{
 			intKey("group.streams.session.timeout.ms", "45000", "Silence after which a member of a streams group is removed.").atLeast(1),
 			intKey("group.streams.min.session.timeout.ms", "45000", "Lowest session time-out of a streams group.").atLeast(1),
 			intKey("group.streams.max.session.timeout.ms", "60000", "Highest session time-out of a streams group.").atLeast(1),

@@ -25,6 +25,13 @@ func groupOverrideAreas() []area {
 			child("consumer.heartbeat.interval.ms"),
 			child("consumer.assignment.interval.ms"),
 		}},
+		{title: "Groups of Kafka Streams", status: StatusHonoured, keys: []key{
+			child("streams.session.timeout.ms"),
+			child("streams.heartbeat.interval.ms"),
+			child("streams.assignment.interval.ms"),
+			child("streams.num.standby.replicas"),
+			child("streams.initial.rebalance.delay.ms"),
+		}},
 		{title: "Group keys: share groups", status: StatusNotBuilt, keys: []key{
 			child("share.session.timeout.ms"),
 			child("share.heartbeat.interval.ms"),
@@ -36,13 +43,6 @@ func groupOverrideAreas() []area {
 				shaped("`earliest`, `latest` or `by_duration:PnDTnHnMn.nS`", checkOffsetReset),
 			stringKey("share.isolation.level", "read_uncommitted", "Whether a share group skips aborted records.").oneOf("read_committed", "read_uncommitted"),
 			boolKey("share.renew.acknowledge.enable", "true", "Let members renew their hold on a record."),
-		}},
-		{title: "Group keys: streams groups", status: StatusNotBuilt, keys: []key{
-			child("streams.session.timeout.ms"),
-			child("streams.heartbeat.interval.ms"),
-			child("streams.assignment.interval.ms"),
-			child("streams.num.standby.replicas"),
-			child("streams.initial.rebalance.delay.ms"),
 		}},
 	}
 }

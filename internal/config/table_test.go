@@ -86,11 +86,16 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	// These count only beside other keys.
 	identity["ssl.protocol"], identity["security.inter.broker.protocol"] = true, true
 	identity[ReplicaGoalKey], identity["klamm.audit.on.failure"] = true, true
-	for _, k := range groupKeys().areas[0].keys {
+	for _, k := range slices.Concat(groupKeys().areas[0].keys, groupKeys().areas[1].keys) {
 		floor, ceiling := groupLimits(k.name)
-		identity[floor.name], identity[ceiling.name] = true, true
+		for _, limit := range []*key{floor, ceiling} {
+			if limit != nil {
+				identity[limit.name] = true
+			}
+		}
 	}
 	roomy := []string{"group.consumer.min.session.timeout.ms=1", "group.consumer.min.heartbeat.interval.ms=1"}
+	roomy = append(roomy, "group.streams.min.session.timeout.ms=1", "group.streams.min.heartbeat.interval.ms=1", "group.streams.max.standby.replicas="+maxInt)
 	// A mechanism's keys, and those for dialling controllers, count only where they are in use.
 	inUse := []string{"sasl.enabled.mechanisms=GSSAPI,OAUTHBEARER", "controller.listener.names=C"}
 	roomy = append(roomy, inUse...)

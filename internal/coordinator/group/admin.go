@@ -27,7 +27,7 @@ func (sh *Shard) List(states, types []string) (listed []kmsg.ListGroupsResponseG
 // Describe shows a classic group. Any other is dead, and from version 6 not found.
 func (sh *Shard) Describe(id string, version int16) kmsg.DescribeGroupsResponseGroup {
 	g := sh.groups[id]
-	if g != nil && g.consumer == nil {
+	if g != nil && g.isClassic() {
 		return g.asClassic().Describe()
 	}
 	var err error

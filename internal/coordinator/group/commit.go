@@ -14,8 +14,7 @@ import (
 )
 
 const (
-	// topicIDsVersion is that of OffsetCommit and OffsetFetch from which topics go by id.
-	topicIDsVersion = 10
+	topicIDsVersion = offsets.TopicIDsVersion
 	// notFoundVersion is that of OffsetCommit from which a missing group is called so.
 	notFoundVersion = 9
 )

@@ -13,7 +13,7 @@ import (
 // Join takes a JoinGroup, whichever protocol the group is on.
 func (sh *Shard) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.JoinGroupRequest, reply classic.JoinReply) {
 	err := classic.CheckJoin(req, &s.Settings.Broker().Groups)
-	if g := sh.groups[req.Group]; err == nil && req.MemberID != "" && (g == nil || g.consumer != nil && g.consumer.IsEmpty()) {
+	if g := sh.groups[req.Group]; err == nil && req.MemberID != "" && (g == nil || !g.isClassic() && g.protocol().IsEmpty()) {
 		err = kerr.UnknownMemberID
 	}
 	if err != nil {
@@ -21,8 +21,8 @@ func (sh *Shard) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.
 		return
 	}
 	sh.with(s, req.Group, func(g *group) {
-		if g.consumer != nil && g.consumer.IsEmpty() {
-			g.vacateConsumer(s)
+		if !g.isClassic() && g.protocol().IsEmpty() {
+			g.vacate(s)
 		}
 		g.protocol().Join(s, caller, req, reply)
 	})

@@ -1,15 +1,24 @@
 package group
 
 import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/coordinator/group/consumer"
+	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
 // upgrade makes the group a consumer group, for a member that is about to join it.
 func (g *group) upgrade(s *coordinator.Step, joinerInstance *string) error {
 	if g.consumer != nil {
 		return nil
+	}
+	if g.streams != nil {
+		if !g.streams.IsEmpty() {
+			return kafkaerr.New(kerr.GroupIDNotFound, "group %s is a streams group, and has members", g.id)
+		}
+		g.vacate(s)
 	}
 	if g.asClassic().IsEmpty() {
 		g.dropClassic(s)
@@ -36,10 +45,11 @@ func (g *group) downgrade(s *coordinator.Step) {
 	}
 }
 
-// vacateConsumer makes an empty consumer group an empty classic one, whose retention runs from the same time.
-func (g *group) vacateConsumer(s *coordinator.Step) {
-	since, _ := g.consumer.RetainsFrom()
-	g.dropConsumer(s)
+// vacate makes an empty consumer or streams group an empty classic one, whose retention runs from the same time.
+func (g *group) vacate(s *coordinator.Step) {
+	since, _ := g.protocol().RetainsFrom()
+	g.protocol().Erase(s)
+	g.consumer, g.streams = nil, nil
 	g.asClassic().Adopt(s, classic.Generation{ProtocolType: classic.ConsumerProtocolType, Since: since})
 }
 
@@ -61,8 +71,26 @@ func (g *group) dropConsumer(s *coordinator.Step) {
 	g.consumer = nil
 }
 
-// chooseProtocol ends a replay, which may have met both. If both have records left, the last to be written holds.
+func (g *group) dropAllButStreams(s *coordinator.Step) {
+	if g.consumer != nil && g.consumer.Exists() {
+		g.dropConsumer(s)
+	}
+	if g.classic != nil {
+		g.dropClassic(s)
+	}
+	g.consumer = nil
+}
+
+// chooseProtocol ends a replay, which may have met several. If they have records left, the last to be written holds.
 func (g *group) chooseProtocol(s *coordinator.Step) {
+	if g.streams != nil && g.streams.Exists() {
+		if g.streamsIsLater || !g.hasOtherThanStreams() {
+			g.dropAllButStreams(s)
+			return
+		}
+		g.streams.Erase(s)
+	}
+	g.streams = nil
 	switch {
 	case g.consumer == nil || !g.consumer.Exists():
 		g.consumer = nil

@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/coordinator/group/consumer"
 	"github.com/klamm-io/klamm/internal/coordinator/group/offsets"
+	"github.com/klamm-io/klamm/internal/coordinator/group/streams"
 )
 
 // protocol is what every way of keeping members has.
@@ -66,11 +67,12 @@ type Shard struct {
 type group struct {
 	id      string
 	offsets offsets.Table
-	// Each protocol is nil until it is needed. Only during a replay may the group have both.
+	// Each protocol is nil until it is needed. Only during a replay may the group have several.
 	classic  *classic.Group
 	consumer *consumer.Group
-	// classicIsLater says which of them the last value was for.
-	classicIsLater bool
+	streams  *streams.Group
+	// classicIsLater and streamsIsLater say which of them the last value was for.
+	classicIsLater, streamsIsLater bool
 	// due is the protocol's deadline. Unless it is zero, the group is in the timers at index.
 	due   time.Time
 	index int
@@ -80,6 +82,9 @@ type group struct {
 func NewShard() *Shard { return &Shard{groups: map[string]*group{}} }
 
 func (g *group) protocol() protocol {
+	if g.streams != nil {
+		return g.streams
+	}
 	if g.consumer != nil {
 		return g.consumer
 	}
@@ -93,6 +98,16 @@ func (g *group) asConsumer() *consumer.Group {
 	return g.consumer
 }
 
+func (g *group) asStreams() *streams.Group {
+	if g.streams == nil {
+		g.streams = streams.New(g.id)
+	}
+	return g.streams
+}
+
+// isClassic reports whether the group has neither of the protocols in which the coordinator assigns.
+func (g *group) isClassic() bool { return g.consumer == nil && g.streams == nil }
+
 func (g *group) asClassic() *classic.Group {
 	if g.classic == nil {
 		g.classic = classic.New(g.id)
@@ -102,7 +117,11 @@ func (g *group) asClassic() *classic.Group {
 
 // isVacant reports whether nothing would be lost with the group.
 func (g *group) isVacant() bool {
-	return g.offsets.IsEmpty() && (g.classic == nil || !g.classic.Exists()) && (g.consumer == nil || !g.consumer.Exists())
+	return g.offsets.IsEmpty() && !g.hasOtherThanStreams() && (g.streams == nil || !g.streams.Exists())
+}
+
+func (g *group) hasOtherThanStreams() bool {
+	return g.classic != nil && g.classic.Exists() || g.consumer != nil && g.consumer.Exists()
 }
 
 func (sh *Shard) open(id string) *group {
@@ -145,7 +164,7 @@ func (sh *Shard) ids() []string { return slices.Sorted(maps.Keys(sh.groups)) }
 func (sh *Shard) subject(recordKey []byte) (_ *group, version int16, rest []byte, err error) {
 	key := kbin.Reader{Src: recordKey}
 	version = key.Int16()
-	if key.Ok() && !offsets.Owns(version) && !classic.Owns(version) && !consumer.Owns(version) {
+	if key.Ok() && !offsets.Owns(version) && !classic.Owns(version) && !consumer.Owns(version) && !streams.Owns(version) {
 		return nil, version, nil, nil
 	}
 	id := key.Span(int(key.Int16()))
@@ -170,7 +189,10 @@ func (sh *Shard) Apply(r coordinator.Record) error {
 		return g.offsets.Apply(rest, r, &sh.transactions)
 	}
 	if r.Value != nil {
-		g.classicIsLater = classic.Owns(version)
+		g.classicIsLater, g.streamsIsLater = classic.Owns(version), streams.Owns(version)
+	}
+	if streams.Owns(version) {
+		return g.asStreams().Apply(version, rest, r)
 	}
 	if consumer.Owns(version) {
 		return g.asConsumer().Apply(version, rest, r)
@@ -186,7 +208,7 @@ func (sh *Shard) Loaded(s *coordinator.Step) {
 			sh.forget(g)
 			continue
 		}
-		if g.protocol().Loaded(s); g.consumer == nil {
+		if g.protocol().Loaded(s); g.isClassic() {
 			g.finishDowngrade(s)
 		}
 		sh.settle(s, g)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/assign"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -18,7 +19,7 @@ func (g *Group) Describe(s *coordinator.Step) kmsg.ConsumerGroupDescribeResponse
 	for _, m := range g.sorted() {
 		p := m.profile
 		shown := kmsg.ConsumerGroupDescribeResponseGroupMember{
-			MemberID: m.id, InstanceID: p.instance, RackID: orNil(p.rack), MemberEpoch: m.current.epoch, MemberType: consumerType,
+			MemberID: m.id, InstanceID: p.instance, RackID: codec.OrNil(p.rack), MemberEpoch: m.current.epoch, MemberType: consumerType,
 			ClientID: p.caller.ClientID, ClientHost: p.caller.Host, SubscribedTopics: p.subscription.names, SubscribedTopicRegex: new(p.subscription.regex),
 			Assignment: show(s.Image, m.current.assigned.with(m.current.revoking).byTopic()), TargetAssignment: show(s.Image, m.target),
 		}

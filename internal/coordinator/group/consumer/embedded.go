@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -26,13 +27,13 @@ type embedded struct {
 }
 
 func readSubscription(image *metadata.Image, data []byte) (embedded, error) {
-	r, out := reader{kbin.Reader{Src: data}}, embedded{owned: claim{}}
+	r, out := reader{&codec.Reader{Reader: kbin.Reader{Src: data}}}, embedded{owned: claim{}}
 	version, count := r.Int16(), r.ArrayLen()
 	if version < 0 || count > maxTopics {
 		return out, errSubscription
 	}
 	var names []string
-	r.repeat(count, func() { names = append(names, r.String()) })
+	r.Repeat(count, func() { names = append(names, r.String()) })
 	r.NullableBytes()
 	if version >= ownedVersion {
 		out.owned = r.namedPartitions(image)
@@ -41,7 +42,7 @@ func readSubscription(image *metadata.Image, data []byte) (embedded, error) {
 		r.Int32()
 	}
 	if version >= rackVersion {
-		out.rack = orEmpty(r.NullableString())
+		out.rack = codec.OrEmpty(r.NullableString())
 	}
 	if !r.Ok() {
 		return out, errSubscription
@@ -54,7 +55,7 @@ func readAssignment(image *metadata.Image, data []byte) (claim, error) {
 	if len(data) == 0 {
 		return claim{}, nil
 	}
-	r := reader{kbin.Reader{Src: data}}
+	r := reader{&codec.Reader{Reader: kbin.Reader{Src: data}}}
 	version, assigned, userData := r.Int16(), r.namedPartitions(image), r.NullableBytes()
 	switch {
 	case version < 0 || !r.Ok():
@@ -68,10 +69,10 @@ func readAssignment(image *metadata.Image, data []byte) (claim, error) {
 // namedPartitions leaves out those that do not exist.
 func (r *reader) namedPartitions(image *metadata.Image) claim {
 	out := claim{}
-	r.repeat(r.ArrayLen(), func() {
+	r.Repeat(r.ArrayLen(), func() {
 		topic := image.Topic(r.String())
 		var indexes []int32
-		r.repeat(r.ArrayLen(), func() {
+		r.Repeat(r.ArrayLen(), func() {
 			if index := r.Int32(); topic.Partition(index) != nil {
 				indexes = append(indexes, index)
 			}

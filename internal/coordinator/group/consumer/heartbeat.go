@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
@@ -90,9 +91,9 @@ func profileAfter(place *member, caller coordinator.Caller, req *kmsg.ConsumerGr
 		next.subscription = &subscription{}
 	}
 	next.caller, next.classic, next.instance = caller, nil, cmp.Or(req.InstanceID, next.instance)
-	next.rack, next.assignor = cmp.Or(orEmpty(req.RackID), next.rack), cmp.Or(orEmpty(req.ServerAssignor), next.assignor)
+	next.rack, next.assignor = cmp.Or(codec.OrEmpty(req.RackID), next.rack), cmp.Or(codec.OrEmpty(req.ServerAssignor), next.assignor)
 	if req.RebalanceTimeoutMillis != unchanged {
-		next.rebalanceTimeout = millis(req.RebalanceTimeoutMillis)
+		next.rebalanceTimeout = codec.Millis(req.RebalanceTimeoutMillis)
 	}
 	names, regex := next.subscription.names, next.subscription.regex
 	if req.SubscribedTopicRegex != nil {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 )
 
 // subscription is shared by the members of a group that have the same.
@@ -23,7 +25,7 @@ func (sub *subscription) equal(other *subscription) bool {
 }
 
 func (sub *subscription) key() string {
-	return string(appendTexts(kbin.AppendCompactString(nil, sub.regex), sub.names))
+	return string(codec.AppendTexts(kbin.AppendCompactString(nil, sub.regex), sub.names))
 }
 
 // index is what follows from the members' records, kept so that no heartbeat looks at other members.

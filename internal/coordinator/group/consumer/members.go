@@ -8,6 +8,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
@@ -59,7 +60,7 @@ func full(s *coordinator.Step) error {
 // It returns the member, and whether its assigned partitions changed.
 func (g *Group) update(s *coordinator.Step, place *member, id string, next *profile, owned claim, sees Sight) (*member, bool) {
 	if !g.epoch.stored {
-		g.write(s, epochKind, "", encodeEpoch(firstEpoch, 0))
+		g.write(s, epochKind, "", codec.Epoch(firstEpoch, 0))
 	}
 	resubscribed := place == nil || !place.profile.subscription.equal(next.subscription)
 	changed := resubscribed || place.profile.rack != next.rack || place.profile.assignor != next.assignor
@@ -87,7 +88,7 @@ func (g *Group) succeed(s *coordinator.Step, old *member, id string, next *profi
 // hasDetailsOf compares what has no bearing on the target.
 func (p *profile) hasDetailsOf(other *profile) bool {
 	if p.caller != other.caller || p.rebalanceTimeout != other.rebalanceTimeout ||
-		(p.instance == nil) != (other.instance == nil) || orEmpty(p.instance) != orEmpty(other.instance) {
+		(p.instance == nil) != (other.instance == nil) || codec.OrEmpty(p.instance) != codec.OrEmpty(other.instance) {
 		return false
 	}
 	if p.classic == nil || other.classic == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
@@ -63,7 +64,7 @@ func PlanUpgrade(s *coordinator.Step, id string, gen classic.Generation, joinerI
 
 // Adopt gives a new group the members of a classic one. The next target is computed without delay.
 func (g *Group) Adopt(s *coordinator.Step, plan *Upgrade) {
-	g.write(s, epochKind, "", encodeEpoch(plan.epoch, 0))
+	g.write(s, epochKind, "", codec.Epoch(plan.epoch, 0))
 	for i := range plan.members {
 		m := &plan.members[i]
 		g.write(s, profileKind, m.id, m.profile.encode())
@@ -71,7 +72,7 @@ func (g *Group) Adopt(s *coordinator.Step, plan *Upgrade) {
 		g.write(s, currentKind, m.id, m.current.encode())
 		g.renew(s, g.members[m.id])
 	}
-	g.write(s, targetEpochKind, "", encodeEpoch(plan.epoch, 0))
+	g.write(s, targetEpochKind, "", codec.Epoch(plan.epoch, 0))
 }
 
 // PlanDowngrade returns the group as a classic one, if only classic members are left and the settings allow it.

@@ -7,10 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
+	"github.com/klamm-io/klamm/internal/coordinator/group/offsets"
 )
-
-// The versions of OffsetCommit from which it carries a member epoch, and from which topics go by id.
-const memberEpochVersion, topicIDsVersion = 9, 10
 
 // Subscribes reports whether members may be reading a topic.
 func (g *Group) Subscribes(topic string) bool {
@@ -44,24 +43,16 @@ func (g *Group) CheckCommit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) 
 	switch {
 	case m == nil:
 		return kerr.UnknownMemberID
-	case m.profile.classic == nil && req.Version < memberEpochVersion:
+	case m.profile.classic == nil && req.Version < offsets.MemberEpochVersion:
 		return kerr.UnsupportedVersion
 	case req.Generation == m.current.epoch:
 		return nil
 	case req.Generation > m.current.epoch:
 		return m.stale()
 	}
-	for i := range req.Topics {
-		asked := &req.Topics[i]
-		topic := s.Image.Topic(asked.Topic)
-		if req.Version >= topicIDsVersion {
-			topic = s.Image.TopicByID(asked.TopicID)
-		}
-		for j := range asked.Partitions {
-			// One that does not exist fails alone.
-			if index := asked.Partitions[j].Partition; topic.Partition(index) != nil && !m.current.heldAt(partition{topic.ID, index}, req.Generation) {
-				return m.stale()
-			}
+	for topic, index := range offsets.Committed(s.Image, req) {
+		if !m.current.heldAt(partition{topic.ID, index}, req.Generation) {
+			return m.stale()
 		}
 	}
 	return nil
@@ -85,7 +76,7 @@ func (g *Group) CheckFetch(req *kmsg.OffsetFetchRequestGroup) error {
 	if req.MemberID == nil && req.MemberEpoch <= JoinEpoch {
 		return nil
 	}
-	switch m := g.members[orEmpty(req.MemberID)]; {
+	switch m := g.members[codec.OrEmpty(req.MemberID)]; {
 	case m == nil:
 		return kerr.UnknownMemberID
 	case req.MemberEpoch != m.current.epoch:

@@ -1,14 +1,12 @@
 package consumer
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kbin"
-
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 )
 
 // kind is the version of a key, by which Kafka tells its records apart.
@@ -34,40 +32,34 @@ func (k kind) hasName() bool { return k != epochKind && k != topicsKind && k != 
 
 // write stores a value, or removes the key if that is nil.
 func (g *Group) write(s *coordinator.Step, k kind, name string, value []byte) {
-	key := kbin.AppendString(kbin.AppendInt16(make([]byte, 0, 6+len(g.id)+len(name)), int16(k)), g.id)
-	if k.hasName() {
-		key = kbin.AppendString(key, name)
-	}
-	s.Write(coordinator.Record{Key: key, Value: value})
+	s.Write(coordinator.Record{Key: codec.Key(int16(k), g.id, name, k.hasName()), Value: value})
 }
 
 // Apply folds in a record whose key has a version that Owns. rest is what follows the group in that key.
 func (g *Group) Apply(version int16, rest []byte, r coordinator.Record) error {
-	k, key, name := kind(version), kbin.Reader{Src: rest}, ""
-	if k.hasName() {
-		name = key.String()
-	}
-	if !key.Ok() {
-		return fmt.Errorf("a key of version %d of group %s is cut short", version, g.id)
-	}
-	var in *reader
-	if r.Value != nil {
-		in = &reader{kbin.Reader{Src: r.Value}}
-		if v := in.Int16(); v != valueVersion {
-			return fmt.Errorf("a value for a key of version %d of group %s has the unknown version %d", version, g.id, v)
+	k := kind(version)
+	return codec.Parse(version, g.id, k.hasName(), rest, r.Value, func(name string, value *codec.Reader) {
+		var in *reader
+		if value != nil {
+			in = &reader{value}
 		}
-	}
+		g.apply(k, name, in, r.Timestamp)
+	})
+}
+
+// apply takes a nil reader for a tombstone.
+func (g *Group) apply(k kind, name string, in *reader, timestamp int64) {
 	switch k {
 	case epochKind:
 		g.epoch = stamp{}
 		if in != nil {
-			number, hash := in.epoch()
-			g.epoch = stamp{stored: true, number: number, hash: hash, at: time.UnixMilli(r.Timestamp)}
+			number, hash := in.Epoch()
+			g.epoch = stamp{stored: true, number: number, hash: hash, at: time.UnixMilli(timestamp)}
 		}
 	case targetEpochKind:
 		g.target = stamp{}
 		if in != nil {
-			number, at := in.epoch()
+			number, at := in.Epoch()
 			if g.target = (stamp{stored: true, number: number}); at > 0 {
 				g.target.at = time.UnixMilli(at)
 			}
@@ -79,10 +71,6 @@ func (g *Group) Apply(version int16, rest []byte, r coordinator.Record) error {
 	default:
 		g.applyMember(k, name, in)
 	}
-	if in != nil && !in.Ok() {
-		return fmt.Errorf("a value for a key of version %d of group %s is malformed", version, g.id)
-	}
-	return nil
 }
 
 func (g *Group) applyPattern(regex string, in *reader) {

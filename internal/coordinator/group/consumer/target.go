@@ -7,6 +7,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/assign"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 )
 
 // firstEpoch is that of a group that has never had a member.
@@ -26,7 +27,7 @@ func (g *Group) advanceFor(s *coordinator.Step, membersChanged bool, sees Sight)
 		membersChanged = membersChanged || s.Written() > written
 	}
 	if membersChanged || g.watch.hash != g.epoch.hash {
-		g.write(s, epochKind, "", encodeEpoch(max(g.epoch.number, g.target.number)+1, g.watch.hash))
+		g.write(s, epochKind, "", codec.Epoch(max(g.epoch.number, g.target.number)+1, g.watch.hash))
 	}
 	if g.advanceAt = (time.Time{}); g.IsEmpty() || g.target.number >= g.epoch.number {
 		return
@@ -62,14 +63,14 @@ func (g *Group) computeTarget(s *coordinator.Step) {
 	}
 	input := make([]assign.Member, len(members))
 	for i, m := range members {
-		input[i] = assign.Member{ID: m.id, Instance: orEmpty(m.profile.instance), Rack: m.profile.rack, Topics: indexes[m.profile.subscription], Current: m.target}
+		input[i] = assign.Member{ID: m.id, Instance: codec.OrEmpty(m.profile.instance), Rack: m.profile.rack, Topics: indexes[m.profile.subscription], Current: m.target}
 	}
 	for i, target := range assignor(topics, input) {
 		if m := members[i]; m.target == nil || !m.target.Equal(target) {
 			g.write(s, targetKind, m.id, encodeTarget(target))
 		}
 	}
-	g.write(s, targetEpochKind, "", encodeEpoch(g.epoch.number, s.Now.UnixMilli()))
+	g.write(s, targetEpochKind, "", codec.Epoch(g.epoch.number, s.Now.UnixMilli()))
 }
 
 // assignable returns the topics in order of name, and the position of each name.

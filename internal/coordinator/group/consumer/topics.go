@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -88,7 +89,7 @@ func shapeOf(topic *metadata.Topic, racks map[int32]string) shape {
 			}
 		}
 		if slices.Sort(of); len(of) > 0 {
-			out.racks[i], text = of, appendTexts(kbin.AppendInt32(text, int32(i)), of)
+			out.racks[i], text = of, codec.AppendTexts(kbin.AppendInt32(text, int32(i)), of)
 		}
 	}
 	hash := fnv.New64a()

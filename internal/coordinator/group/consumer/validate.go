@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
+	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
@@ -43,14 +44,14 @@ func CheckHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, settings *config.Co
 	}
 	tooLong := func(text string) bool { return len(text) > classic.MaxTextBytes }
 	switch {
-	case slices.ContainsFunc([]string{req.Group, req.MemberID, orEmpty(req.InstanceID), orEmpty(req.RackID), orEmpty(req.ServerAssignor)}, tooLong),
+	case slices.ContainsFunc([]string{req.Group, req.MemberID, codec.OrEmpty(req.InstanceID), codec.OrEmpty(req.RackID), codec.OrEmpty(req.ServerAssignor)}, tooLong),
 		slices.ContainsFunc(req.SubscribedTopicNames, tooLong):
 		return kafkaerr.New(kerr.InvalidRequest, "an id or a name has more than %d bytes", classic.MaxTextBytes)
 	case len(req.SubscribedTopicNames) > maxTopics:
 		return kafkaerr.New(kerr.InvalidRequest, "a member may name at most %d topics", maxTopics)
 	case req.ServerAssignor != nil && !slices.Contains(settings.Assignors, *req.ServerAssignor):
 		return kafkaerr.New(kerr.UnsupportedAssignor, "the assignor %.100q is not one of %s", *req.ServerAssignor, strings.Join(settings.Assignors, ", "))
-	case orEmpty(req.SubscribedTopicRegex) != "" && req.MemberEpoch >= JoinEpoch:
+	case codec.OrEmpty(req.SubscribedTopicRegex) != "" && req.MemberEpoch >= JoinEpoch:
 		if _, err := parseRegex(*req.SubscribedTopicRegex); err != nil {
 			return kafkaerr.New(kerr.InvalidRegularExpression, "the subscription's regular expression is not valid: %w", err)
 		}
