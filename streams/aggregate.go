@@ -7,7 +7,7 @@ import (
 // Aggregator says how values of type V make an aggregate of type A. Its functions
 // may change the aggregate that they are given, and return it. A nil result deletes the row.
 type Aggregator[V, A any] struct {
-	// Init gives the aggregate of no values. Without it, that is the zero value.
+	// Init gives the aggregate of no values. Without it, that is the zero value, so a map or a pointer needs it.
 	Init func() A
 	// Add takes a value in.
 	Add func(A, V) A

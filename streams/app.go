@@ -3,6 +3,7 @@ package streams
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/klamm-io/klamm/streams/internal/run"
 	"github.com/klamm-io/klamm/streams/internal/task"
@@ -39,9 +40,19 @@ func New(t *Topology, cfg Config) (*App, error) {
 //
 // The context that the topology's functions get has the values of ctx. It ends only if
 // stopping takes longer than Config.SessionTimeout.
-func (a *App) Run(ctx context.Context) error { return a.instance.Run(ctx) }
+func (a *App) Run(ctx context.Context) error {
+	err := a.instance.Run(ctx)
+	fault, faulty := errors.AsType[*task.Fault](err)
+	switch {
+	case !faulty:
+		return err
+	case fault.Decoding:
+		return fmt.Errorf("%w; to get past such records, set Config.OnDecodeError to Skip or DeadLetter", err)
+	}
+	return fmt.Errorf("%w; to get past such records, set Config.OnProcessError to Skip or DeadLetter", err)
+}
 
-// State is what an instance is doing.
+// State is what an instance is doing. Its text is its constant's name in lower case.
 type State string
 
 const (

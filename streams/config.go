@@ -55,8 +55,8 @@ type Config struct {
 	// OnDecodeError is for records that a serde refuses or whose time is before 1970. Those of
 	// a global table are skipped under DeadLetter, since every instance reads them.
 	OnDecodeError Policy
-	// OnProcessError is for records for which a function returns an error or panics.
-	// What the record had changed or written before that stays.
+	// OnProcessError is for records for which a function returns an error or panics, or whose result is too
+	// large to write. What the record had changed or written before that stays, and its other steps are left out.
 	OnProcessError Policy
 	// DeadLetterTopic must exist if either policy is DeadLetter.
 	DeadLetterTopic string
@@ -97,6 +97,7 @@ const (
 	Skip = Policy(run.Skip)
 	// DeadLetter writes the record as it was read to Config.DeadLetterTopic, and goes on. It gains the
 	// headers __streams.errors.exception, .message, .stacktrace (of a panic), .topic, .partition and .offset.
+	// One that would then be too large has only those, and .omitted.
 	DeadLetter = Policy(run.DeadLetter)
 )
 

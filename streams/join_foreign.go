@@ -34,8 +34,8 @@ func LeftJoinForeignKey[K, L, FK, R, O any](l Table[K, L], r Table[FK, R], name 
 // and after each update. Each internal topic meets its table in a keyed node, and so is sized as that is.
 func joinForeignKey[K, L, FK, R, O any](l Table[K, L], r Table[FK, R], name string, key func(K, L) FK, j joiner[K, L, R, O]) Table[K, O] {
 	t := l.out.topology
-	subscriptions := &graph.Topic{Name: name + "-subscription-repartition", Internal: true}
-	responses := &graph.Topic{Name: name + "-response-repartition", Internal: true}
+	subscriptions := &graph.Topic{Name: name + "-subscription-repartition", Internal: true, Follows: true}
+	responses := &graph.Topic{Name: name + "-response-repartition", Internal: true, Follows: true}
 	rights := serveSubscriptions(t, r, name, subscriptions, responses)
 
 	in := read(t, responses, l.keys, known(responseSerde()), nil)

@@ -67,6 +67,9 @@ func (j *windowJoin[K, L, R, O]) process(side int, p pairing[K, L, R], value []b
 	if err != nil {
 		return err
 	}
+	if err := j.task.Fits(len(key) + len(value)); err != nil {
+		return refusedByStore(j.node.Name, err)
+	}
 	if p.ms == now {
 		if err := j.closeWindows(now, p.headers); err != nil {
 			return err

@@ -93,6 +93,18 @@ func (o *opened[K, V]) broken(err error) error {
 	return nil
 }
 
+// fits refuses an entry that is too large for the changelog.
+func (o *opened[K, V]) fits(key, value []byte) error {
+	return refusedByStore(o.name, o.scope.task.Fits(len(key)+len(value)))
+}
+
+func refusedByStore(name string, err error) error {
+	if err != nil {
+		return fmt.Errorf("the store %s: %w", name, err)
+	}
+	return nil
+}
+
 func unreadableStore(name string, err error) error {
 	return fmt.Errorf("reading the store %s: %w; if a serde has changed, give the store a new name or reset the application", name, err)
 }

@@ -41,8 +41,16 @@ func (s *KeyValues[K, V]) Put(key K, value V) error {
 		return err
 	}
 	v, err := s.values.encode(s.values.lift(value))
+	if err != nil {
+		return err
+	}
+	return s.write(k, v)
+}
+
+func (s *KeyValues[K, V]) write(key, value []byte) error {
+	err := s.fits(key, value)
 	if err == nil {
-		s.store.Put(k, v)
+		s.store.Put(key, value)
 	}
 	return err
 }
@@ -50,10 +58,10 @@ func (s *KeyValues[K, V]) Put(key K, value V) error {
 // Delete removes a key, if it is there.
 func (s *KeyValues[K, V]) Delete(key K) error {
 	k, err := s.key(key)
-	if err == nil {
-		s.store.Put(k, nil)
+	if err != nil {
+		return err
 	}
-	return err
+	return s.write(k, nil)
 }
 
 // All yields every entry.

@@ -111,6 +111,9 @@ func (r *timedRows[K, V]) put(key K, s span, value V, remove bool) error {
 		}
 		entry = []byte{}
 	}
+	if err := r.fits(k, v); err != nil {
+		return err
+	}
 	now := r.now()
 	if s.end > r.of.expired(now) {
 		r.store.Put(k, v)

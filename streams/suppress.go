@@ -79,6 +79,9 @@ func (p *pendingWindows[K, V]) hold(c change[K, V]) error {
 		p.value = append(appendPendingHeaders(p.value[:0], c.headers), stored...)
 		stored = p.value
 	}
+	if err := p.task.Fits(len(key) + len(stored)); err != nil {
+		return fmt.Errorf("holding a window's result: %w", err)
+	}
 	p.put(key, stored)
 	return nil
 }

@@ -28,7 +28,7 @@ func newStoredTable[K, V any](
 	cacheID := new(graph.Node)
 	open := func(t *task.Task) *rows[K, V] {
 		cache := task.Once(t, cacheID, func() *rowCache { return &rowCache{isHeld: map[string]int{}} })
-		return &rows[K, V]{task: t, store: t.Store(store), keys: keys.coder(), values: values.coder(), rowCache: cache}
+		return &rows[K, V]{name: name, task: t, store: t.Store(store), keys: keys.coder(), values: values.coder(), rowCache: cache}
 	}
 	rowsOf = func(t *task.Task) *rows[K, V] {
 		return task.Once(t, out.node, func() *rows[K, V] {
@@ -44,6 +44,7 @@ func newStoredTable[K, V any](
 
 // rows is one task's part of a stored table, and its write cache.
 type rows[K, V any] struct {
+	name   string
 	task   *task.Task
 	store  *state.Store
 	keys   *coder[K]
@@ -83,6 +84,9 @@ func (r *rows[K, V]) find(key K) (slot, error) {
 }
 
 func (r *rows[K, V]) findEncoded(k []byte) (slot, error) {
+	if err := r.task.Fits(len(k)); err != nil {
+		return slot{}, r.refused(err)
+	}
 	if i, held := r.isHeld[string(k)]; held {
 		return slot{k, r.held[i].after, i}, nil
 	}
@@ -102,7 +106,7 @@ func (r *rows[K, V]) get(key K) (row[V], error) {
 func (r *rows[K, V]) decode(stored []byte) (row[V], error) {
 	found, err := decodeRow(r.values, stored)
 	if err != nil {
-		return found, r.task.Fail(fmt.Errorf("a stored value is %w; if its serde has changed, give the step a new name or reset the application", err))
+		return found, r.task.Fail(fmt.Errorf("a stored value of %s is %w; if its serde has changed, give the step a new name or reset the application", r.name, err))
 	}
 	return found, nil
 }
@@ -127,6 +131,17 @@ func encodeRow[V any](values *coder[V], value maybe[V], ms int64) ([]byte, error
 	return values.encodeAfter(prefix[:], value.v)
 }
 
+// encode is encodeRow for a row that must fit into the changelog.
+func (r *rows[K, V]) encode(key []byte, value maybe[V], ms int64) ([]byte, error) {
+	stored, err := encodeRow(r.values, value, ms)
+	if err == nil {
+		err = r.task.Fits(len(key) + len(stored))
+	}
+	return stored, r.refused(err)
+}
+
+func (r *rows[K, V]) refused(err error) error { return refusedByStore(r.name, err) }
+
 // put stores a row, and passes the update on now or at the next flush.
 func (r *rows[K, V]) put(key K, value maybe[V], ms int64, headers []Header) error {
 	s, err := r.find(key)
@@ -138,7 +153,7 @@ func (r *rows[K, V]) put(key K, value maybe[V], ms int64, headers []Header) erro
 
 // set is put for a row that has been found.
 func (r *rows[K, V]) set(s slot, key K, value maybe[V], ms int64, headers []Header) error {
-	after, err := encodeRow(r.values, value, ms)
+	after, err := r.encode(s.key, value, ms)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ type Topic[K, V any] struct {
 	Key   serde.Serde[K]
 	Value serde.Serde[V]
 	// Time gives the event time of a record that is read. The default is the record's timestamp.
+	// One far in the future closes its partition's windows until then, so bound what you do not trust.
 	Time func(Record[K, V]) time.Time
 	// Partition places a record that is written. The default is that of Kafka's Java
 	// producer: the murmur2 hash of the key, and partitions in turn for null keys.

@@ -6,7 +6,7 @@ import (
 	"github.com/klamm-io/klamm/streams/internal/graph"
 )
 
-var errNoStore = errors.New("this table has no store to query; give it one with Stream().Table(name)")
+var errNoStore = errors.New("this table has no store to query; query the aggregation before UntilClosed, or keep its results for good with Stream().Table(name)")
 
 // Viewable is a Table, GlobalTable or KeyValueStore, or with Windowed keys a WindowStore or SessionStore.
 // The view of a table from Filter or MapTable calls their functions, on the goroutine that queries.

@@ -36,7 +36,7 @@ func (f *windowFolder[K, A]) joinSessions(c *contribution[K, A]) error {
 	sum = c.addTo(sum)
 	// Once the old sessions are gone nothing may keep the new one from the store, or skipping
 	// this record would lose theirs too. So it is encoded on trial, and the deletions stand apart.
-	if _, err := encodeRow(f.values, sum, joined.end); err != nil {
+	if _, err := f.encode(appendSpan(f.group, joined), sum, joined.end); err != nil {
 		return err
 	}
 	if joined == point {

@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"reflect"
 	"strconv"
 )
 
@@ -105,17 +106,38 @@ func Decimal() Serde[int64] {
 		func(data []byte) (int64, error) { return strconv.ParseInt(string(data), 10, 64) })
 }
 
-// JSON uses encoding/json, which leaves unexported fields out.
+// JSON uses encoding/json, which leaves unexported fields out. It refuses to
+// encode a struct that has only such fields, since all of it would be lost.
 func JSON[T any]() Serde[T] {
+	hidden := hasOnlyHiddenFields(reflect.TypeFor[T]())
 	return New(
 		func(dst []byte, v T) ([]byte, error) {
 			text, err := json.Marshal(v)
+			// A type that marshals itself as text gives more than this.
+			if hidden && string(text) == "{}" {
+				return nil, fmt.Errorf("JSON would lose all fields of %T; export them", v)
+			}
 			return append(dst, text...), err
 		},
 		func(data []byte) (v T, err error) {
 			err = json.Unmarshal(data, &v)
 			return v, err
 		})
+}
+
+func hasOnlyHiddenFields(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) {
+		return false
+	}
+	for field := range t.Fields() {
+		if field.IsExported() || field.Anonymous {
+			return false
+		}
+	}
+	return t.NumField() > 0
 }
 
 // Nullable gives a type a nil, so that functions can tell a null from a zero value, and return one.

@@ -62,3 +62,16 @@ func TestBadBytesAreErrors(t *testing.T) {
 		t.Error("NaN has been written as JSON")
 	}
 }
+
+func TestJSONRefusesToLoseEveryField(t *testing.T) {
+	type hidden struct{ sum int }
+	type sparse struct {
+		Sum int `json:",omitempty"`
+	}
+	if text, err := serde.JSON[*hidden]().Append(nil, &hidden{sum: 1}); err == nil {
+		t.Errorf("a struct with no exported field became %s", text)
+	}
+	if text, err := serde.JSON[sparse]().Append(nil, sparse{}); err != nil || string(text) != "{}" {
+		t.Errorf("a struct with only empty fields became %s, %v", text, err)
+	}
+}

@@ -44,6 +44,8 @@ type Topic struct {
 	Internal bool
 	// Partitions is 0 unless the user chose it for an internal topic.
 	Partitions int32
+	// Follows marks an internal topic that is sized as those that it is joined with, and never sizes them.
+	Follows bool
 }
 
 // Store is the state of one operator, or of processors that share it.

@@ -29,7 +29,7 @@ func (p *Plan) Lay(count func(topic string) int32) (Layout, error) {
 				}
 			case t.Partitions > 0:
 				l.Partitions[t] = t.Partitions
-			default:
+			case !t.Follows:
 				open = append(open, t)
 			}
 		}
@@ -86,7 +86,7 @@ func (l Layout) check(groups []Copartition) error {
 		first := group.Topics[0]
 		for _, t := range group.Topics[1:] {
 			if l.Partitions[t] != l.Partitions[first] {
-				return fmt.Errorf("%s needs its inputs co-partitioned, but %s has %d partitions and %s has %d; make them equal, or Repartition one input",
+				return fmt.Errorf("%s needs its inputs co-partitioned, but %s has %d partitions and %s has %d; make them equal, or Repartition one input (a table's before Stream.Table)",
 					group.For, first.Name, l.Partitions[first], t.Name, l.Partitions[t])
 			}
 		}

@@ -60,7 +60,9 @@ func (g *Graph) checkTopics() error {
 			continue
 		}
 		topic := Topic{Name: n.Reads.Name, Internal: n.Reads.Internal}
-		if read[topic] {
+		if read[topic] && topic.Internal {
+			faults = append(faults, fmt.Errorf("two steps would make the internal topic %s; give each its own name", topic.Name))
+		} else if read[topic] {
 			faults = append(faults, fmt.Errorf("the topic %s is read twice; read it once, and use that stream or table in both places", topic.Name))
 		}
 		read[topic] = true

@@ -31,6 +31,11 @@ func (u *unit) onFault(f *task.Fault) error {
 	}
 	u.tally.deadLetters++
 	letter, partitions := deadLetter(f, s.cfg.DeadLetterTopic), s.topics.Count(s.cfg.DeadLetterTopic)
+	if u.task.Fits(task.SizeOf(letter.Key, letter.Value, letter.Headers)) != nil {
+		// Its headers still say where the record is.
+		letter.Key, letter.Value = nil, nil
+		letter.Headers = append(letter.Headers[len(f.Record.Headers):], kgo.RecordHeader{Key: deadLetterHeader + "omitted", Value: []byte("true")})
+	}
 	if letter.Partition = u.id.Partition % partitions; letter.Key != nil {
 		letter.Partition = task.PartitionOf(letter.Key, partitions)
 	}

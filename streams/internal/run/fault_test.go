@@ -90,12 +90,12 @@ func TestDeadLetters(t *testing.T) {
 	}
 }
 
-func TestTooLargeARecordEndsRunWhateverThePolicy(t *testing.T) {
+func TestARecordThatTheClusterRefusesEndsRunWhateverThePolicy(t *testing.T) {
 	w := newWorld(t)
 	topology := streams.NewTopology()
 	streams.MapValues(streams.NewStream(topology, lines), func(_, v string) string { return strings.Repeat(v, 2<<20) }).To(copies)
 	w.produce(record("lines", 0, "k", "x"))
-	app := w.start(topology, streams.Config{ExactlyOnce: true, OnProcessError: streams.Skip})
+	app := w.start(topology, streams.Config{ExactlyOnce: true, OnProcessError: streams.Skip, Client: []kgo.Opt{kgo.ProducerBatchMaxBytes(4 << 20)}})
 	if app.fails("copies[0]"); !errors.Is(app.err, kerr.MessageTooLarge) {
 		t.Fatal(app.err)
 	}

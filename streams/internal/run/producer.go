@@ -64,6 +64,11 @@ func (p *producer) onAck(r *kgo.Record, err error) {
 	}
 }
 
+func (p *producer) maxRecordBytes() int {
+	limit, _ := p.client.OptValue(kgo.ProducerBatchMaxBytes).(int32)
+	return int(limit)
+}
+
 func (p *producer) err() error {
 	if failure := p.failure.Load(); failure != nil {
 		return *failure

@@ -85,7 +85,7 @@ func (u *unit) start() (err error) {
 		Program: s.program, Part: u.part, Partition: u.id.Partition, App: s.cfg.ID, Context: s.ctx, Stores: stores,
 		Global: s.globalReader, Partitions: func(topic string) int32 { return s.topics.Count(topic) },
 		Send: u.send, OnFault: u.onFault, OnDrop: func(_ *graph.Node, why task.Reason) { u.tally.drop(why) },
-		Now: time.Now, Cache: s.cfg.Cache, StreamTime: u.streamTime,
+		Now: time.Now, Cache: s.cfg.Cache, MaxRecordBytes: s.producer.maxRecordBytes(), StreamTime: u.streamTime,
 	})
 	return ofTask(err)
 }

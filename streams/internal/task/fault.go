@@ -24,7 +24,7 @@ func (f *Fault) Error() string {
 	case r.Topic != "":
 		return fmt.Sprintf("processing offset %d of %s[%d]: %v", r.Offset, r.Topic, r.Partition, f.Err)
 	}
-	return fmt.Sprintf("processing a held update or a punctuation: %v", f.Err)
+	return fmt.Sprintf("processing a held update or a schedule: %v", f.Err)
 }
 
 func (f *Fault) Unwrap() error { return f.Err }

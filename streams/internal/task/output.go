@@ -1,9 +1,11 @@
 package task
 
 import (
+	"encoding/binary"
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/streams/internal/graph"
@@ -15,6 +17,8 @@ const (
 	blockBytes      = 16 << 10
 	// stickyBytes is how much without a key goes to one partition before the next has its turn.
 	stickyBytes = 16 << 10
+	// framingBytes covers a batch's header, and what a store's layout or index adds to a key.
+	framingBytes = 256
 )
 
 type output struct {
@@ -60,6 +64,9 @@ func (s *Sink) Send(partition int32, key, value []byte, ms int64, headers []kgo.
 	if ms < 0 {
 		return fmt.Errorf("a record for %s has the time %d ms, which is before 1970", s.topic, ms)
 	}
+	if err := s.task.Fits(SizeOf(key, value, headers)); err != nil {
+		return fmt.Errorf("writing to %s[%d]: %w", s.topic, partition, err)
+	}
 	o := &s.task.out
 	if len(o.records) == 0 {
 		o.records = make([]kgo.Record, recordsPerBlock)
@@ -68,6 +75,25 @@ func (s *Sink) Send(partition int32, key, value []byte, ms int64, headers []kgo.
 	o.records = o.records[1:]
 	r.Topic, r.Partition, r.Key, r.Value, r.Timestamp, r.Headers = s.topic, partition, o.keep(key), o.keep(value), time.UnixMilli(ms), headers
 	return s.task.Fail(s.task.cfg.Send(r))
+}
+
+// SizeOf returns the bytes of a record, as Fits counts them.
+func SizeOf(key, value []byte, headers []kgo.RecordHeader) int {
+	size := len(key) + len(value)
+	for _, h := range headers {
+		size += len(h.Key) + len(h.Value) + 2*binary.MaxVarintLen32
+	}
+	return size
+}
+
+// Fits refuses a record or a store's entry that the producer would. Asked before anything is changed, it makes
+// that the fault of one input record, which a policy can skip. The producer's refusal would end every restart.
+func (t *Task) Fits(size int) error {
+	if limit := t.cfg.MaxRecordBytes; limit > 0 && size > limit-framingBytes {
+		return fmt.Errorf("%d bytes are too many for one record; keep keys, values and aggregates smaller, "+
+			"or raise kgo.ProducerBatchMaxBytes in Config.Client and the topic's max.message.bytes: %w", size, kerr.MessageTooLarge)
+	}
+	return nil
 }
 
 // murmur keeps no state for records that have a key.

@@ -34,6 +34,8 @@ type Config struct {
 	Partitions func(topic string) int32
 	// Send takes over a record, whose topic and partition are set. Its error is fatal.
 	Send func(*kgo.Record) error
+	// MaxRecordBytes is the largest batch that Send takes, or 0 for no limit.
+	MaxRecordBytes int
 	// OnFault decides about a record that could not be decoded or processed: nil goes on, and an error is fatal.
 	OnFault func(*Fault) error
 	// OnDrop hears of a record that an operator leaves out by its rules.
