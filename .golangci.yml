@@ -139,6 +139,13 @@ linters:
             - github.com/klamm-io/klamm/internal/bench
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+        streams:
+          list-mode: lax
+          files: ["**/streams/**", "**/examples/**", "!**/internal/coordinator/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: streams is a client and must not link the broker}]
+          allow:
+            - github.com/klamm-io/klamm/streams
+            - github.com/klamm-io/klamm/internal/groupclient
         api:
           list-mode: lax
           files: ["**/internal/api/**", "!$test"]
