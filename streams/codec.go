@@ -39,7 +39,7 @@ func (c codec[T]) need(t *Topology, user *graph.Node) codec[T] {
 	})
 	t.program().Require(func() error {
 		if c() == nil {
-			return fmt.Errorf("%s must write a %s, which has no serde; give it one with streams.UseSerde", user, reflect.TypeFor[T]())
+			return fmt.Errorf("%s must encode a %s, which has no serde; give it one with streams.UseSerde", user, reflect.TypeFor[T]())
 		}
 		return nil
 	})

@@ -59,6 +59,7 @@ func GroupByKey[K, V any](s Stream[K, V]) Grouped[K, V] {
 func GroupBy[K, V, K2 any](s Stream[K, V], key func(K, V) K2) Grouped[K2, V] {
 	if key == nil {
 		s.out.topology.shape().Failf("GroupBy needs a function that gives the key")
+		key = func(K, V) (none K2) { return none } // One fault is enough.
 	}
 	return GroupByKey(SelectKey(s, key))
 }

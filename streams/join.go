@@ -51,21 +51,23 @@ type joiner[K, L, R, O any] struct {
 	alone [2]bool
 	call  func(K, maybe[L], maybe[R]) O
 	lift  func(O) maybe[O]
+	// given is false if the function is nil.
+	given bool
 }
 
 func innerJoin[K, L, R, O any](f func(K, L, R) O) joiner[K, L, R, O] {
 	call := func(key K, l maybe[L], r maybe[R]) O { return f(key, l.v, r.v) }
-	return joiner[K, L, R, O]{"join", [2]bool{}, call, lifter[O]()}
+	return joiner[K, L, R, O]{"join", [2]bool{}, call, lifter[O](), f != nil}
 }
 
 func leftJoin[K, L, R, O any](f func(K, L, *R) O) joiner[K, L, R, O] {
 	call := func(key K, l maybe[L], r maybe[R]) O { return f(key, l.v, r.pointer()) }
-	return joiner[K, L, R, O]{"left join", [2]bool{leftSide: true}, call, lifter[O]()}
+	return joiner[K, L, R, O]{"left join", [2]bool{leftSide: true}, call, lifter[O](), f != nil}
 }
 
 func outerJoin[K, L, R, O any](f func(K, *L, *R) O) joiner[K, L, R, O] {
 	call := func(key K, l maybe[L], r maybe[R]) O { return f(key, l.pointer(), r.pointer()) }
-	return joiner[K, L, R, O]{"outer join", [2]bool{true, true}, call, lifter[O]()}
+	return joiner[K, L, R, O]{"outer join", [2]bool{true, true}, call, lifter[O](), f != nil}
 }
 
 // join gives null, without calling the function, if a side that it needs is missing.
@@ -77,6 +79,7 @@ func (j joiner[K, L, R, O]) join(key K, l maybe[L], r maybe[R]) maybe[O] {
 }
 
 func joinStreams[K, L, R, O any](l Stream[K, L], r Stream[K, R], name string, w JoinWindow, j joiner[K, L, R, O]) Stream[K, O] {
+	l.out.topology.needFunc(j.kind+" "+name, j.given)
 	t := l.out.topology
 	before, after, grace := w.Before.Milliseconds(), w.After.Milliseconds(), w.Grace.Milliseconds()
 	if before+after < 0 || grace < 0 {

@@ -33,6 +33,7 @@ func LeftJoinForeignKey[K, L, FK, R, O any](l Table[K, L], r Table[FK, R], name 
 // joinForeignKey has each left row subscribe to its right row. The right table's task responds at once
 // and after each update. Each internal topic meets its table in a keyed node, and so is sized as that is.
 func joinForeignKey[K, L, FK, R, O any](l Table[K, L], r Table[FK, R], name string, key func(K, L) FK, j joiner[K, L, R, O]) Table[K, O] {
+	l.out.topology.needFunc(j.kind+" "+name, j.given && key != nil)
 	t := l.out.topology
 	subscriptions := &graph.Topic{Name: name + "-subscription-repartition", Internal: true, Follows: true}
 	responses := &graph.Topic{Name: name + "-response-repartition", Internal: true, Follows: true}

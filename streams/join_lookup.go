@@ -31,6 +31,7 @@ func LeftJoinGlobal[K, V, GK, R, O any](s Stream[K, V], g GlobalTable[GK, R], ke
 }
 
 func joinTable[K, V, R, O any](s Stream[K, V], table Table[K, R], name string, j joiner[K, V, R, O]) Stream[K, O] {
+	s.out.topology.needFunc(j.kind+" "+name, j.given)
 	t := s.out.topology
 	if err := graph.CheckName(name); err != nil {
 		t.shape().Failf("%s table: %w", j.kind, err)
@@ -42,6 +43,7 @@ func joinTable[K, V, R, O any](s Stream[K, V], table Table[K, R], name string, j
 }
 
 func joinGlobal[K, V, GK, R, O any](s Stream[K, V], g GlobalTable[GK, R], key func(K, V) GK, j joiner[K, V, R, O]) Stream[K, O] {
+	s.out.topology.needFunc(j.kind+" global", j.given && key != nil)
 	t, lift := s.out.topology, lifter[GK]()
 	out := newPort[event[K, O]](t, j.kind+" global", "", s.out.node)
 	if g.topology == t {

@@ -27,6 +27,7 @@ func OuterJoinTables[K, L, R, O any](l Table[K, L], r Table[K, R], name string, 
 }
 
 func joinTables[K, L, R, O any](l Table[K, L], r Table[K, R], name string, j joiner[K, L, R, O]) Table[K, O] {
+	l.out.topology.needFunc(j.kind+" "+name, j.given)
 	t := l.out.topology
 	node := t.shape().Add(j.kind+" tables", name, l.out.node, r.out.node)
 	node.Keyed = true

@@ -167,7 +167,7 @@ func TestProcessorMisuse(t *testing.T) {
 			streams.Process(s, "p", appending(st), st)
 			streams.Process(s.Repartition("wider", 2), "q", appending(st), st)
 		},
-		"the store odd must write a uint8": func(top *streams.Topology, _ plainStream, _ store) {
+		"the store odd must encode a uint8": func(top *streams.Topology, _ plainStream, _ store) {
 			streams.NewKeyValueStore[string, byte](top, "odd")
 		},
 		"size must be from 1ms to the retention": func(top *streams.Topology, _ plainStream, _ store) {

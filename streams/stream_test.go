@@ -198,7 +198,7 @@ func TestTopologyFaultsComeTogether(t *testing.T) {
 	in.Repartition("minus", -1)
 	streams.MapValues(in, func(_, _ string) unknown { return unknown{} }).Table("unwritable")
 	wantErrorWith(t, top.Check(), "in is read twice", "another topology", `"bare" needs`, `"twice" is used twice`, `"a/b" must be`,
-		"-1 partitions", "table unwritable must write a streams_test.unknown")
+		"-1 partitions", "table unwritable must encode a streams_test.unknown")
 	if text, chart := top.String(), top.Mermaid(); !strings.Contains(text, "read twice") || !strings.Contains(chart, "read twice") {
 		t.Errorf("a faulty topology prints as\n%s%s", text, chart)
 	}

@@ -65,6 +65,7 @@ func (tb Table[K, V]) To(topic Topic[K, V]) { tb.Stream().To(topic) }
 
 // Filter keeps the rows that pass a test. A row that stops passing is deleted.
 func (tb Table[K, V]) Filter(keep func(K, V) bool) Table[K, V] {
+	tb.out.topology.needFunc("Filter", keep != nil)
 	filtered := derive(tb, "filter", func(key K, value V) maybe[V] {
 		if !keep(key, value) {
 			return maybe[V]{}
@@ -78,6 +79,7 @@ func (tb Table[K, V]) Filter(keep func(K, V) bool) Table[K, V] {
 // MapTable replaces each row's value. The result takes no store, so f may be called
 // more than once for a row, and must give the same each time.
 func MapTable[K, V, V2 any](tb Table[K, V], f func(K, V) V2) Table[K, V2] {
+	tb.out.topology.needFunc("MapTable", f != nil)
 	lift := lifter[V2]()
 	return derive(tb, "map table", func(key K, value V) maybe[V2] { return lift(f(key, value)) })
 }

@@ -23,6 +23,13 @@ func (t *Topology) Check() error {
 func (t *Topology) program() *task.Program { return (*task.Program)(t) }
 func (t *Topology) shape() *graph.Graph    { return t.program().Graph() }
 
+// needFunc makes a fault of a nil function, which would otherwise make every record a faulty one.
+func (t *Topology) needFunc(step string, given bool) {
+	if !given {
+		t.shape().Failf("%s is given a nil function", step)
+	}
+}
+
 // port is where a node's output leaves. Each of its children adds a function that
 // makes, for one task, the child's input and so all that lies downstream.
 type port[T any] struct {
