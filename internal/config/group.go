@@ -44,7 +44,7 @@ func (ls layers) newGroup(overrides layer) *Group {
 		lowest, highest := ls.groupRange(name)
 		return strconv.FormatInt(min(max(ls.groupReader(overrides).int64(name), lowest), highest), 10)
 	})
-	return &Group{
+	g := &Group{
 		SessionTimeout:     r.millis("consumer.session.timeout.ms"),
 		HeartbeatInterval:  r.millis("consumer.heartbeat.interval.ms"),
 		AssignmentInterval: r.millis("consumer.assignment.interval.ms"),
@@ -56,6 +56,10 @@ func (ls layers) newGroup(overrides layer) *Group {
 			Standbys:           r.int("streams.num.standby.replicas"),
 		},
 	}
+	if s := &g.Streams; s.HeartbeatInterval >= s.SessionTimeout {
+		s.HeartbeatInterval = max(s.SessionTimeout/3, time.Millisecond)
+	}
+	return g
 }
 
 func (ls layers) groupReader(overrides layer) reader {
@@ -94,16 +98,15 @@ func (ls layers) groupConflicts(overrides layer) (found []conflict) {
 	return found
 }
 
-// coordinatorConflicts checks the node's own settings for groups.
-func (ls layers) coordinatorConflicts() (found []conflict) {
+// coordinatorConflicts checks the node's own settings for the groups of one protocol.
+func (ls layers) coordinatorConflicts(protocol string) (found []conflict) {
 	r := ls.brokerReader()
-	for _, k := range slices.Concat(groupKeys().areas[0].keys, groupKeys().areas[1].keys) {
-		found = append(found, ls.outOfRange(k.name, k.parents[0], r)...)
+	for _, name := range groupKeys().names {
+		if strings.HasPrefix(name, protocol+".") {
+			found = append(found, ls.outOfRange(name, "group."+name, r)...)
+		}
 	}
-	for _, prefix := range [...]string{"group.consumer.", "group.streams."} {
-		found = append(found, tooRare(prefix+"heartbeat.interval.ms", prefix+"session.timeout.ms", r)...)
-	}
-	return found
+	return append(found, tooRare("group."+protocol+".heartbeat.interval.ms", "group."+protocol+".session.timeout.ms", r)...)
 }
 
 // outOfRange holds the value of name against the limits of a group key.

@@ -56,6 +56,17 @@ func TestTheNodesGroupSettingsAreChecked(t *testing.T) {
 	}
 }
 
+func TestStreamsSettingsThatConflictDoNotStopANode(t *testing.T) {
+	s := resolve(t, Dynamic{Cluster: overrides("group.streams.assignment.interval.ms=99000")}, "group.coordinator.rebalance.protocols=classic,share",
+		"group.streams.session.timeout.ms=1000", "group.streams.min.session.timeout.ms=3000", "group.streams.num.standby.replicas=5")
+	equal(t, "in effect", s.Group(nil).Streams, StreamsGroup{3 * time.Second, time.Second, 15 * time.Second, 3 * time.Second, 2})
+	equal(t, "enabled", s.Broker().Groups.Streams.Enabled, false)
+	static, err := Load(Sources{Overrides: []Override{{Key: "group.streams.num.standby.replicas", Value: "5"}}})
+	if err != nil || !strings.Contains(strings.Join(static.Notices(), "\n"), "above group.streams.max.standby.replicas") {
+		t.Errorf("got %v, want a notice of the conflict", err)
+	}
+}
+
 func TestConsumerGroupSettings(t *testing.T) {
 	s := resolve(t, Dynamic{}, "group.consumer.assignors=org.apache.kafka.coordinator.group.assignor.RangeAssignor,uniform,range", "group.consumer.migration.policy=UPGRADE")
 	equal(t, "settings", s.Broker().Groups.Consumer, ConsumerGroupSettings{

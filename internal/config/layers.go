@@ -89,7 +89,7 @@ func (ls layers) conflicts(overrides layer) []conflict {
 		})
 	}
 	found = append(found, auditConflicts(broker)...)
-	return append(found, ls.coordinatorConflicts()...)
+	return append(found, ls.coordinatorConflicts("consumer")...)
 }
 
 // brokerKeysWith returns the table's broker keys and any others that the layers

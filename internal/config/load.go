@@ -72,6 +72,10 @@ func Load(sources Sources) (*Static, error) {
 	for name := range l.values {
 		static.origins[name] = l.assignments[l.latest[name]].origin
 	}
+	// Released versions started with any mix of these, so newGroup brings them into line instead.
+	for _, c := range (layers{static: l.values}).coordinatorConflicts("streams") {
+		l.notef("%s; streams groups get a value that is allowed instead", c.reason)
+	}
 	l.noteIdleKeys()
 	static.notices = abridge(l.notices)
 	return static, nil
