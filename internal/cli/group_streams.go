@@ -57,6 +57,31 @@ func (c *cluster) askStreamsGroup(ctx context.Context, name string, coordinator 
 	return view, kerr.ErrorForCode(g.ErrorCode)
 }
 
+// removeStreamsMembers leaves in each member's name, since LeaveGroup knows no member of a streams group.
+func (c *cluster) removeStreamsMembers(ctx context.Context, group string, members []groupMember) error {
+	return c.retryCoordinator(ctx, func() error {
+		found, answered := c.admin.FindGroupCoordinators(ctx, group)[group]
+		err := found.Err
+		if !answered {
+			err = unanswered(nil)
+		}
+		for i := 0; err == nil && i < len(members); i++ {
+			err = c.leaveStreamsGroup(ctx, group, members[i].Member, found.NodeID)
+		}
+		return c.groupError("remove the members of", group, err, "")
+	})
+}
+
+func (c *cluster) leaveStreamsGroup(ctx context.Context, group, member string, coordinator int32) error {
+	request := kmsg.NewPtrStreamsGroupHeartbeatRequest()
+	request.Group, request.MemberID, request.MemberEpoch = group, member, -1
+	resp, err := request.RequestWith(ctx, c.client.Broker(int(coordinator)))
+	if err != nil || resp.ErrorCode == kerr.UnknownMemberID.Code { // It has left by itself.
+		return err
+	}
+	return kerr.ErrorForCode(resp.ErrorCode)
+}
+
 // partitionsOfTasks returns what tasks read: the partition of their number in each topic of their subtopology.
 func partitionsOfTasks(topology *kmsg.StreamsGroupDescribeResponseGroupTopology, tasks []kmsg.TaskIDs) map[string][]int32 {
 	read := map[string][]int32{}

@@ -186,6 +186,9 @@ func groupMemberIDs(members []groupMember) []string {
 }
 
 func (c *cluster) removeMembers(ctx context.Context, group string, members []groupMember) error {
+	if members[0].Protocol == streamsGroup {
+		return c.removeStreamsMembers(ctx, group, members)
+	}
 	request := kmsg.NewPtrLeaveGroupRequest()
 	request.Group = group
 	for _, m := range members {

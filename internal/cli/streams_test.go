@@ -75,3 +75,25 @@ func TestStreamsResetRemovesMembersOnlyByForce(t *testing.T) {
 		t.Errorf("the group still has %+v", members)
 	}
 }
+
+func TestStreamsResetOfALiveStreamsGroup(t *testing.T) {
+	t.Parallel()
+	sh, none := startApplications(t), []kmsg.TaskIDs{}
+	broker := sh.connect().client.Broker(int(sh.group("shop").Coordinator))
+	for _, member := range []string{"a", "b"} {
+		join := &kmsg.StreamsGroupHeartbeatRequest{
+			Group: "shop", MemberID: member, RebalanceTimeoutMillis: 60_000, ActiveTasks: none, StandbyTasks: none, WarmupTasks: none,
+			Topology: &kmsg.StreamsGroupHeartbeatRequestTopology{Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{
+				{SubtopologyID: "0", SourceTopics: []string{"orders"}},
+			}},
+		}
+		if joined, err := join.RequestWith(t.Context(), broker); err != nil || joined.ErrorCode != 0 {
+			t.Fatalf("joining gave %+v, %v", joined, err)
+		}
+	}
+	sh.run("streams", "reset", "shop", "-y").fails(exitFailure, "while it has members", "--force")
+	sh.run("streams", "reset", "shop", "-y", "--force").shows("Removed member b", "orders 0 3 0 3", "Deleted topic shop-totals-changelog.").ok()
+	if g := sh.group("shop"); g.Type != streamsGroup || len(g.Members) > 0 {
+		t.Errorf("the group is %+v", g)
+	}
+}
