@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -49,4 +50,21 @@ func TestAStreamsMemberTakesOverAnEmptyGroupAndGetsItsChangelog(t *testing.T) {
 		stable(n)
 		tn.Equal(t, "offset", tn.Do[*kmsg.OffsetFetchResponse](n.Client(), fetchOffsets(0)).Groups[0].Topics[0].Partitions[0].Offset, 2)
 	}, quickGroups...)
+}
+
+func TestAStreamsMemberIsToldWhyItsTopicIsNotCreated(t *testing.T) {
+	runGuarded(t, func(t *testing.T, n *tn.Node, _ [16]byte) {
+		find(n)
+		refused := func(c *tn.Conn, topic kmsg.TopicInfo, why string) {
+			t.Helper()
+			resp := tn.Do[*kmsg.StreamsGroupHeartbeatResponse](c, joinStreams(topic))
+			if len(resp.Status) == 0 || !strings.Contains(resp.Status[0].StatusDetail, why) || n.Image().Topic("log") != nil {
+				t.Errorf("got %+v, want no topic and a status with %q", resp, why)
+			}
+			tn.Do[kmsg.Response](c, &kmsg.StreamsGroupHeartbeatRequest{Group: "g", MemberID: "m", MemberEpoch: -1})
+		}
+		refused(n.Client(), kmsg.TopicInfo{Topic: "log", ReplicationFactor: 3}, "creating failed for log (")
+		allowHost(n, strangerIP, onGroup(kmsg.ACLOperationRead), onTopic(kmsg.ACLOperationDescribe, "*"))
+		refused(n.DialFrom(strangerIP), kmsg.TopicInfo{Topic: "log"}, "may not CREATE")
+	})
 }

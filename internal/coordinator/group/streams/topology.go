@@ -39,7 +39,10 @@ func newTopology(epoch int32, parts []subtopology) *topology {
 	t := &topology{epoch: epoch, parts: slices.Clone(parts), inputs: map[string][]string{}, readers: map[string]string{}, topics: Topics(parts)}
 	slices.SortStableFunc(t.parts, func(a, b subtopology) int { return cmp.Compare(a.SubtopologyID, b.SubtopologyID) })
 	for _, p := range t.parts {
-		t.inputs[p.SubtopologyID] = appendNames(slices.Clone(p.SourceTopics), p.RepartitionSourceTopics)
+		// A topic that is named twice would have its partitions listed twice in the directory.
+		names := appendNames(slices.Clone(p.SourceTopics), p.RepartitionSourceTopics)
+		slices.Sort(names)
+		t.inputs[p.SubtopologyID] = slices.Compact(names)
 		for _, name := range t.inputs[p.SubtopologyID] {
 			t.readers[name] = p.SubtopologyID
 		}

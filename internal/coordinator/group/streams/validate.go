@@ -56,6 +56,8 @@ func faultOf(req *kmsg.StreamsGroupHeartbeatRequest) string {
 		return "the group id, the member id or the rack is empty"
 	case max(len(req.Group), len(req.MemberID), tagBytes) > classic.MaxTextBytes:
 		return "an id or the client's tags are too long"
+	case isBeyondAnyTopology(req.ActiveTasks) || isBeyondAnyTopology(req.StandbyTasks):
+		return "the member lists more tasks, or longer ids of subtopologies, than a group can have"
 	case req.InstanceID != nil:
 		return "a streams group has no static members: leave out group.instance.id, or use group.protocol=classic"
 	case req.MemberEpoch < leaveEpoch:
@@ -72,4 +74,15 @@ func faultOf(req *kmsg.StreamsGroupHeartbeatRequest) string {
 		return "no warm-up tasks are assigned"
 	}
 	return ""
+}
+
+// isBeyondAnyTopology bounds a member's claim, of which the shard makes a map while its other groups wait.
+func isBeyondAnyTopology(list []kmsg.TaskIDs) bool {
+	tasks := 0
+	for _, ids := range list {
+		if tasks += len(ids.Partitions); tasks > maxTasks || len(ids.SubtopologyID) > maxIDBytes {
+			return true
+		}
+	}
+	return false
 }
