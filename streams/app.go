@@ -39,7 +39,7 @@ func New(t *Topology, cfg Config) (*App, error) {
 // record under Fail, or a broken store. It also does if the last commit fails.
 //
 // The context that the topology's functions get has the values of ctx. It ends only if
-// stopping takes longer than Config.SessionTimeout.
+// stopping takes longer than Config.TransactionTimeout.
 func (a *App) Run(ctx context.Context) error {
 	err := a.instance.Run(ctx)
 	fault, faulty := errors.AsType[*task.Fault](err)

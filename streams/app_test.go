@@ -20,7 +20,7 @@ func TestNewRefusesBadSettings(t *testing.T) {
 		"Config.StartAt":         func(c *streams.Config) { c.StartAt = 2 },
 		"Fail, Skip or":          func(c *streams.Config) { c.OnProcessError = 9 },
 		"Config.DeadLetterTopic": func(c *streams.Config) { c.OnDecodeError = streams.DeadLetter },
-		"half of SessionTimeout": func(c *streams.Config) { c.ExactlyOnce, c.CommitInterval = true, time.Minute },
+		"half of Transaction":    func(c *streams.Config) { c.ExactlyOnce, c.CommitInterval = true, time.Minute },
 	} {
 		cfg := streams.Config{ID: "app", Brokers: []string{"127.0.0.1:9092"}}
 		spoil(&cfg)

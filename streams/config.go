@@ -65,9 +65,12 @@ type Config struct {
 	Standbys int
 	// Replicas is the replication factor of new internal topics. The default is the cluster's.
 	Replicas int
-	// SessionTimeout is how long a silent instance keeps its tasks, and how long a
-	// transaction may last, so no record may take longer to process. The default is 10 s.
+	// SessionTimeout is how long a silent instance keeps its tasks. The
+	// default is 6 s, which is the least that a cluster allows by default.
 	SessionTimeout time.Duration
+	// TransactionTimeout is how long a transaction may last, so no record may take longer to process. It also
+	// bounds a stop, with or without ExactlyOnce. The default is 10 s, or SessionTimeout if that is longer.
+	TransactionTimeout time.Duration
 	// Endpoint is how other instances reach this one for queries. It is only passed on to them.
 	Endpoint string
 
@@ -120,7 +123,7 @@ func (c Config) settle() (run.Config, error) {
 		Workers: cmp.Or(c.Workers, runtime.GOMAXPROCS(0)), CommitInterval: cmp.Or(c.CommitInterval, interval),
 		CacheBytes: cmp.Or(c.CacheBytes, 16<<20), Cache: !c.DisableCache, StartAtEnd: c.StartAt == Latest, MaxIdle: c.MaxIdle,
 		OnDecodeError: run.Policy(c.OnDecodeError), OnProcessError: run.Policy(c.OnProcessError), DeadLetterTopic: c.DeadLetterTopic,
-		Standbys: c.Standbys, Replicas: int16(cmp.Or(c.Replicas, -1)), SessionTimeout: cmp.Or(c.SessionTimeout, 10*time.Second),
+		Standbys: c.Standbys, Replicas: int16(cmp.Or(c.Replicas, -1)), SessionTimeout: cmp.Or(c.SessionTimeout, 6*time.Second),
 		Endpoint: c.Endpoint, Logger: cmp.Or(c.Logger, slog.Default()).With("application", c.ID),
 		OnRestore: func(p run.Progress) {
 			if c.OnRestore != nil {
@@ -128,6 +131,7 @@ func (c Config) settle() (run.Config, error) {
 			}
 		},
 	}
+	settled.TransactionTimeout = cmp.Or(c.TransactionTimeout, max(10*time.Second, settled.SessionTimeout))
 	settled.Client = append(settled.Client, kgo.SeedBrokers(c.Brokers...))
 	var faults []error
 	refuse := func(bad bool, format string, args ...any) {
@@ -138,13 +142,13 @@ func (c Config) settle() (run.Config, error) {
 	badID, policies := graph.CheckName(c.ID), []Policy{c.OnDecodeError, c.OnProcessError}
 	refuse(badID != nil, "Config.ID: %w", badID)
 	refuse(len(c.Brokers) == 0, "Config.Brokers needs at least one address")
-	refuse(c.Workers < 0 || c.CommitInterval < 0 || c.CacheBytes < 0 || c.Standbys < 0 || c.SessionTimeout < 0,
-		"Config.Workers, CommitInterval, CacheBytes, Standbys and SessionTimeout cannot be negative")
+	refuse(c.Workers < 0 || c.CommitInterval < 0 || c.CacheBytes < 0 || c.Standbys < 0 || c.SessionTimeout < 0 || c.TransactionTimeout < 0,
+		"Config.Workers, CommitInterval, CacheBytes, Standbys, SessionTimeout and TransactionTimeout cannot be negative")
 	refuse(c.Replicas < 0 || c.Replicas != int(int16(c.Replicas)), "Config.Replicas cannot be %d", c.Replicas)
 	refuse(c.StartAt != Earliest && c.StartAt != Latest, "Config.StartAt must be Earliest or Latest")
 	refuse(slices.Min(policies) < Fail || slices.Max(policies) > DeadLetter, "Config.OnDecodeError and OnProcessError must be Fail, Skip or DeadLetter")
 	refuse(slices.Contains(policies, DeadLetter) != (c.DeadLetterTopic != ""), "Config.DeadLetterTopic and the policy DeadLetter need each other")
-	refuse(c.ExactlyOnce && settled.CommitInterval > settled.SessionTimeout/2,
-		"Config.CommitInterval (%v) must be at most half of SessionTimeout (%v), after which a transaction is aborted", settled.CommitInterval, settled.SessionTimeout)
+	refuse(c.ExactlyOnce && settled.CommitInterval > settled.TransactionTimeout/2,
+		"Config.CommitInterval (%v) must be at most half of TransactionTimeout (%v), after which a transaction is aborted", settled.CommitInterval, settled.TransactionTimeout)
 	return settled, errors.Join(faults...)
 }

@@ -26,14 +26,17 @@ func decodeStreamTime(metadata string) int64 {
 	return task.NoTime
 }
 
-func (s *session) commitDue() bool {
-	var dirty int64
+func (s *session) dirtyBytes() (dirty int64) {
 	for _, u := range s.units {
 		if u.task != nil {
 			dirty += u.task.DirtyBytes()
 		}
 	}
-	return dirty > s.cfg.CacheBytes || time.Since(s.committedAt) >= s.cfg.CommitInterval
+	return dirty
+}
+
+func (s *session) commitDue() bool {
+	return s.dirtyBytes() > s.pace.dirtyLimit || time.Since(s.committedAt) >= s.cfg.CommitInterval
 }
 
 // commit makes all work so far take effect. After an error nobody knows whether it has.
@@ -42,7 +45,9 @@ func (s *session) commit() error {
 	if len(units) == 0 {
 		return nil
 	}
-	if err := inParallel(s.cfg.Workers, units, (*unit).flush); err != nil {
+	dirty, start := s.dirtyBytes(), time.Now()
+	defer func() { s.pace.committed(dirty, time.Since(start)) }()
+	if err := s.flush(units); err != nil {
 		return err
 	}
 	marks, sent := map[cluster.Partition]cluster.Mark{}, false
@@ -59,7 +64,7 @@ func (s *session) commit() error {
 		s.committedAt = time.Now()
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, 2*s.cfg.SessionTimeout)
+	ctx, cancel := s.commitContext()
 	defer cancel()
 	as := cluster.Committer{Group: s.cfg.ID, MemberID: s.generation.MemberID, Instance: s.db.Instance(), Generation: s.generation.ID}
 	if err := s.producer.commit(ctx, s.client, as, marks, sent); err != nil {
@@ -76,11 +81,28 @@ func (s *session) commit() error {
 	return err
 }
 
-// flush sends what the task holds back, and then its stores' changes.
-func (u *unit) flush() error {
-	if err := u.task.Flush(); err != nil {
-		return ofTask(err)
+func (s *session) commitContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(s.ctx, 2*s.cfg.TransactionTimeout)
+}
+
+// flush sends what the tasks hold back, and then their stores' changes.
+func (s *session) flush(units []*unit) error {
+	if err := inParallel(s.cfg.Workers, units, func(u *unit) error { return ofTask(u.task.Flush()) }); err != nil {
+		return err
 	}
+	// Without a transaction, results must be safe before the state that says they were sent. A
+	// window that its changelog has closed would not be sent again when its records are replayed.
+	if !s.cfg.ExactlyOnce && s.dirtyBytes() > 0 {
+		ctx, cancel := s.commitContext()
+		defer cancel()
+		if err := s.producer.flush(ctx); err != nil {
+			return err
+		}
+	}
+	return inParallel(s.cfg.Workers, units, (*unit).logChanges)
+}
+
+func (u *unit) logChanges() error {
 	const recordsPerBlock = 64
 	var block []kgo.Record
 	now := time.Now()

@@ -38,6 +38,7 @@ type Config struct {
 	Standbys                      int
 	Replicas                      int16
 	SessionTimeout                time.Duration
+	TransactionTimeout            time.Duration
 	Endpoint                      string
 	Logger                        *slog.Logger
 	OnRestore                     func(Progress)

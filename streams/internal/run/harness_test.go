@@ -190,6 +190,9 @@ func (w *world) start(topology *streams.Topology, cfg streams.Config) *instance 
 	if cfg.SessionTimeout == 0 {
 		cfg.SessionTimeout = 3 * time.Second
 	}
+	if cfg.TransactionTimeout == 0 {
+		cfg.TransactionTimeout = cfg.SessionTimeout
+	}
 	cfg.Logger = slog.New(slog.NewTextHandler(w.t.Output(), nil)).With("endpoint", cfg.Endpoint)
 	app, err := streams.New(topology, cfg)
 	w.must(err)

@@ -36,6 +36,7 @@ type Instance struct {
 	db     state.DB
 	client *kgo.Client
 	member *member.Member
+	pace   *pace
 	// memberOf is the layout that member was made for, and relaidAt when that last changed.
 	memberOf *layout
 	relaidAt time.Time
@@ -45,7 +46,7 @@ type Instance struct {
 
 // New returns an instance that has not started.
 func New(program *task.Program, plan *graph.Plan, cfg Config) *Instance {
-	in := &Instance{cfg: cfg, program: program, plan: plan}
+	in := &Instance{cfg: cfg, program: program, plan: plan, pace: newPace(cfg.CacheBytes, cfg.TransactionTimeout)}
 	in.state, in.changed, in.counts.Dropped = Starting, make(chan struct{}), map[task.Reason]int64{}
 	return in
 }
@@ -70,7 +71,7 @@ func (in *Instance) Run(ctx context.Context) (err error) {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() {
-		pause(work, in.cfg.SessionTimeout)
+		pause(work, in.cfg.TransactionTimeout)
 		abandon()
 	})()
 	return in.persist(ctx, work)

@@ -34,7 +34,7 @@ func (s *session) enrol() {
 	}
 	s.memberOf, s.member = l, member.New(member.Config{
 		Client: client, Group: s.cfg.ID, Instance: s.db.Instance(), Endpoint: s.cfg.Endpoint, Capacity: s.cfg.Workers,
-		SessionTimeout: s.cfg.SessionTimeout, RebalanceTimeout: 6 * s.cfg.SessionTimeout, Logger: s.cfg.Logger,
+		SessionTimeout: s.cfg.SessionTimeout, RebalanceTimeout: 6 * max(s.cfg.SessionTimeout, s.cfg.TransactionTimeout), Logger: s.cfg.Logger,
 		Options:     assign.Options{Standbys: s.cfg.Standbys, AcceptableLag: acceptableLag, MaxWarmups: maxWarmups},
 		Fingerprint: l.fingerprint(), Sources: l.sources, Tasks: l.tasks(),
 		Backlog: func(ctx context.Context) (map[assign.TaskID]int64, error) {
@@ -113,7 +113,7 @@ func (s *session) rebalance() error {
 func (s *session) abortDeparted(peers []member.Peer) {
 	ctx, cancel := context.WithTimeout(s.ctx, s.cfg.SessionTimeout)
 	defer cancel()
-	err := cluster.AbortOpen(ctx, s.client, s.cfg.SessionTimeout, func(id string) bool {
+	err := cluster.AbortOpen(ctx, s.client, s.cfg.TransactionTimeout, func(id string) bool {
 		// Instance ids are of one length, which tells ours from those of an application whose id starts with ours.
 		instance, ours := strings.CutPrefix(id, s.transactionalID(""))
 		return ours && len(instance) == len(s.db.Instance()) && !strings.Contains(instance, "-") &&

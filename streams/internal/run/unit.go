@@ -154,12 +154,12 @@ func (u *unit) turn(length time.Duration) error {
 			return ofTask(err)
 		}
 		elapsed, exhausted := time.Since(start), n < u.stride
-		if elapsed-before > length {
+		if u.s.pace.ran(elapsed - before); elapsed-before > length || u.s.pace.singly.Load() {
 			u.stride = 1
 		} else if !exhausted && elapsed-before < length/8 {
 			u.stride = min(2*u.stride, maxStride)
 		}
-		if before = elapsed; exhausted || u.task.DirtyBytes() > u.s.cfg.CacheBytes {
+		if before = elapsed; exhausted || u.task.DirtyBytes() > u.s.pace.dirtyLimit {
 			break
 		}
 	}
