@@ -1,0 +1,23 @@
+package cli
+
+import (
+	"github.com/klamm-io/klamm/connect"
+)
+
+// builtinPlugins are the connectors that this binary has. Only here are they linked in.
+// Each adds: plugins = append(plugins, NAME.Plugins()...)
+func builtinPlugins() (plugins []connect.Plugin) {
+	// Files.
+
+	// PostgreSQL change capture.
+
+	// SQL.
+
+	// S3.
+
+	// HTTP.
+
+	// Mirror.
+
+	return plugins
+}
