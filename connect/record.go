@@ -11,6 +11,8 @@ type Record struct {
 	// Time is zero if the record has none.
 	Time    time.Time
 	Headers []Header
+	// ReadAt is the offset of a record on its way to a sink, for transforms. It is nil for a source's.
+	ReadAt *int64
 }
 
 // Header is one of a record's headers.
