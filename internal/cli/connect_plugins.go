@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/file"
 )
 
 // builtinPlugins are the connectors that this binary has. Only here are they linked in.
@@ -19,5 +20,6 @@ func builtinPlugins() (plugins []connect.Plugin) {
 
 	// Mirror.
 
+	plugins = append(plugins, file.Plugins()...)
 	return plugins
 }
