@@ -9,6 +9,7 @@ import (
 // Each adds: plugins = append(plugins, NAME.Plugins()...)
 func builtinPlugins() (plugins []connect.Plugin) {
 	// Files.
+	plugins = append(plugins, file.Plugins()...)
 
 	// PostgreSQL change capture.
 
@@ -20,6 +21,5 @@ func builtinPlugins() (plugins []connect.Plugin) {
 
 	// Mirror.
 
-	plugins = append(plugins, file.Plugins()...)
 	return plugins
 }
