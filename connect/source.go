@@ -12,6 +12,9 @@ type SourceConnector struct {
 	ExactlyOnce func(Config) bool
 	// CheckOffset, if set, vets a position that a user wants stored. A nil Offset resets its partition.
 	CheckOffset func(Config, Position) error
+	// Verbatim says that keys, values and headers are Bytes that must reach Kafka as they are.
+	// Its converters then default to ByteArrayConverter, and not to the worker's.
+	Verbatim bool
 }
 
 // SourceEnv is what the worker offers a source's task.
