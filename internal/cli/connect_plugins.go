@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/connectors/file"
+	"github.com/klamm-io/klamm/internal/connectors/mirror"
 )
 
 // builtinPlugins are the connectors that this binary has. Only here are they linked in.
@@ -20,6 +21,7 @@ func builtinPlugins() (plugins []connect.Plugin) {
 	// HTTP.
 
 	// Mirror.
+	plugins = append(plugins, mirror.Plugins()...)
 
 	return plugins
 }
