@@ -32,7 +32,7 @@ func TestCountingACachedKeyAllocatesNothing(t *testing.T) {
 		}
 		stores[s] = state.NewStore(table)
 	}
-	counter, err := task.New(task.Config{Program: program, Part: plan.Parts[0], Stores: stores, Cache: true, OnFault: func(f *task.Fault) error { return f }})
+	counter, err := task.New(task.Config{Program: program, Part: plan.Parts[0], Stores: stores, Cache: true, OnFault: func(f *task.FaultError) error { return f }})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -42,7 +42,7 @@ func New(t *Topology, cfg Config) (*App, error) {
 // stopping takes longer than Config.TransactionTimeout.
 func (a *App) Run(ctx context.Context) error {
 	err := a.instance.Run(ctx)
-	fault, faulty := errors.AsType[*task.Fault](err)
+	fault, faulty := errors.AsType[*task.FaultError](err)
 	switch {
 	case !faulty:
 		return err

@@ -25,7 +25,8 @@ func wantViewed[K, V any](t *testing.T, view *streams.View[K, V], key K, want st
 }
 
 func lastError[T any](seq iter.Seq2[T, error]) (last error) {
-	for _, last = range seq {
+	for _, err := range seq {
+		last = err
 	}
 	return last
 }
@@ -51,7 +52,10 @@ func TestViewsSeeCommittedRows(t *testing.T) {
 	if counts != "3 2 2 2 0 1" {
 		t.Errorf("the iterators yield %s entries", counts)
 	}
-	for range view.All() {
+	for _, err := range view.All() {
+		if err != nil {
+			t.Error(err)
+		}
 		break // Going on to the next partition would panic.
 	}
 }

@@ -100,7 +100,8 @@ func (m windowModel) sessions(records []timedRecord) (sessions [][]timedRecord) 
 		}
 		slices.SortFunc(linked, func(a, b timedRecord) int { return int(a.ms - b.ms) })
 		if m.isOpen(linked[len(linked)-1].ms, r.now) {
-			sessions = append(others, linked)
+			others = append(others, linked)
+			sessions = others
 		}
 	}
 	return sessions

@@ -18,7 +18,7 @@ import (
 	"github.com/klamm-io/klamm/streams/streamstest"
 )
 
-const tenMs = 10 * time.Millisecond
+const span10 = 10 * time.Millisecond
 
 type windowedIDs = streams.Grouped[streams.Windowed[[]byte], int64]
 
@@ -56,14 +56,14 @@ func sumInWindows(g windowedIDs) {
 }
 
 func TestSessionsAreDeletedWhenTheyMerge(t *testing.T) {
-	d := streamstest.New(t, windowTopology(streams.Session(tenMs).Grace(tenMs), sumInWindows))
+	d := streamstest.New(t, windowTopology(streams.Session(span10).Grace(span10), sumInWindows))
 	sendAtTimes(d, "a", 0, 0, 20, 10, 5)
 	requireWindowResults(t, d, "a[0,0]=1@0", "a[0,0]=2@0", "a[20,20]=1@20",
 		"a[0,0]=null@0", "a[20,20]=null@20", "a[0,20]=4@20", "a[0,20]=null@20", "a[0,20]=5@20")
 }
 
 func TestPartlyLateRecordUpdatesOnlyOpenSlidingWindows(t *testing.T) {
-	d := streamstest.New(t, windowTopology(streams.Sliding(tenMs), sumInWindows))
+	d := streamstest.New(t, windowTopology(streams.Sliding(span10), sumInWindows))
 	sendAtTimes(d, "a", 100, 95, 89)
 	requireWindowResults(t, d, "a[90,100]=1@100", "a[90,100]=2@100", "a[96,106]=1@100")
 	if drops := d.Drops(); len(drops) != 2 || drops[0].Reason != "late" || drops[1].Reason != "late" {
@@ -72,7 +72,7 @@ func TestPartlyLateRecordUpdatesOnlyOpenSlidingWindows(t *testing.T) {
 }
 
 func TestSkippedRecordLosesNoSession(t *testing.T) {
-	d := streamstest.New(t, windowTopology(streams.Session(tenMs), func(g windowedIDs) {
+	d := streamstest.New(t, windowTopology(streams.Session(span10), func(g windowedIDs) {
 		g.Count("n").Stream().Peek(func(_ context.Context, r streams.Record[streams.Windowed[[]byte], int64]) error {
 			if r.NullValue {
 				return errors.New("no deletions")
@@ -88,7 +88,7 @@ func TestSkippedRecordLosesNoSession(t *testing.T) {
 }
 
 func TestFinalResultKeepsItsHeaders(t *testing.T) {
-	d := streamstest.New(t, windowTopology(streams.Tumbling(tenMs), func(g windowedIDs) { streams.UntilClosed(g.Count("n"), "final").To(windowResults) }))
+	d := streamstest.New(t, windowTopology(streams.Tumbling(span10), func(g windowedIDs) { streams.UntilClosed(g.Count("n"), "final").To(windowResults) }))
 	r := timedRecord{key: "a", id: 1, ms: 3}.record()
 	r.Headers = []streams.Header{{Key: "trace", Value: []byte("7")}, {Key: "null"}, {Value: []byte{}}}
 	streamstest.Input(d, idTopic("in")).SendRecord(r)
@@ -101,7 +101,7 @@ func TestFinalResultKeepsItsHeaders(t *testing.T) {
 
 func TestWindowedTablesJoinThoughTheirWindowsCloseBetweenCommits(t *testing.T) {
 	for _, cache := range []bool{false, true} {
-		d := startAggregation(t, windowTopology(streams.Tumbling(tenMs), func(g windowedIDs) {
+		d := startAggregation(t, windowTopology(streams.Tumbling(span10), func(g windowedIDs) {
 			join := func(_ streams.Windowed[[]byte], l, r int64) int64 { return 100*l + r }
 			streams.JoinTables(streams.UntilClosed(g.Count("l"), "final-l"), streams.UntilClosed(g.Count("r"), "final-r").Filter(
 				func(streams.Windowed[[]byte], int64) bool { return true }), "both", join).To(windowResults)
@@ -133,7 +133,7 @@ func storedEntries(t *testing.T, topology *streams.Topology, d *streamstest.Driv
 
 func TestWindowStoresShrinkAsTimePasses(t *testing.T) {
 	const keys = 200
-	for _, w := range []streams.Windows{streams.Tumbling(tenMs), streams.Hopping(tenMs, tenMs/5), streams.Sliding(tenMs), streams.Session(tenMs)} {
+	for _, w := range []streams.Windows{streams.Tumbling(span10), streams.Hopping(span10, span10/5), streams.Sliding(span10), streams.Session(span10)} {
 		for _, cache := range []bool{false, true} {
 			topology := windowTopology(w.Retain(time.Second), func(g windowedIDs) { streams.UntilClosed(g.Count("n"), "final").To(windowResults) })
 			d := startAggregation(t, topology, 1, cache)
@@ -160,7 +160,7 @@ func TestWindowStoresShrinkAsTimePasses(t *testing.T) {
 func TestWindowSerdesWriteJavasBytes(t *testing.T) {
 	key := streams.Windowed[string]{Key: "k", Start: time.UnixMilli(0x10).UTC(), End: time.UnixMilli(0x1a).UTC()}
 	for want, s := range map[string]serde.Serde[streams.Windowed[string]]{
-		"6b0000000000000010":                 streams.TimeWindowSerde(serde.String(), tenMs),
+		"6b0000000000000010":                 streams.TimeWindowSerde(serde.String(), span10),
 		"6b000000000000001a0000000000000010": streams.SessionWindowSerde(serde.String()),
 	} {
 		data, err := s.Append(nil, key)
@@ -178,7 +178,7 @@ func TestWindowSerdesWriteJavasBytes(t *testing.T) {
 
 func TestWindowsArePlacedByTheirKeyAlone(t *testing.T) {
 	const partitions = 7
-	d := streamstest.New(t, windowTopology(streams.Tumbling(tenMs), func(g windowedIDs) {
+	d := streamstest.New(t, windowTopology(streams.Tumbling(span10), func(g windowedIDs) {
 		g.Count("n").Stream().Repartition("again", 0).To(windowResults)
 	}), streamstest.WithPartitions(partitions))
 	d.Hold()

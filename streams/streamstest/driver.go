@@ -155,7 +155,7 @@ func take[T any](list *[]T) (all []T) {
 	return all
 }
 
-func (d *Driver) onFault(f *task.Fault) error {
+func (d *Driver) onFault(f *task.FaultError) error {
 	if !d.opts.faults {
 		return f
 	}

@@ -211,7 +211,7 @@ func (d *Driver) applyGlobal(source *graph.Node, r *kgo.Record) error {
 		return nil
 	}
 	if err := d.program.Global(source)(r); err != nil {
-		return d.onFault(&task.Fault{Record: r, Decoding: true, Err: err})
+		return d.onFault(&task.FaultError{Record: r, Decoding: true, Err: err})
 	}
 	return d.tables[source.Stores[0]][0].Apply(changelog{string(r.Key): r.Value}.all, state.Checkpoint{})
 }

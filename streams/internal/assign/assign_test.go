@@ -86,6 +86,12 @@ func (g *group) round() (r Result, started int) {
 	if extra > max(g.options.MaxWarmups, 1) || extra > 0 && !r.Probe {
 		g.Fatalf("there are %d warm-ups, and Probe is %v", extra, r.Probe)
 	}
+	g.adopt(r)
+	return r, started
+}
+
+// adopt has the members take up their shares, and most standbys catch up.
+func (g *group) adopt(r Result) {
 	for i := range g.members {
 		m := &g.members[i]
 		m.Active, m.Standby = r.Shares[m.ID].Active, r.Shares[m.ID].Standby
@@ -95,7 +101,6 @@ func (g *group) round() (r Result, started int) {
 			}
 		}
 	}
-	return r, started
 }
 
 // settle runs rounds until none is asked for, checks the outcome, and returns how many tasks were started.
@@ -150,7 +155,7 @@ func TestAnyGroupSettlesSafelyInBalance(t *testing.T) {
 					for range 4 {
 						m.Lag[g.tasks[g.rng.IntN(len(g.tasks))].ID] = g.rng.Int64N(1200)
 					}
-					m.Active = append(slices.SortedFunc(maps.Keys(m.Lag), TaskID.Compare)[1:], TaskID{Part: -7})
+					m.Active = slices.Concat(slices.SortedFunc(maps.Keys(m.Lag), TaskID.Compare)[1:], []TaskID{{Part: -7}})
 				}
 				if g.rng.IntN(3) == 0 {
 					g.round()

@@ -19,12 +19,11 @@ func repartitioned(g *Graph, from *Node, name string, partitions int32) *Node {
 	return source
 }
 
-func keyed(g *Graph, store *Store, parents ...*Node) *Node {
+func keyed(g *Graph, store *Store, parents ...*Node) {
 	n := g.Add("keyed", "", parents...)
 	if n.Keyed = true; store != nil {
 		n.Stores = []*Store{store}
 	}
-	return n
 }
 
 // Each topic has as many partitions as its name has letters.

@@ -100,16 +100,16 @@ func (p *Plan) Mermaid() string {
 	slices.SortFunc(nodes, func(a, b *Node) int { return a.ID - b.ID })
 	for _, n := range nodes {
 		if n.Reads != nil {
-			fmt.Fprintf(&c, "  %s --> n%d\n", c.topic(n.Reads), n.ID)
+			c.printf("  %s --> n%d\n", c.topic(n.Reads), n.ID)
 		}
 		for _, parent := range n.Parents {
-			fmt.Fprintf(&c, "  n%d --> n%d\n", parent.ID, n.ID)
+			c.printf("  n%d --> n%d\n", parent.ID, n.ID)
 		}
 		for _, s := range n.Stores {
-			fmt.Fprintf(&c, "  n%d -.- %s\n", n.ID, c.shape(s, `[("%s")]`, s.Name+s.remark()))
+			c.printf("  n%d -.- %s\n", n.ID, c.shape(s, `[("%s")]`, s.Name+s.remark()))
 		}
 		if n.Writes != nil {
-			fmt.Fprintf(&c, "  n%d --> %s\n", n.ID, c.topic(n.Writes))
+			c.printf("  n%d --> %s\n", n.ID, c.topic(n.Writes))
 		}
 	}
 	return c.String()
@@ -121,10 +121,12 @@ type chart struct {
 	ids map[any]string
 }
 
+func (c *chart) printf(format string, args ...any) { fmt.Fprintf(&c.Builder, format, args...) }
+
 func (c *chart) box(id, title string, nodes []*Node) {
-	fmt.Fprintf(c, "  subgraph %s[\"%s\"]\n", id, title)
+	c.printf("  subgraph %s[\"%s\"]\n", id, title)
 	for _, n := range nodes {
-		fmt.Fprintf(c, "    n%d(\"%s\")\n", n.ID, escape(strings.TrimSpace(n.Kind+" "+n.Name)))
+		c.printf("    n%d(\"%s\")\n", n.ID, escape(strings.TrimSpace(n.Kind+" "+n.Name)))
 	}
 	c.WriteString("  end\n")
 }

@@ -18,7 +18,7 @@ const (
 	maxReasonBytes = 4 << 10
 )
 
-func (u *unit) onFault(f *task.Fault) error {
+func (u *unit) onFault(f *task.FaultError) error {
 	s, policy := u.s, u.s.cfg.OnProcessError
 	if f.Decoding {
 		policy = s.cfg.OnDecodeError
@@ -43,7 +43,7 @@ func (u *unit) onFault(f *task.Fault) error {
 }
 
 // skip goes on without a record, unless the policy is Fail.
-func (s *session) skip(f *task.Fault, policy Policy, count *tally) error {
+func (s *session) skip(f *task.FaultError, policy Policy, count *tally) error {
 	if policy == Fail {
 		return f
 	}
@@ -53,7 +53,7 @@ func (s *session) skip(f *task.Fault, policy Policy, count *tally) error {
 }
 
 // deadLetter has the time of its writing, so that the topic's retention starts then.
-func deadLetter(f *task.Fault, topic string) *kgo.Record {
+func deadLetter(f *task.FaultError, topic string) *kgo.Record {
 	r := f.Record
 	letter := &kgo.Record{Topic: topic, Key: r.Key, Value: r.Value, Headers: slices.Clone(r.Headers)}
 	add := func(name, value string) {

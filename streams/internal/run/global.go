@@ -101,7 +101,7 @@ func (g *global) apply(partition int32, records []*kgo.Record, at state.Checkpoi
 			g.tally.drop(task.NullKey)
 		} else if err := g.s.program.CheckGlobal(g.node, r); err == nil {
 			sound = append(sound, r)
-		} else if err := g.s.skip(&task.Fault{Record: r, Decoding: true, Err: err}, g.s.cfg.OnDecodeError, &g.tally); err != nil {
+		} else if err := g.s.skip(&task.FaultError{Record: r, Decoding: true, Err: err}, g.s.cfg.OnDecodeError, &g.tally); err != nil {
 			return err
 		}
 	}

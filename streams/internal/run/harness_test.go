@@ -31,12 +31,11 @@ var (
 	copies = streams.NewTopic("copies", serde.String(), serde.String())
 )
 
-func wordCount() (*streams.Topology, streams.Table[string, int64]) {
+func wordCount() *streams.Topology {
 	t := streams.NewTopology()
 	words := streams.FlatMapValues(streams.NewStream(t, lines), func(_, line string) iter.Seq[string] { return strings.FieldsSeq(line) })
-	table := streams.GroupBy(words, func(_, word string) string { return word }).Count("words")
-	table.To(counts)
-	return t, table
+	streams.GroupBy(words, func(_, word string) string { return word }).Count("words").To(counts)
+	return t
 }
 
 // world is a cluster with the topics above, and a client of it.
@@ -211,7 +210,7 @@ func (w *world) start(topology *streams.Topology, cfg streams.Config) *instance 
 
 func (w *world) counter(cfg streams.Config) *instance {
 	w.t.Helper()
-	topology, _ := wordCount()
+	topology := wordCount()
 	cfg.ExactlyOnce = true
 	return w.start(topology, cfg)
 }

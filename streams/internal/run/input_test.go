@@ -122,7 +122,7 @@ func TestCache(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			topology, _ := wordCount()
+			topology := wordCount()
 			w.produce(record("lines", 0, "k", "a a a"))
 			w.start(topology, c.cfg)
 			var got []int64
@@ -183,7 +183,7 @@ func TestFaultyRecordInAGlobalTable(t *testing.T) {
 
 func TestQueriesFindTheOwner(t *testing.T) {
 	w := newWorld(t)
-	topology, _ := wordCount()
+	topology := wordCount()
 	plan, err := (*task.Program)(topology).Plan()
 	w.must(err)
 	store, apps := plan.Parts[1].Stores[0], map[string]*instance{}

@@ -21,7 +21,7 @@ const changelog = "app-words-changelog"
 
 func TestCleanStopCommitsAndLeaves(t *testing.T) {
 	w := newWorld(t)
-	topology, _ := wordCount()
+	topology := wordCount()
 	storage, _ := lasting()
 	w.write(200)
 	app := w.start(topology, streams.Config{Storage: storage, CommitInterval: time.Hour})

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Fault is a record that could not be decoded or processed.
-type Fault struct {
+// FaultError is a record that could not be decoded or processed.
+type FaultError struct {
 	// Record is the input. For an update that a cache or window had held it has no
 	// topic, and the key and value are the store's. For a punctuation it is empty.
 	Record   *kgo.Record
@@ -17,7 +17,7 @@ type Fault struct {
 	Err      error
 }
 
-func (f *Fault) Error() string {
+func (f *FaultError) Error() string {
 	switch r := f.Record; {
 	case f.Decoding:
 		return fmt.Sprintf("decoding offset %d of %s[%d]: %v", r.Offset, r.Topic, r.Partition, f.Err)
@@ -27,7 +27,7 @@ func (f *Fault) Error() string {
 	return fmt.Sprintf("processing a held update or a schedule: %v", f.Err)
 }
 
-func (f *Fault) Unwrap() error { return f.Err }
+func (f *FaultError) Unwrap() error { return f.Err }
 
 // guard makes an error of a panic, since one record must not end the process unasked.
 func guard(run func() error) (err error) {
@@ -65,7 +65,7 @@ func (t *Task) Settle(outcome error, r *kgo.Record) error {
 	if r == nil {
 		r = t.current
 	}
-	return t.Fail(t.cfg.OnFault(&Fault{Record: r, Err: outcome}))
+	return t.Fail(t.cfg.OnFault(&FaultError{Record: r, Err: outcome}))
 }
 
 // Apart runs the passing on of something that was held, so that its failure is its own and

@@ -100,7 +100,7 @@ func (t *Task) decodeHead(in *input) error {
 			if in.decoded = err == nil; in.decoded {
 				return nil
 			}
-			if err := t.cfg.OnFault(&Fault{Record: r, Decoding: true, Err: err}); err != nil {
+			if err := t.cfg.OnFault(&FaultError{Record: r, Decoding: true, Err: err}); err != nil {
 				return t.Fail(err)
 			}
 		}

@@ -37,7 +37,7 @@ type Config struct {
 	// MaxRecordBytes is the largest batch that Send takes, or 0 for no limit.
 	MaxRecordBytes int
 	// OnFault decides about a record that could not be decoded or processed: nil goes on, and an error is fatal.
-	OnFault func(*Fault) error
+	OnFault func(*FaultError) error
 	// OnDrop hears of a record that an operator leaves out by its rules.
 	OnDrop func(*graph.Node, Reason)
 	Now    func() time.Time

@@ -40,7 +40,7 @@ func newRig(t *testing.T) *rig {
 	var err error
 	r.Task, err = New(Config{
 		Program: program, Part: part, StreamTime: NoTime, Now: func() time.Time { return time.UnixMilli(r.nowMs) },
-		OnFault: func(*Fault) error {
+		OnFault: func(*FaultError) error {
 			r.log = append(r.log, "fault")
 			return r.verdict
 		},
