@@ -36,8 +36,9 @@ var connectorSettings = []connect.Setting{
 
 var sourceSettings = []connect.Setting{
 	{Name: "exactly.once.support", Default: "requested", Choices: []string{"requested", "required"}, Doc: "With required, the connector is refused unless it runs exactly-once."},
-	{Name: "transaction.boundary", Default: "poll", Choices: []string{"poll"}, Doc: "Under exactly-once, each poll is a transaction."},
-	{Name: "offsets.storage.topic", Check: settings.CheckTopic, Doc: "If set, it must be the worker's offset.storage.topic."},
+	{Name: "transaction.boundary", Default: "poll", Choices: []string{"poll", "interval"}, Doc: "Under exactly-once, whether each poll is a transaction, or the polls of an interval."},
+	{Name: "transaction.boundary.interval.ms", Kind: connect.KindLong, Check: settings.AtLeast(0), Doc: "That interval. The default is the worker's offset.flush.interval.ms."},
+	{Name: "offsets.storage.topic", Check: settings.CheckTopic, Doc: "A topic for this connector's offsets, in place of the worker's store."},
 	{Name: "topic.creation.groups", Kind: connect.KindList, Doc: "The aliases of rules for creating topics, before the rule called default."},
 }
 
@@ -111,8 +112,8 @@ func (r *reading) checkSink() {
 
 func (r *reading) checkSource() {
 	w := r.catalog.worker
-	if topic := r.cfg["offsets.storage.topic"]; topic != "" && topic != w.OffsetTopic.Name {
-		r.fault("offsets.storage.topic", errors.New("a connector cannot have an offsets topic of its own; remove the key"))
+	if topic := r.cfg["offsets.storage.topic"]; topic != "" && (topic == w.ConfigTopic.Name || topic == w.StatusTopic.Name) {
+		r.fault("offsets.storage.topic", errors.New("cannot be the worker's topic of configs or of statuses"))
 	}
 	if r.cfg["exactly.once.support"] != "required" || len(r.faults) > 0 {
 		return

@@ -42,7 +42,7 @@ var workerKeys = []connect.Setting{
 	{Name: "offset.storage.partitions", Kind: connect.KindInt, Default: "25", Check: CheckCount(math.MaxInt32)},
 	{Name: "status.storage.partitions", Kind: connect.KindInt, Default: "5", Check: CheckCount(math.MaxInt32)},
 	{Name: "exactly.once.source.support", Default: "disabled", Choices: []string{"disabled", "preparing", "enabled"}},
-	millis("offset.flush.interval.ms", "60000", 1),
+	millis("offset.flush.interval.ms", "1000", 1),
 	millis("offset.flush.timeout.ms", "5000", 1),
 	millis("task.shutdown.graceful.timeout.ms", "5000", 0),
 	millis("session.timeout.ms", "10000", 1),
