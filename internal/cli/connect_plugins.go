@@ -4,6 +4,7 @@ import (
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/connectors/file"
 	"github.com/klamm-io/klamm/internal/connectors/mirror"
+	"github.com/klamm-io/klamm/internal/connectors/sqldb"
 )
 
 // builtinPlugins are the connectors that this binary has. Only here are they linked in.
@@ -15,6 +16,7 @@ func builtinPlugins() (plugins []connect.Plugin) {
 	// PostgreSQL change capture.
 
 	// SQL.
+	plugins = append(plugins, sqldb.Plugins()...)
 
 	// S3.
 
