@@ -41,8 +41,9 @@ type traits struct {
 	// tableOptions end a CREATE TABLE.
 	tableOptions string
 	// These take a schema, which may be empty, and a table. columns gives name, type, scale and whether NULL is
-	// allowed; uniques gives index and column; entangled gives a row if the table has triggers, foreign keys or loose keys.
-	columns, uniques, entangled string
+	// allowed; uniques gives index and column; entangled gives a row if the table has triggers, foreign keys or loose keys;
+	// serials gives the auto-increment columns.
+	columns, uniques, entangled, serials string
 	// tables gives the schema, name and type of each table and view.
 	tables string
 	// now gives the seconds since 1970.

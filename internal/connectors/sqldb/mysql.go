@@ -153,6 +153,7 @@ func (m *mySQL) traits() traits {
 		tableOptions: " ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE " + m.collation,
 		columns:      `SELECT column_name, upper(data_type), numeric_scale, is_nullable FROM information_schema.columns` + its,
 		uniques:      `SELECT index_name, column_name FROM information_schema.statistics` + its + ` AND non_unique = 0`,
+		serials:      `SELECT column_name FROM information_schema.columns` + its + ` AND extra LIKE '%auto_increment%'`,
 		entangled: `SELECT 1 FROM (SELECT coalesce(nullif(?, ''), database()) AS s, ? AS t) n WHERE
 			EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_schema = database() AND event_object_table = t) OR
 			EXISTS (SELECT 1 FROM information_schema.referential_constraints WHERE constraint_schema = database() AND t IN (table_name, referenced_table_name)) OR

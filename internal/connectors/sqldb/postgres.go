@@ -159,6 +159,8 @@ func (*postgres) traits() traits {
 			FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attnum > 0 AND NOT attisdropped AND attrelid = ` + postgresTable,
 		uniques: `SELECT indexrelid, attname FROM pg_index LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
 			WHERE (indisunique OR indisexclusion) AND indrelid = ` + postgresTable,
+		serials: `SELECT attname FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+			WHERE NOT attisdropped AND (attidentity <> '' OR pg_get_expr(adbin, adrelid) LIKE 'nextval(%') AND attrelid = ` + postgresTable,
 		// Foreign keys are triggers too.
 		entangled: `SELECT 1 FROM pg_class c WHERE oid = ` + postgresTable + ` AND (relhastriggers OR relhasrules OR relkind <> 'r' OR EXISTS (
 			SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_collation l ON l.oid = attcollation

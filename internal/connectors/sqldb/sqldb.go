@@ -18,7 +18,7 @@ import (
 )
 
 // Plugins returns the sink and the source.
-func Plugins() []connect.Plugin { return []connect.Plugin{sinkConnector()} }
+func Plugins() []connect.Plugin { return []connect.Plugin{sinkConnector(), sourceConnector()} }
 
 func connectionSettings() []connect.Setting {
 	return []connect.Setting{
