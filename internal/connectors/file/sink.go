@@ -32,12 +32,26 @@ func openSink(_ context.Context, env connect.SinkEnv, cfg connect.Config) (conne
 		return nil, err
 	}
 	name := fmt.Sprintf(".%s.%016x.klamm", filepath.Base(p.name), crc64.Checksum([]byte(env.Connector), crcTable))
-	s := &sink{place: p, env: env, journalName: p.beside(name), written: map[connect.TopicPartition]span{}, behind: map[connect.TopicPartition]bool{}}
+	s := &sink{place: p, env: env, flushed: true, journalName: p.beside(name), written: map[connect.TopicPartition]span{}, behind: map[connect.TopicPartition]bool{}}
 	if err := s.withFile(func(*os.File) error { return nil }); err != nil {
 		return nil, errors.Join(err, p.root.Close())
 	}
 	return s, nil
 }
+
+func (s *sink) Assigned(_ context.Context, committed map[connect.TopicPartition]int64) error {
+	for partition, offset := range committed {
+		if have, known := s.written[partition]; known && offset < have.Next {
+			s.behind[partition] = true
+		} else {
+			delete(s.behind, partition)
+		}
+	}
+	return nil
+}
+
+// Revoked keeps what is known of the partitions, since the only task will get them back.
+func (s *sink) Revoked([]connect.TopicPartition) {}
 
 func (s *sink) Put(ctx context.Context, records []connect.SinkRecord) error {
 	if len(records) == 0 {
@@ -47,6 +61,11 @@ func (s *sink) Put(ctx context.Context, records []connect.SinkRecord) error {
 	return s.withFile(func(f *os.File) error {
 		j := &journal{Before: s.written, After: maps.Clone(s.written)}
 		for _, r := range records {
+			// A record is rejected even if it is to be skipped, since its dead letter may have died with the task.
+			lines, err := s.appendLine(ctx, j.Lines, r)
+			if err != nil {
+				return err
+			}
 			have, known := j.After[r.Origin]
 			if known && r.Offset >= have.First && r.Offset < have.Next && s.behind[r.Origin] {
 				if r.Offset == have.Next-1 {
@@ -58,18 +77,21 @@ func (s *sink) Put(ctx context.Context, records []connect.SinkRecord) error {
 			if !known || r.Offset < have.Next {
 				have.First = r.Offset
 			}
-			if lines, err := appendValue(j.Lines, r.Value); err == nil {
-				j.Lines = append(lines, '\n')
-			} else if err := s.env.Reject(ctx, r, err); err != nil {
-				return err
-			}
-			j.After[r.Origin] = span{have.First, r.Offset + 1}
+			j.Lines, j.After[r.Origin] = lines, span{have.First, r.Offset + 1}
 		}
 		if len(j.Lines) == 0 {
 			return nil
 		}
 		return s.write(f, j)
 	})
+}
+
+func (s *sink) appendLine(ctx context.Context, b []byte, r connect.SinkRecord) ([]byte, error) {
+	lines, err := appendValue(b, r.Value)
+	if err != nil {
+		return b, s.env.Reject(ctx, r, err)
+	}
+	return append(lines, '\n'), nil
 }
 
 func appendValue(b []byte, d connect.Data) ([]byte, error) {

@@ -75,3 +75,13 @@ func TestSinkObeysARewindAfterAnOrderlyStop(t *testing.T) {
 	}
 	wantFile(t, path, "n0\nn1\nn0\nn1\n")
 }
+
+func TestSinkDropsAJournalThatTheCommitsHavePassed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	put(t, newSink(t, path), 0, 2)
+	s := newSink(t, path)
+	must(t, s.(connect.PartitionOwner).Assigned(t.Context(), map[connect.TopicPartition]int64{{}: 2}))
+	must(t, s.Close())
+	put(t, newSink(t, path), 0, 1)
+	wantFile(t, path, "n0\nn1\nn0\n")
+}
