@@ -4,6 +4,7 @@ import (
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/connectors/file"
 	"github.com/klamm-io/klamm/internal/connectors/mirror"
+	"github.com/klamm-io/klamm/internal/connectors/postgres"
 	"github.com/klamm-io/klamm/internal/connectors/sqldb"
 )
 
@@ -14,6 +15,7 @@ func builtinPlugins() (plugins []connect.Plugin) {
 	plugins = append(plugins, file.Plugins()...)
 
 	// PostgreSQL change capture.
+	plugins = append(plugins, postgres.Plugins()...)
 
 	// SQL.
 	plugins = append(plugins, sqldb.Plugins()...)
