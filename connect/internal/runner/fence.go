@@ -14,8 +14,12 @@ import (
 	"github.com/klamm-io/klamm/connect/internal/topiclog"
 )
 
-// transactionTimeout is the Java producer's.
-const transactionTimeout = time.Minute
+const (
+	// transactionTimeout is the Java producer's.
+	transactionTimeout = time.Minute
+	// takeover is the time that a successor is given to finish taking a transactional id.
+	takeover = 2 * time.Second
+)
 
 var errFenced = errors.New("a newer instance of this task has taken over")
 
@@ -60,20 +64,40 @@ func identityOf(ctx context.Context, client *kgo.Client) (who identity, err erro
 	return who, err
 }
 
-// superseded asks the coordinator whether another producer has the task's id. The error that a producer got cannot tell:
-// a transaction that timed out looks like being fenced, and a lost connection may hide it. A zombie that
-// simply opened again would fence its successor.
-func (t *task) superseded(was identity, cause error) (bool, error) {
+// checkOwner asks the coordinator whether another producer has the task's id, and then returns errFenced. The error
+// that a producer got cannot tell: a transaction that timed out looks like being fenced, and a lost
+// connection may hide it. A zombie that simply opened again would fence its successor.
+func (t *task) checkOwner(was identity, cause error) error {
 	client, err := t.r.dial(t.wanted, settings.Producer, t.bound.Config, nil)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer client.Close()
-	var now kmsg.DescribeTransactionsResponseTransactionState
-	err = topiclog.Insist(t.wanted, func() error {
+	id := t.r.transactionalID(t.id)
+	now, err := describeTransaction(t.wanted, client, id)
+	if err == nil && aborted(now.State) {
+		// A successor first aborts what is open, and takes its epoch in a second request.
+		if err := t.rest(takeover, nil); err != nil {
+			return err
+		}
+		now, err = describeTransaction(t.wanted, client, id)
+	}
+	switch {
+	case errors.Is(err, kerr.TransactionalIDNotFound):
+		return nil
+	case err != nil:
+		return fmt.Errorf("finding out whether the task is fenced, after %q: %w", cause.Error(), err)
+	case superseded(was, identity{now.ProducerID, now.ProducerEpoch}, now.State, cause):
+		return errFenced
+	}
+	return nil
+}
+
+func describeTransaction(ctx context.Context, client *kgo.Client, id string) (now kmsg.DescribeTransactionsResponseTransactionState, err error) {
+	err = topiclog.Insist(ctx, func() error {
 		req := kmsg.NewPtrDescribeTransactionsRequest()
-		req.TransactionalIDs = []string{t.r.transactionalID(t.id)}
-		resp, err := req.RequestWith(t.wanted, client)
+		req.TransactionalIDs = []string{id}
+		resp, err := req.RequestWith(ctx, client)
 		if err != nil {
 			return err
 		}
@@ -83,23 +107,24 @@ func (t *task) superseded(was identity, cause error) (bool, error) {
 		now = resp.TransactionStates[0]
 		return kerr.ErrorForCode(now.ErrorCode)
 	})
+	return now, err
+}
+
+func aborted(state string) bool {
+	return state == "PrepareAbort" || state == "CompleteAbort" || state == "PrepareEpochFence"
+}
+
+func superseded(was, now identity, state string, cause error) bool {
 	refused := errors.Is(cause, kerr.ProducerFenced) || errors.Is(cause, kerr.InvalidProducerEpoch)
-	switch {
-	case errors.Is(err, kerr.TransactionalIDNotFound):
-		return false, nil
-	case err != nil:
-		return false, fmt.Errorf("finding out whether the task is fenced, after %q: %w", cause.Error(), err)
-	case now.ProducerID != was.id:
-		return refused || errors.Is(cause, kerr.InvalidProducerIDMapping), nil
-	case now.ProducerEpoch-1 != was.epoch:
-		return now.ProducerEpoch > was.epoch, nil
+	switch steps := int(now.epoch) - int(was.epoch); {
+	case now.id != was.id:
+		return refused || errors.Is(cause, kerr.InvalidProducerIDMapping)
+	case steps != 1:
+		return steps > 0
+	case state == "PrepareCommit" || state == "CompleteCommit":
+		// A commit whose answer was lost takes one step too.
+		return refused
 	}
-	// One step is also what a time-out takes, or a commit whose answer was lost.
-	switch now.State {
-	case "PrepareAbort", "CompleteAbort", "PrepareEpochFence":
-		return false, nil
-	case "PrepareCommit", "CompleteCommit":
-		return refused, nil
-	}
-	return true, nil
+	// So does a time-out.
+	return !aborted(state)
 }

@@ -48,6 +48,7 @@ const (
 )
 
 // Hooks are called from tasks' goroutines, and may be nil. Status and TopicUsed must not block, nor call the Runner.
+// TopicUsed is repeated about once a second while a topic is in use.
 type Hooks struct {
 	Status    func(id TaskID, state State, trace string)
 	TopicUsed func(connector, topic string)

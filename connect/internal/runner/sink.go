@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/connect/internal/topiclog"
@@ -104,7 +102,7 @@ func (s *sink) loop() error {
 			return err
 		}
 		s.report(Running, "")
-		s.pipe.tellSkippedIfDue()
+		s.tidy(s.pipe)
 		fetches := s.poll(size)
 		for _, e := range fetches.Errors() {
 			if err := s.judge(e); err != nil {
@@ -122,9 +120,13 @@ func (s *sink) loop() error {
 	}
 }
 
-// poll waits until the next tick or nudge.
+// poll waits until the next tick, commit or nudge.
 func (s *sink) poll(size int) kgo.Fetches {
-	ctx, cancel := context.WithDeadline(s.wanted, s.putAt.Add(tick))
+	until := s.putAt.Add(tick)
+	if due := s.committedAt.Add(s.r.worker.OffsetFlushInterval); due.Before(until) && s.behind() {
+		until = due
+	}
+	ctx, cancel := context.WithDeadline(s.wanted, until)
 	watched := make(chan struct{})
 	go func() {
 		defer close(watched)
@@ -212,68 +214,4 @@ func (s *sink) reject(_ context.Context, record connect.SinkRecord, cause error)
 	err := s.pipe.tolerate(&faultError{stage: stagePut, class: s.bound.Sink.Class, cause: cause, consumed: r})
 	s.rejected[r] = err == nil
 	return err
-}
-
-// commit flushes, and returns only the sink's error or a lasting refusal. Offsets that the group did not take go with the next commit.
-func (s *sink) commit() error {
-	s.committedAt = time.Now()
-	behind := false
-	for _, p := range s.owned {
-		behind = behind || p.next != p.committed
-	}
-	if !behind {
-		return nil
-	}
-	if err := s.plugin.Flush(s.alive); err != nil {
-		return err
-	}
-	var held map[connect.TopicPartition]int64
-	if holder, ok := s.plugin.(connect.Holder); ok {
-		held = holder.Held()
-	}
-	durable := map[string]map[int32]kgo.EpochOffset{}
-	for tp, p := range s.owned {
-		at := p.next
-		if first, ok := held[tp]; ok {
-			at = min(at, first)
-		}
-		if at < 0 || at == p.committed {
-			continue
-		}
-		if durable[tp.Topic] == nil {
-			durable[tp.Topic] = map[int32]kgo.EpochOffset{}
-		}
-		durable[tp.Topic][tp.Partition] = kgo.EpochOffset{Epoch: -1, Offset: at}
-	}
-	err := s.commitOffsets(durable)
-	if errors.Is(err, kerr.GroupAuthorizationFailed) || errors.Is(err, kerr.TopicAuthorizationFailed) {
-		return fmt.Errorf("committing the offsets of the group %s: %w", groupOf(s.bound, s.settings), err)
-	} else if err != nil {
-		s.logger.Warn("committing offsets failed; the next commit has them too", "error", s.text(err))
-	}
-	return nil
-}
-
-func (s *sink) commitOffsets(offsets map[string]map[int32]kgo.EpochOffset) (failure error) {
-	ctx, cancel := context.WithTimeout(s.alive, s.r.worker.OffsetFlushTimeout)
-	defer cancel()
-	s.consumer.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, err error) {
-		if failure = err; err != nil {
-			return
-		}
-		for _, topic := range resp.Topics {
-			for _, p := range topic.Partitions {
-				failure = cmp.Or(failure, kerr.ErrorForCode(p.ErrorCode))
-			}
-		}
-	})
-	if failure != nil {
-		return failure
-	}
-	for topic, partitions := range offsets {
-		for partition, at := range partitions {
-			s.owned[connect.TopicPartition{Topic: topic, Partition: partition}].committed = at.Offset
-		}
-	}
-	return nil
 }

@@ -61,10 +61,8 @@ func (t *task) runSource() error {
 			return err
 		}
 		if s.who != nil {
-			if fenced, err := t.superseded(*s.who, err); err != nil {
+			if err := t.checkOwner(*s.who, err); err != nil {
 				return err
-			} else if fenced {
-				return errFenced
 			}
 		}
 		if time.Since(began) > time.Minute {
@@ -158,7 +156,7 @@ func (s *source) loop() error {
 			}
 			s.report(Running, "")
 		}
-		s.pipe.tellSkippedIfDue()
+		s.tidy(s.pipe)
 		records, cause := s.plugin.Poll(s.wanted)
 		if err := s.write(records); err != nil {
 			return s.salvage(err)
@@ -229,7 +227,7 @@ func (s *source) prepare(topic string) error {
 			}
 		}
 		s.made[topic] = true
-		s.use(topic)
 	}
+	s.use(topic)
 	return s.begin()
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,10 +29,11 @@ func (s *source) advance() error {
 		}
 		return nil
 	}
-	if err := s.collect(s.full); err != nil || !due {
-		return err
+	if err := s.collect(s.full); err != nil || due {
+		// What came before a record that failed need not come again.
+		return cmp.Or(err, s.storeOffsets())
 	}
-	return s.storeOffsets()
+	return nil
 }
 
 // settle commits all that was polled.
@@ -39,17 +41,14 @@ func (s *source) settle() error {
 	if s.exact {
 		return s.commitTransaction()
 	}
-	if err := s.collect(func() bool { return true }); err != nil {
-		return err
-	}
-	return s.storeOffsets()
+	err := s.collect(func() bool { return true })
+	return cmp.Or(err, s.storeOffsets())
 }
 
 // collect takes acknowledged records off the head of the queue, and waits for them while it must.
 func (s *source) collect(must func() bool) error {
-	n := 0
-	for all := s.pending; n < len(all); n++ {
-		if o := all[n]; o.record != nil {
+	for len(s.pending) > 0 {
+		if o := s.pending[0]; o.record != nil {
 			if !o.done.Load() && !must() {
 				break
 			}
@@ -57,7 +56,7 @@ func (s *source) collect(must func() bool) error {
 				return doubt(err)
 			}
 		}
-		s.note(all[n:])
+		s.note(s.pending)
 		s.retire()
 	}
 	return nil
@@ -214,7 +213,7 @@ func (s *source) endTransaction() error {
 	return s.identify(s.alive)
 }
 
-// abort spares readers the wait for a time-out. After a doubt it leaves the epoch alone, for superseded to judge.
+// abort spares readers the wait for a time-out. After a doubt it leaves the epoch alone, for checkOwner to judge.
 func (s *source) abort(cause error) {
 	if _, again := errors.AsType[doubtError](cause); again || !s.inTransaction {
 		return

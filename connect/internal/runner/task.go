@@ -35,7 +35,9 @@ type task struct {
 	paused        atomic.Bool
 	// nudged signals that there is something to look at, such as paused.
 	nudged chan struct{}
-	used   map[string]bool
+	// used has the topics that were reported since usedSince.
+	used      map[string]bool
+	usedSince time.Time
 
 	mu    sync.Mutex
 	state State
@@ -144,6 +146,14 @@ func (t *task) use(topic string) {
 		if t.used[topic] = true; t.r.hooks.TopicUsed != nil {
 			t.r.hooks.TopicUsed(t.id.Connector, topic)
 		}
+	}
+}
+
+// tidy comes between polls. Topics are reported again now and then, since a user may have reset their list.
+func (t *task) tidy(p *pipe) {
+	if p.tellSkippedIfDue(); time.Since(t.usedSince) >= time.Second {
+		t.usedSince = time.Now()
+		clear(t.used)
 	}
 }
 
