@@ -34,6 +34,7 @@ var stepSettings = []connect.Setting{
 // Pipeline makes converters and transforms for one task.
 func (b *Bound) Pipeline() (*Pipeline, error) {
 	r := &reading{catalog: b.catalog, raw: b.raw, cfg: b.Config, secrets: maps.Clone(b.secrets), faults: map[string][]string{}}
+	r.plugin = &plugin{source: b.Source}
 	r.readConverters()
 	r.readTransforms()
 	if len(r.faults) > 0 {
@@ -53,7 +54,9 @@ func (r *reading) readConverters() {
 func (r *reading) readConverter(key, kind string) (c convert.Converter, class string) {
 	r.literal(key)
 	from := r.cfg
-	if from[key] == "" {
+	if from[key] == "" && r.plugin != nil && r.plugin.source != nil && r.plugin.source.Verbatim {
+		from = connect.Config{key: "org.apache.kafka.connect.converters.ByteArrayConverter"}
+	} else if from[key] == "" {
 		from = connect.Config{key: r.catalog.worker.Raw[key]}
 		for _, layer := range []connect.Config{r.catalog.worker.Raw, r.cfg} {
 			for name, value := range layer.Under(key + ".") {

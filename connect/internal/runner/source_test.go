@@ -293,3 +293,13 @@ func TestSourceCreatesItsTopicAndChoosesPartitions(t *testing.T) {
 		}
 	}
 }
+
+func TestVerbatimSourcePassesByTheWorkersConverters(t *testing.T) {
+	t.Parallel()
+	c, source := klammtest.Start(t), newCounter(1)
+	source.change = func(_ int64, r *connect.SourceRecord) { r.Value.Value = connect.Bytes("\xff") }
+	plugin := source.plugin().(connect.SourceConnector)
+	plugin.Verbatim = true
+	startWorker(t, c, props{"value.converter": "JsonConverter"}, Hooks{}, plugin).Start(first, config("Counter", nil), false)
+	wantValues(t, consume(t, c, "out", 1), "\xff")
+}
