@@ -201,7 +201,7 @@ func checkKey(env connect.Env, cfg connect.Config, name string) error {
 	}
 	match := clientKey.FindStringSubmatch(name)
 	switch {
-	case match == nil || strings.HasPrefix(match[1], "override."):
+	case match == nil || name == "admin.timeout.ms" || strings.HasPrefix(match[1], "override."):
 	case config.IsClientKey(match[1]):
 		return fmt.Errorf("is not supported: set %s under %s or %s", match[1], sourcePrefix, targetPrefix)
 	case match[1] == "isolation.level" && value != "read_committed":
