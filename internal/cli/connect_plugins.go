@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/connectors/file"
+	"github.com/klamm-io/klamm/internal/connectors/httpsink"
 	"github.com/klamm-io/klamm/internal/connectors/mirror"
 	"github.com/klamm-io/klamm/internal/connectors/postgres"
 	"github.com/klamm-io/klamm/internal/connectors/sqldb"
@@ -23,6 +24,7 @@ func builtinPlugins() (plugins []connect.Plugin) {
 	// S3.
 
 	// HTTP.
+	plugins = append(plugins, httpsink.Plugins()...)
 
 	// Mirror.
 	plugins = append(plugins, mirror.Plugins()...)
