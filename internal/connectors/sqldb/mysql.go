@@ -151,7 +151,7 @@ func (m *mySQL) traits() traits {
 	return traits{
 		maxRowBytes:  m.maxPacket - 1024,
 		tableOptions: " ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE " + m.collation,
-		columns:      `SELECT column_name, upper(data_type), numeric_scale, is_nullable FROM information_schema.columns` + its,
+		columns:      `SELECT column_name, data_type, numeric_scale, is_nullable FROM information_schema.columns` + its,
 		uniques:      `SELECT index_name, column_name FROM information_schema.statistics` + its + ` AND non_unique = 0`,
 		serials:      `SELECT column_name FROM information_schema.columns` + its + ` AND extra LIKE '%auto_increment%'`,
 		entangled: `SELECT 1 FROM (SELECT coalesce(nullif(?, ''), database()) AS s, ? AS t) n WHERE
@@ -162,7 +162,7 @@ func (m *mySQL) traits() traits {
 		tables: `SELECT table_schema, table_name, IF(table_type = 'VIEW', 'VIEW', 'TABLE') FROM information_schema.tables
 			WHERE table_schema = database() AND table_type <> 'SEQUENCE'`,
 		now:    `SELECT unix_timestamp(now(6))`,
-		typeOf: func(name string) kind { return mysqlKinds[name] },
+		typeOf: func(name string) kind { return mysqlKinds[strings.ToUpper(name)] },
 	}
 }
 
@@ -198,11 +198,13 @@ func (*mySQL) sqlType(c column, keyParts int) string {
 
 func (*mySQL) onConflict(t *table, keys, others []string) string {
 	var sets []string
-	if len(t.uniques) > 1 || len(others) == 0 {
+	if len(t.uniques) > 1 {
 		// A clash in another unique index would overwrite the row of another key. A subquery of two rows makes that an error.
 		for _, key := range keys {
 			sets = append(sets, fmt.Sprintf("%[1]s = IF(%[1]s = VALUES(%[1]s), %[1]s, (SELECT NULL UNION ALL SELECT NULL))", key))
 		}
+	} else if len(others) == 0 {
+		others = keys[:1]
 	}
 	for _, name := range others {
 		sets = append(sets, name+" = VALUES("+name+")")

@@ -29,7 +29,7 @@ type refusal struct {
 	cause  error
 }
 
-// Put writes all its records in one transaction, so that a Put that is repeated has written nothing before.
+// Put writes all its records in one transaction, so repeating it writes nothing twice unless the answer to COMMIT was lost.
 func (s *sink) Put(ctx context.Context, records []connect.SinkRecord) (err error) {
 	if len(records) == 0 {
 		return nil
