@@ -7,14 +7,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/connect/internal/herder/assign"
 	"github.com/klamm-io/klamm/connect/internal/herder/store"
 	"github.com/klamm-io/klamm/connect/internal/runner"
-	"github.com/klamm-io/klamm/connect/internal/topiclog"
 )
-
-// fenceAttempts bounds the tries of a task to have its predecessors fenced while the leader stays the same. They take about a minute.
-const fenceAttempts = 16
 
 var errSuperseded = errors.New("the task has newer configs, or another owner")
 
@@ -58,31 +55,15 @@ func (h *Herder) fence(ctx context.Context, name string) error {
 
 // beforeSource returns nil once no task of an earlier generation can write.
 func (h *Herder) beforeSource(ctx context.Context, id runner.TaskID) error {
-	for failures, leader := 0, ""; ; {
+	for {
 		if err := h.stillCurrent(ctx, id); err != nil {
 			return err
 		}
 		if c, _ := h.configs.Get(id.Connector); c.Fenced {
 			return nil
 		}
-		err := h.askFence(ctx, id.Connector)
-		if err == nil {
-			continue
-		}
-		if now := h.where().Leader; now != leader {
-			failures, leader = 0, now
-		}
-		if !errors.Is(err, ErrRebalancing) && !topiclog.Passing(err) && failures >= fenceAttempts {
-			return err
-		}
-		if failures++; ctx.Err() == nil {
-			h.logger.Warn("a task waits for its predecessors to be fenced", "connector", id.Connector, "task", id.Task, "error", err)
-		}
-		if failures > quietFailures {
-			h.taskChanged(id, runner.Unassigned, "waiting for earlier tasks to be fenced: "+err.Error())
-		}
-		if !pause(ctx, backoff(failures)) {
-			return ctx.Err()
+		if err := h.askFence(ctx, id.Connector); err != nil {
+			return connect.Retry(fmt.Errorf("waiting for earlier tasks to be fenced: %w", err))
 		}
 	}
 }
@@ -110,7 +91,8 @@ func (h *Herder) stillCurrent(ctx context.Context, id runner.TaskID) error {
 	generation, runs := h.started[assign.Job(id)]
 	h.mu.Unlock()
 	if !runs || generation != c.Generation || id.Task >= len(c.Tasks) || h.group.Lost() {
-		return errSuperseded
+		// The loop is about to stop it, and it has not failed.
+		return connect.Retry(errSuperseded)
 	}
 	return nil
 }

@@ -38,6 +38,8 @@ type instance struct {
 
 type taskRestart struct {
 	job assign.Job
+	// only, if set, is the state that the task must be in.
+	only runner.State
 	// owned gets whether the task runs here, once it has been restarted.
 	owned chan bool
 }
@@ -80,7 +82,7 @@ func (l *loop) run(ctx context.Context) error {
 			l.due = true
 		case r := <-h.taskRestarts:
 			in := l.running[r.job]
-			if in != nil {
+			if in != nil && (r.only == "" || r.only == h.reporter.state(r.job)) {
 				in.restart = true
 				l.reconcile(ctx)
 			}
@@ -219,22 +221,5 @@ func (l *loop) stop(jobs []assign.Job, wanted func(assign.Job) bool) {
 	}
 	if len(tasks) > 0 {
 		h.runner.Stop(tasks...)
-	}
-}
-
-// taskChanged passes on what a task says of itself, unless it is about to be replaced. Such a one may fail only because it has been fenced.
-func (h *Herder) taskChanged(id runner.TaskID, state runner.State, trace string) {
-	j := assign.Job(id)
-	c, _ := h.configs.Get(id.Connector)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if generation, runs := h.started[j]; runs && generation == c.Generation {
-		h.reporter.set(j, store.Status{State: string(state), Trace: trace})
-	}
-}
-
-func (h *Herder) topicUsed(connector, topic string) {
-	if use := (store.Use{Connector: connector, Topic: topic}); h.worker.TopicTracking && !h.statuses.Has(use) {
-		h.reporter.note(use)
 	}
 }

@@ -41,7 +41,7 @@ func (h *Herder) RestartTask(ctx context.Context, id TaskID) error {
 	if url := h.where().URLs[status.WorkerID]; url != "" && status.WorkerID != h.id {
 		return &ForwardError{URL: url}
 	}
-	request := taskRestart{assign.Job(id), make(chan bool, 1)}
+	request := taskRestart{job: assign.Job(id), owned: make(chan bool, 1)}
 	select {
 	case h.taskRestarts <- request:
 		if <-request.owned {

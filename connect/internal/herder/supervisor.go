@@ -83,7 +83,7 @@ func (s supervisor) run(ctx context.Context) {
 			s.maintain(ctx, tasks, next)
 			continue
 		}
-		s.fail(ctx, bound.Scrub(err.Error()))
+		s.fail(ctx, err.Error())
 		select {
 		case <-ctx.Done():
 		case <-next:
@@ -101,7 +101,7 @@ func (s supervisor) split(ctx context.Context, bound *catalog.Bound) ([]map[stri
 		if !passing || ctx.Err() != nil {
 			return nil, err
 		}
-		cause, wait := bound.Scrub(err.Error()), retry.After
+		cause, wait := err.Error(), retry.After
 		if wait <= 0 {
 			wait = backoff(failures)
 		}

@@ -48,7 +48,7 @@ var workerKeys = []connect.Setting{
 	millis("session.timeout.ms", "10000", 1),
 	millis("heartbeat.interval.ms", "3000", 1),
 	millis("rebalance.timeout.ms", "60000", 1),
-	millis("scheduled.rebalance.max.delay.ms", "300000", 0),
+	millis("scheduled.rebalance.max.delay.ms", "5000", 0),
 	{Name: "listeners", Kind: connect.KindList, Default: "http://127.0.0.1:8083", Required: true},
 	{Name: "rest.advertised.host.name"},
 	{Name: "rest.advertised.port", Kind: connect.KindInt, Check: CheckCount(math.MaxUint16)},
