@@ -6,6 +6,7 @@ import (
 	"github.com/klamm-io/klamm/internal/connectors/httpsink"
 	"github.com/klamm-io/klamm/internal/connectors/mirror"
 	"github.com/klamm-io/klamm/internal/connectors/postgres"
+	"github.com/klamm-io/klamm/internal/connectors/s3"
 	"github.com/klamm-io/klamm/internal/connectors/sqldb"
 )
 
@@ -22,6 +23,7 @@ func builtinPlugins() (plugins []connect.Plugin) {
 	plugins = append(plugins, sqldb.Plugins()...)
 
 	// S3.
+	plugins = append(plugins, s3.Plugins()...)
 
 	// HTTP.
 	plugins = append(plugins, httpsink.Plugins()...)

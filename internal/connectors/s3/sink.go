@@ -1,0 +1,265 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/klamm-io/klamm/connect"
+)
+
+const (
+	// maxCutObjects bounds what a cut takes beyond its records, since each object has a key and perhaps a schema.
+	maxCutObjects = 1000
+	// entryBytes is about what an entry takes apart from its row and directory.
+	entryBytes = 128
+)
+
+// entry is a record that is waiting for its cut.
+type entry struct {
+	row
+	dir    string
+	offset int64
+	// timestamp is Kafka's, and extracted is timestamp.extractor's, in milliseconds.
+	timestamp, extracted int64
+}
+
+func (e *entry) bytes() int64 { return int64(entryBytes + len(e.dir) + e.size) }
+
+type partition struct {
+	id     connect.TopicPartition
+	ledger ledger
+	queue  []entry
+	bytes  int64
+	// next is the offset after the last record taken, and newest the greatest timestamp.
+	next, newest int64
+	// scanned is how many of queue are known to belong to the next cut.
+	scanned int
+	// deadline is when the schedule next writes queue.
+	deadline time.Time
+}
+
+type sink struct {
+	env    connect.SinkEnv
+	store  *store
+	layout *layout
+	format format
+	now    func() time.Time
+
+	flushSize, bufferBytes int64
+	interval, schedule     time.Duration
+	ignoreNulls            bool
+
+	partitions map[connect.TopicPartition]*partition
+}
+
+func open(ctx context.Context, env connect.SinkEnv, cfg connect.Config) (connect.Sink, error) {
+	if err := validate(ctx, env.Env, cfg); err != nil {
+		return nil, err
+	}
+	s := &sink{
+		env: env, now: time.Now, partitions: map[connect.TopicPartition]*partition{},
+		flushSize: cfg.Int("flush.size"), bufferBytes: cfg.Int("klamm.buffer.bytes"), ignoreNulls: cfg["behavior.on.null.values"] == "ignore",
+		interval: cfg.Millis("rotate.interval.ms"), schedule: cfg.Millis("rotate.schedule.interval.ms"),
+	}
+	var layoutErr, formatErr, storeErr error
+	s.layout, layoutErr = newLayout(cfg)
+	s.format, formatErr = newFormat(cfg)
+	s.store, storeErr = newStore(ctx, cfg)
+	if err := errors.Join(layoutErr, formatErr, storeErr); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Assigned leaves the offsets alone, so that each record that is skipped is first checked against the ledger.
+func (s *sink) Assigned(_ context.Context, offsets map[connect.TopicPartition]int64) error {
+	for id := range offsets {
+		delete(s.partitions, id)
+		s.partition(id)
+	}
+	return nil
+}
+
+func (s *sink) Revoked(ids []connect.TopicPartition) {
+	for _, id := range ids {
+		delete(s.partitions, id)
+	}
+}
+
+func (s *sink) partition(id connect.TopicPartition) *partition {
+	if s.partitions[id] == nil {
+		s.partitions[id] = &partition{id: id, ledger: ledger{store: s.store, key: s.layout.ledgerKey(s.env.Connector, id)}}
+	}
+	return s.partitions[id]
+}
+
+func (s *sink) Put(ctx context.Context, records []connect.SinkRecord) error {
+	now := s.now()
+	for _, r := range records {
+		p, timestamp := s.partition(r.Origin), r.Time.UnixMilli()
+		if r.Offset < p.next {
+			if timestamp > p.newest {
+				return p.ledger.foreign(r.Offset)
+			}
+			continue // This call is a retry.
+		}
+		if err := s.take(p, r, now); err != nil {
+			if err := s.env.Reject(ctx, r, err); err != nil {
+				return err
+			}
+		}
+		p.next, p.newest = r.Offset+1, max(p.newest, timestamp)
+	}
+	return s.Flush(ctx)
+}
+
+func (s *sink) take(p *partition, r connect.SinkRecord, now time.Time) (err error) {
+	if r.Value.Value == nil {
+		if s.ignoreNulls {
+			return nil
+		}
+		return errors.New("the value is null: to skip such records, set behavior.on.null.values=ignore")
+	}
+	e := entry{offset: r.Offset, timestamp: r.Time.UnixMilli()}
+	if s.interval > 0 || s.layout.pattern != nil {
+		if e.extracted, err = s.layout.extract(r.Record, now); err != nil {
+			return err
+		}
+	}
+	if e.dir, err = s.layout.directory(r, e.extracted); err != nil {
+		return err
+	}
+	if err = checkKey(s.layout.key(e.dir, p.id, e.offset)+s.format.extension(), s.layout.delim); err != nil {
+		return err
+	}
+	if e.row, err = s.format.encode(r.Value); err != nil {
+		return err
+	}
+	if len(p.queue) == 0 && s.schedule > 0 {
+		p.deadline = nextOnSchedule(now.In(s.layout.zone), s.schedule)
+	}
+	p.queue, p.bytes = append(p.queue, e), p.bytes+e.bytes()
+	return nil
+}
+
+func nextOnSchedule(now time.Time, every time.Duration) time.Time {
+	year, month, day := now.Date()
+	midnight := time.Date(year, month, day, 0, 0, 0, 0, now.Location())
+	next := midnight.Add(now.Sub(midnight).Truncate(every)).Add(every)
+	if tomorrow := midnight.AddDate(0, 0, 1); next.After(tomorrow) {
+		return tomorrow
+	}
+	return next
+}
+
+// Flush writes the cuts that are due, and then others until the queues fit in memory.
+func (s *sink) Flush(ctx context.Context) error {
+	for {
+		var largest *partition
+		var total int64
+		for _, p := range s.partitions {
+			if err := s.drain(ctx, p); err != nil {
+				return err
+			}
+			if total += p.bytes; largest == nil || p.bytes > largest.bytes {
+				largest = p
+			}
+		}
+		if total <= s.bufferBytes {
+			return nil
+		}
+		if err := s.cut(ctx, largest, len(largest.queue)); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *sink) drain(ctx context.Context, p *partition) error {
+	for {
+		if err := p.ledger.settle(ctx); err != nil {
+			return err
+		}
+		for len(p.queue) > 0 && p.queue[0].offset < p.ledger.Next {
+			if err := p.ledger.covers(p.queue[0].offset, p.queue[0].timestamp); err != nil {
+				return err
+			}
+			p.bytes -= p.queue[0].bytes()
+			p.queue[0] = entry{}
+			p.queue, p.scanned = p.queue[1:], 0
+		}
+		if len(p.queue) == 0 {
+			p.queue = nil
+			return nil
+		}
+		n := s.due(p)
+		if n == 0 {
+			return nil
+		}
+		if err := s.cut(ctx, p, n); err != nil {
+			return err
+		}
+	}
+}
+
+// due returns how many records at the head of the queue are to be written now.
+func (s *sink) due(p *partition) int {
+	spans := func(until int64) bool {
+		return s.interval > 0 && until-p.queue[0].extracted >= s.interval.Milliseconds()
+	}
+	for ; p.scanned < len(p.queue); p.scanned++ {
+		if int64(p.scanned) == s.flushSize || spans(p.queue[p.scanned].extracted) {
+			return p.scanned
+		}
+	}
+	now := s.now()
+	if int64(len(p.queue)) == s.flushSize || s.schedule > 0 && !now.Before(p.deadline) || s.layout.extractor == "Wallclock" && spans(now.UnixMilli()) {
+		return len(p.queue)
+	}
+	return 0
+}
+
+// cut puts up to n records in a settled ledger, as an object for each directory and schema.
+func (s *sink) cut(ctx context.Context, p *partition, n int) error {
+	type group struct{ dir, shape string }
+	next, places := p.ledger.progress, map[group]int{}
+	if next.Next == 0 {
+		next.First = p.queue[0].offset
+	}
+	var rows [][]row
+	for _, e := range p.queue[:n] {
+		g := group{e.dir, e.shape()}
+		if _, found := places[g]; !found {
+			if len(rows) == maxCutObjects {
+				break
+			}
+			places[g], rows = len(rows), append(rows, nil)
+			next.Pending = append(next.Pending, object{Key: s.layout.key(e.dir, p.id, e.offset) + s.format.extension()})
+		}
+		rows[places[g]] = append(rows[places[g]], e.row)
+		next.Next, next.Newest = e.offset+1, max(next.Newest, e.timestamp)
+	}
+	for i := range rows {
+		body, err := s.format.build(rows[i])
+		if err != nil {
+			return err
+		}
+		next.Pending[i].body, next.Pending[i].Size = body, len(body)
+	}
+	return p.ledger.write(ctx, next)
+}
+
+func (s *sink) Held() map[connect.TopicPartition]int64 {
+	held := map[connect.TopicPartition]int64{}
+	for id, p := range s.partitions {
+		if len(p.queue) > 0 {
+			held[id] = p.queue[0].offset
+		}
+	}
+	return held
+}
+
+func (s *sink) Close() error {
+	clear(s.partitions)
+	return nil
+}
