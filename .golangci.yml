@@ -41,9 +41,9 @@ linters:
   exclusions:
     generated: strict
     rules:
-      # The command line and the real file system are where the process meets the machine.
+      # The command line, Connect and the real file system are where the process meets the machine.
       - linters: [forbidigo]
-        path: (_test\.go|^cmd/|^internal/cli/|^internal/config/|^internal/disk/os[a-z_]*\.go)
+        path: (_test\.go|^cmd/|^internal/cli/|^internal/config/|^connect/|^internal/connectors/|^examples/connector/|^internal/disk/os[a-z_]*\.go)
   settings:
     exhaustive:
       default-signifies-exhaustive: true
@@ -70,6 +70,8 @@ linters:
           allow:
             - github.com/klamm-io/klamm/internal/cli
             - github.com/klamm-io/klamm/klammtest
+            - github.com/klamm-io/klamm/connect
+            - github.com/klamm-io/klamm/internal/connectors
             - github.com/klamm-io/klamm/internal/node
             - github.com/klamm-io/klamm/internal/bench
             - github.com/klamm-io/klamm/internal/api
@@ -141,11 +143,38 @@ linters:
             - github.com/klamm-io/klamm/internal/version
         streams:
           list-mode: lax
-          files: ["**/streams/**", "**/examples/**", "!**/internal/coordinator/**", "!$test"]
+          files: ["**/streams/**", "**/examples/**", "!**/examples/connector/**", "!**/internal/coordinator/**", "!$test"]
           deny: [{pkg: github.com/klamm-io/klamm/, desc: streams is a client and must not link the broker}]
           allow:
             - github.com/klamm-io/klamm/streams
             - github.com/klamm-io/klamm/internal/groupclient
+        connect:
+          list-mode: lax
+          files: ["**/connect/*.go", "**/connect/internal/**", "**/connect/worker/**", "**/examples/connector/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: the runtime of Connect is a client and links neither the broker nor a connector}]
+          allow:
+            - github.com/klamm-io/klamm/connect
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/auth$
+            - github.com/klamm-io/klamm/internal/auth/login
+            - github.com/klamm-io/klamm/internal/auth/certs
+            - github.com/klamm-io/klamm/internal/auth/sasl
+            - github.com/klamm-io/klamm/internal/groupclient
+            - github.com/klamm-io/klamm/internal/version
+        connectors:
+          list-mode: lax
+          files: ["**/internal/connectors/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: a connector sees only the interfaces of Connect and nothing of the broker}]
+          allow:
+            - github.com/klamm-io/klamm/connect$
+            - github.com/klamm-io/klamm/internal/connectors
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/auth$
+            - github.com/klamm-io/klamm/internal/auth/login
+            - github.com/klamm-io/klamm/internal/auth/certs
+            - github.com/klamm-io/klamm/internal/auth/sasl
+            - github.com/klamm-io/klamm/internal/groupclient
+            - github.com/klamm-io/klamm/internal/version
         api:
           list-mode: lax
           files: ["**/internal/api/**", "!$test"]

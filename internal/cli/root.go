@@ -47,6 +47,7 @@ func newRootCommand() *cobra.Command {
 		newPartitionCommand(),
 		newGroupCommand(),
 		newStreamsCommand(),
+		newConnectCommand(),
 		newTxnCommand(),
 		newACLCommand(),
 		newUserCommand(),

@@ -99,7 +99,7 @@ func (f jaasFile) entryFor(listener, mechanism string) string {
 	return ""
 }
 
-func readJAASFile(path string) (jaasFile, error) {
+func readJAASSections(path string) (jaasFile, error) {
 	f, err := os.Open(path) //nolint:gosec // The operator names it.
 	if err != nil {
 		return nil, err
@@ -112,7 +112,11 @@ func readJAASFile(path string) (jaasFile, error) {
 	if len(text) > maxJAASFileBytes {
 		return nil, fmt.Errorf("is longer than the limit of %d bytes", maxJAASFileBytes)
 	}
-	file, err := parseJAASFile(string(text))
+	return parseJAASFile(string(text))
+}
+
+func readJAASFile(path string) (jaasFile, error) {
+	file, err := readJAASSections(path)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,9 @@ var workerKeys = []connect.Setting{
 	{Name: policyKey, Default: "All"},
 	{Name: allowlistKey, Kind: connect.KindList},
 	{Name: "config.providers", Kind: connect.KindList},
-	refused("rest.extension.classes", "Java's REST extensions cannot run here, and the API would be left open; remove the key and use the worker's own authentication"),
+	{Name: "rest.extension.classes", Kind: connect.KindList},
+	{Name: "access.control.allow.origin", Kind: connect.KindList},
+	{Name: "access.control.allow.methods", Kind: connect.KindList},
 	refused("admin.listeners", "there is no separate admin listener; remove the key"),
 }
 
