@@ -45,6 +45,8 @@ func (w *syncWriter) due() bool { return w.flushes.due() || len(w.pending) >= ma
 
 // flush writes what waits, and each partition's latest span.
 func (w *syncWriter) flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, watchPeriod)
+	defer cancel()
 	if err := w.await(ctx); err != nil {
 		return err
 	}
