@@ -48,6 +48,7 @@ func newStore(ctx context.Context, cfg connect.Config) (*store, error) {
 		o.UsePathStyle = cfg.Bool("s3.path.style.access.enabled")
 		// The worker retries, and shows the cause while it does.
 		o.Retryer = aws.NopRetryer{}
+		o.DisableLogOutputChecksumValidationSkipped = true
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenSupported
 		if address := cfg["store.url"]; address != "" {
 			o.BaseEndpoint = &address
