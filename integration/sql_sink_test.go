@@ -3,11 +3,14 @@
 package integration
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"net/url"
 	"reflect"
 	"strings"
 	"testing"
@@ -15,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/postgres"
 )
 
 var sqlUpserts = []string{"insert.mode=upsert", "pk.mode=record_key", "delete.enabled=true", "auto.create=true", "auto.evolve=true"}
@@ -84,6 +88,43 @@ func (s *sqlServer) testEnvelopes(t *testing.T) {
 	s.sink(t, sqlUpserts...).put(t, "cdc", []connect.Record{event("r", 1, 1, "kept"), event("c", 2, 2, "two"), event("c", 3, 3, "three"),
 		event("u", 1, 5, "__debezium_unavailable_value"), event("u", 1, 5, "__debezium_unavailable_value"), event("d", 2, 0, ""), keyedRow(2), event("u", 3, 4, "new")})
 	s.expect(t, "SELECT * FROM cdc ORDER BY id", "1|5|kept", "3|4|new")
+}
+
+// TestSQLSinkTakesCapturedChanges copies a table through change capture, whose forms of types and placeholders the sink must know.
+func TestSQLSinkTakesCapturedChanges(t *testing.T) {
+	s := startSQLPostgres(t)
+	s.query(t, `CREATE TABLE origin (id int PRIMARY KEY, a bool, b real, c numeric, d numeric(9, 3), e date, f time, g timetz, h timestamp, i timestamptz,
+			j interval, k uuid, l jsonb, m bytea, n int[], o text[], p float8[], q text, r bit(3), s inet, u date[], v bytea[]);
+		ALTER TABLE origin ALTER m SET STORAGE EXTERNAL, ALTER n SET STORAGE EXTERNAL, ALTER o SET STORAGE EXTERNAL, ALTER p SET STORAGE EXTERNAL, ALTER q SET STORAGE EXTERNAL;
+		CREATE TABLE copy (LIKE origin INCLUDING ALL);
+		INSERT INTO origin (id, b, e, h, i) VALUES (2, 'Infinity', 'infinity', '-infinity', 'infinity'), (3, 'NaN', '0044-03-15 BC', '12000-01-01', NULL);
+		INSERT INTO origin VALUES (1, true, 0.1, -1.50, 2.125, '1969-12-31', '24:00', '01:02:03+00', '1900-01-01 00:00:00.000001', '2020-01-01 00:00+02', '1 hour',
+			gen_random_uuid(), '{"a": [1]}', repeat('b', 9000)::bytea, array_fill(1, ARRAY[3000]), ARRAY[repeat('t', 9000), NULL, '"'], array_fill(0.5, ARRAY[2000]),
+			repeat('q', 9000), '010', '127.0.0.1', '{2020-02-29}', ARRAY['\x005c'::bytea])`)
+	connector := postgres.Plugins()[0].(connect.SourceConnector)
+	address, err := url.Parse(strings.TrimPrefix(s.config["connection.url"], "jdbc:"))
+	must(t, err)
+	source, err := connector.Open(t.Context(), connect.SourceEnv{Env: connect.Env{Connector: "c", Logger: slog.New(slog.DiscardHandler)},
+		Offset: func(context.Context, connect.Fields) (connect.Fields, error) { return nil, nil }},
+		s.configure(connector.Settings, []string{"database.hostname=127.0.0.1", "database.port=" + address.Port(), "database.user=" + postgresUser,
+			"database.password=" + postgresPassword, "database.dbname=" + postgresDatabase, "topic.prefix=p", "table.include.list=public.origin"}))
+	must(t, err)
+	defer func() { _ = source.Close() }()
+	sink := s.sink(t, append([]string{"table.name.format=copy"}, sqlUpserts...)...)
+	relay := func(changes int) {
+		for changes > 0 {
+			for _, r := range pollRows(t, source, 1) {
+				if r.Topic == "p.public.origin" {
+					sink.put(t, r.Topic, []connect.Record{r.Record})
+					changes--
+				}
+			}
+		}
+		s.expect(t, "SELECT * FROM copy ORDER BY id", s.query(t, "SELECT * FROM origin ORDER BY id")...)
+	}
+	relay(3)
+	s.query(t, "UPDATE origin SET a = false")
+	relay(3)
 }
 
 func (s *sqlServer) testQuoting(t *testing.T) {

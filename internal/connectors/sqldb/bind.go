@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -165,17 +166,16 @@ func (b binder) number(n int64, s *connect.Schema, c *column) (any, error) {
 	switch logical := logicalOf(s); {
 	case c.kind.integer() || c.kind == kindBits:
 		return n, nil
+	// These are Debezium's numbers for PostgreSQL's infinities.
+	case logical.kind == kindDate && n == math.MaxInt32, logical.kind == kindTimestamp && n >= 9223372036825200000:
+		return "infinity", nil
+	case logical.kind == kindDate && n == math.MinInt32, logical.kind == kindTimestamp && n <= -9223372036832400000:
+		return "-infinity", nil
 	case logical.kind == kindDate:
 		return b.calendar(time.Unix(n*24*60*60, 0).UTC(), time.DateOnly), nil
 	case logical.kind == kindTime, logical.kind == kindInterval && (c.kind == kindInterval || c.kind == kindTime):
 		return clockText(n, logical.unit), nil
 	case logical.kind == kindTimestamp:
-		// Debezium's numbers for PostgreSQL's infinities.
-		if n >= 9223372036825200000 {
-			return "infinity", nil
-		} else if n <= -9223372036832400000 {
-			return "-infinity", nil
-		}
 		perSecond := int64(time.Second / logical.unit)
 		if s.Name != connect.Timestamp {
 			b.zone = time.UTC // Debezium's is a reading of a clock, not an instant.

@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"encoding/base64"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -161,8 +162,7 @@ func (c *sinkConfig) isPlaceholder(d connect.Data) bool {
 		return len(v) == 1 && is(v[0].Key)
 	case connect.Array:
 		return len(v) == 1 && is(v[0]) || len(v) == len(c.placeholder) && slices.EqualFunc(v, []byte(c.placeholder), func(item connect.Value, b byte) bool {
-			n, ok := integerOf(item)
-			return ok && n == int64(b)
+			return fmt.Sprint(item) == fmt.Sprint(b) // In whatever type the array has.
 		})
 	}
 	return is(d.Value)

@@ -3,6 +3,7 @@ package sqldb
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"strings"
 
@@ -99,6 +100,12 @@ func newSinkConfig(cfg connect.Config) (*sinkConfig, error) {
 		c.keyFields = []string{"__connect_topic", "__connect_partition", "__connect_offset"}
 	}
 	faults := []error{err, refuseUnbuilt(cfg, unbuiltSinkSettings)}
+	if digits, ok := strings.CutPrefix(c.placeholder, "hex:"); ok {
+		decoded, err := hex.DecodeString(digits)
+		if c.placeholder = string(decoded); err != nil {
+			faults = append(faults, fault("unavailable.value.placeholder", "%w", err))
+		}
+	}
 	format := cmp.Or(cfg["collection.name.format"], cfg["table.name.format"])
 	c.format.Name = format
 	if schema, name, ok := strings.Cut(format, "."); ok {
