@@ -199,6 +199,7 @@ func TestSQLConnectors(t *testing.T) {
 			t.Run("size limits", s.testLimits)
 			t.Run("equal timestamps", s.testEqualTimestamps)
 			t.Run("incrementing", s.testIncrementing)
+			t.Run("a result is streamed", s.testStreaming)
 			t.Run("time zones", s.testZones)
 			t.Run("related tables", s.testRelatedTables)
 			t.Run("tasks that race to create", s.testRacingTasks)

@@ -93,6 +93,16 @@ func (s *sqlServer) testIncrementing(t *testing.T) {
 	})
 }
 
+func (s *sqlServer) testStreaming(t *testing.T) {
+	// 100 terabytes, which could neither be held nor read to their end.
+	source := s.source(t, nil, "mode=bulk", "topic.prefix=q", "batch.max.rows=1000",
+		"query=SELECT repeat('x', 100000) AS x"+s.either(", generate_series(1, 1000000000)", " FROM seq_1_to_1000000000"))
+	if got := len(pollRows(t, source, 1)); got != 42 {
+		t.Errorf("a batch of 4 MiB has %d rows", got)
+	}
+	must(t, source.Close())
+}
+
 func (s *sqlServer) testZones(t *testing.T) {
 	const midnight = connect.Int64(1577836800000)
 	s.query(t, "CREATE TABLE zones (id int, wall "+s.either("timestamp", "datetime")+" NOT NULL, instant "+s.either("timestamptz", "timestamp")+" NOT NULL)")
