@@ -2,6 +2,7 @@ package herder
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -23,7 +24,11 @@ func (h *Herder) Offsets(ctx context.Context, name string) ([]runner.Offset, err
 // AlterOffsets sets some offsets of a stopped connector.
 func (h *Herder) AlterOffsets(ctx context.Context, name string, offsets []runner.Offset) error {
 	return h.whileIdle(ctx, name, func(ctx context.Context, config map[string]string) error {
-		return h.runner.AlterOffsets(ctx, config, offsets)
+		err := h.runner.AlterOffsets(ctx, config, offsets)
+		if invalid, ok := errors.AsType[*runner.InvalidOffsetError](err); ok {
+			return refuse(ErrBadRequest, "%s", invalid.Reason)
+		}
+		return err
 	})
 }
 
