@@ -76,7 +76,7 @@ func (e *unsettledError) Unwrap() error { return herder.ErrRebalancing }
 // forward counts hops as Kafka does: a user's request has no "forward", the first hop has true, and the last false.
 func (s *Server) forward(ctx context.Context, worker string, c *call) (reply, error) {
 	if !c.flag("forward", true) {
-		return reply{}, &unsettledError{"the workers disagree on which of them must answer"}
+		return reply{}, &unsettledError{"the workers disagree on which of them must answer; if this lasts, check that each advertises an address at which the others reach it"}
 	}
 	next := *c
 	next.query = maps.Clone(c.query)
