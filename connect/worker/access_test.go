@@ -57,6 +57,7 @@ func TestUnsafeSettingsStopTheStart(t *testing.T) {
 	for _, c := range []struct{ key, value, phrase string }{
 		{"rest.extension.classes", "com.example.Guard", "the only extension"},
 		{"rest.extension.classes", "BasicAuthSecurityRestExtension", "klamm.rest.users.file"},
+		{"rest.extension.class", "BasicAuthSecurityRestExtension", "no such key"},
 		{"klamm.rest.user.file", "users", "no such key"},
 		{"klamm.rest.users.file", "", "is empty"},
 		{"klamm.rest.users.file", tempFile(t, "users", "# nobody\n"), "NAME=PASSWORD"},

@@ -21,8 +21,8 @@ func ReadConfig(workerFile string, connectorFiles ...string) (c Config, err erro
 	if c.Properties, err = config.ReadProperties(workerFile); err != nil {
 		return Config{}, err
 	}
-	if c.Properties["connector.class"] != "" {
-		return Config{}, fmt.Errorf("%s describes a connector; name the worker's properties first", workerFile)
+	if c.Properties["connector.class"] != "" || strings.EqualFold(filepath.Ext(workerFile), ".json") {
+		return Config{}, fmt.Errorf("%s looks like a connector's file; name the worker's properties first", workerFile)
 	}
 	c.InitialStates = map[string]string{}
 	files := map[string]string{}

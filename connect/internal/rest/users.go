@@ -46,6 +46,8 @@ func loadUsers(cfg connect.Config, logger *slog.Logger) (*users, error) {
 		// A slip in a key would leave the API open.
 		if strings.HasPrefix(name, "klamm.rest.") && !slices.Contains([]string{usersKey, hostsKey, jaasKey}, name) {
 			return nil, settings.Fault(name, "there is no such key; there are %s, %s and %s", usersKey, jaasKey, hostsKey)
+		} else if strings.HasPrefix(name, "rest.extension") && name != extensionsKey {
+			return nil, settings.Fault(name, "there is no such key; there is %s", extensionsKey)
 		}
 	}
 	path, err := usersFile(cfg)
