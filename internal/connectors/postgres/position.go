@@ -31,14 +31,13 @@ func (p position) fields() connect.Fields {
 }
 
 func parsePosition(offset connect.Fields) (position, error) {
-	// Debezium's own offset has the last change in lsn, and a commit in lsn_commit, from which nothing is skipped.
-	name := "lsn"
-	if offset["lsn_commit"] != nil {
-		name = "lsn_commit"
+	if _, foreign := offset["ts_usec"]; foreign {
+		// Its lsn is that of a change, not of a commit.
+		return position{}, errors.New("an offset of Debezium's own cannot be used")
 	}
-	lsn, ok := offset[name].(connect.Int64)
+	lsn, ok := offset["lsn"].(connect.Int64)
 	if !ok || lsn <= 0 {
-		return position{}, fmt.Errorf("an offset needs %q, a whole number above 0", name)
+		return position{}, errors.New(`an offset needs "lsn", a whole number above 0`)
 	}
 	changes, ok := offset["changes"].(connect.Int64)
 	if !ok && offset["changes"] != nil || changes < 0 {
