@@ -44,7 +44,9 @@ type Config struct {
 	ProtocolType, Protocol string
 	// SessionTimeout is how long the group waits for a heartbeat, and RebalanceTimeout how long for a Join that is due.
 	SessionTimeout, RebalanceTimeout time.Duration
-	Logger                           *slog.Logger
+	// HeartbeatInterval, if set, is the longest time between heartbeats.
+	HeartbeatInterval time.Duration
+	Logger            *slog.Logger
 }
 
 // Request is one member's part in a rebalance.

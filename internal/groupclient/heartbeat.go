@@ -1,6 +1,7 @@
 package groupclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -72,7 +73,7 @@ func (m *Member) lose(cause error) {
 }
 
 func (m *Member) run(p *pulse, g Generation) {
-	ticker := time.NewTicker(max(min(m.cfg.SessionTimeout/4, maxInterval), time.Millisecond))
+	ticker := time.NewTicker(max(min(m.cfg.SessionTimeout/4, maxInterval, cmp.Or(m.cfg.HeartbeatInterval, maxInterval)), time.Millisecond))
 	defer ticker.Stop()
 	alive := m.cfg.Client.Context()
 	for {

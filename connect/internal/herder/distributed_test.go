@@ -43,12 +43,15 @@ func TestForwardingAndRestarts(t *testing.T) {
 	a, b := f.start("a"), f.start("b")
 	_, err := b.Create(ctx, "c", config(2), "")
 	forwarded(t, err, a)
-	// The second connector is the follower's, which hands its task configs to the leader.
-	_, err = a.Create(ctx, "idle", config(1), TargetStopped)
-	must(t, err)
-	f.await(a, "idle", "STOPPED")
+	// After the leader has got a connector, the next is the follower's, which must hand over its task configs.
+	for _, name := range []string{"idle", "spare"} {
+		_, err = a.Create(ctx, name, config(1), TargetStopped)
+		if must(t, err); f.await(a, name, "STOPPED").Connector.WorkerID == "a" {
+			break
+		}
+	}
 	f.create(a, "c", config(2, "broken", "1"))
-	if names := b.Connectors(ctx); !slices.Equal(names, []string{"c", "idle"}) {
+	if names := b.Connectors(ctx); !slices.Contains(names, "c") {
 		t.Fatalf("right after the write, the follower lists %v", names)
 	}
 	var status ConnectorStatus

@@ -18,8 +18,8 @@ var errSuperseded = errors.New("the task has newer configs, or another owner")
 // Fence has the leader fence the producers of a source's earlier tasks, and then store how many tasks there are now.
 // No task of a generation writes before that, so records cannot come twice when work moves between tasks.
 func (h *Herder) Fence(ctx context.Context, name string) error {
-	if !h.worker.ExactlyOnce {
-		return refuse(ErrBadRequest, "exactly.once.source.support is not enabled on the worker at %s; set it alike on all workers", h.url)
+	if h.exclusive == nil {
+		return refuse(ErrBadRequest, "exactly.once.source.support is disabled on the worker at %s; set it to preparing on all workers before enabling it on any", h.url)
 	}
 	// All the tasks of a generation ask at once. The round outlives the one that began it, for the sake of the others.
 	select {

@@ -123,7 +123,7 @@ func (l *loop) join(ctx context.Context) error {
 	}
 	joining, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if len(claims) > 0 {
+	if len(claims) > 0 || h.where().LeaderURL != "" {
 		go h.watchContact(joining, cancel)
 	}
 	g, err := h.group.Join(joining, groupclient.Request{Metadata: metadata, Claims: len(claims) > 0, Lead: l.leader.lead})

@@ -63,7 +63,7 @@ type Herder struct {
 	configs              *store.Configs
 	statuses             *store.Statuses
 	configLog, statusLog store.Journal
-	// exclusive writes the configs under exactly-once, and is otherwise nil.
+	// exclusive writes the configs unless exactly-once is disabled, when it is nil.
 	exclusive *store.Exclusive
 	// writing is held from the leader's look at the configs until its write.
 	writing chan struct{}
@@ -177,13 +177,14 @@ func (h *Herder) openGroup(ctx context.Context, options []kgo.Opt) (err error) {
 	if h.statusLog, err = follow(w.StatusTopic, false, h.statuses.Apply); err != nil {
 		return err
 	}
-	if w.ExactlyOnce {
+	// A leader that is preparing serves the workers that have been switched over before it.
+	if w.ExactlyOnce || w.Raw["exactly.once.source.support"] == "preparing" {
 		h.exclusive = store.NewExclusive(options, w.ConfigTopic.Name, "connect-cluster-"+w.GroupID)
 		h.closers = append(h.closers, h.exclusive.Release)
 	}
 	h.group = groupclient.New(groupclient.Config{
 		Client: h.client, Group: w.GroupID, ProtocolType: protocolType, Protocol: protocol,
-		SessionTimeout: w.SessionTimeout, RebalanceTimeout: w.RebalanceTimeout, Logger: h.logger,
+		SessionTimeout: w.SessionTimeout, RebalanceTimeout: w.RebalanceTimeout, HeartbeatInterval: w.HeartbeatInterval, Logger: h.logger,
 	})
 	return nil
 }

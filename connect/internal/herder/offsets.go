@@ -57,7 +57,7 @@ func (h *Herder) whileIdle(ctx context.Context, name string, change func(context
 			case <-ctx.Done():
 				return refuse(ErrRebalancing, "Some tasks of connector %s have not stopped yet. Try again", name)
 			}
-		case h.worker.ExactlyOnce && h.catalog.Kind(c.Config) == "source":
+		case h.exclusive != nil && h.catalog.Kind(c.Config) == "source":
 			if err := h.Fence(ctx, name); err != nil {
 				return err
 			}
