@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/connect/internal/convert"
 	"github.com/klamm-io/klamm/connect/internal/settings"
+	"github.com/klamm-io/klamm/connect/internal/transform"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -60,7 +61,7 @@ func New(w *settings.Worker, plugins []connect.Plugin, logger *slog.Logger) (*Ca
 		}
 		c.plugins = append(c.plugins, plugin{Info: class.Info, kind: HeaderConverter, converter: &class})
 	}
-	for _, given := range plugins {
+	for _, given := range slices.Concat(transform.Plugins(), plugins) {
 		p, runs := describe(given)
 		if p.Class == "" || !runs {
 			return nil, fmt.Errorf("the plugin %q, a %T, needs a Class and its Open or New", p.Class, given)
