@@ -159,6 +159,7 @@ linters:
             - github.com/klamm-io/klamm/internal/auth/login
             - github.com/klamm-io/klamm/internal/auth/certs
             - github.com/klamm-io/klamm/internal/auth/sasl
+            - github.com/klamm-io/klamm/internal/javatime
             - github.com/klamm-io/klamm/internal/groupclient
             - github.com/klamm-io/klamm/internal/version
         connectors:
@@ -173,6 +174,7 @@ linters:
             - github.com/klamm-io/klamm/internal/auth/login
             - github.com/klamm-io/klamm/internal/auth/certs
             - github.com/klamm-io/klamm/internal/auth/sasl
+            - github.com/klamm-io/klamm/internal/javatime
             - github.com/klamm-io/klamm/internal/groupclient
             - github.com/klamm-io/klamm/internal/version
         api:
