@@ -55,7 +55,7 @@ func newClient(cfg connect.Config) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	tls, err := certs.ClientConfig(security.TLS, os.ReadFile) //nolint:forbidigo // Key stores are files of the worker's machine.
+	tls, err := certs.ClientConfig(security.TLS, os.ReadFile)
 	if err != nil {
 		return nil, fmt.Errorf("the %sssl settings: %w", tlsPrefix, err)
 	}

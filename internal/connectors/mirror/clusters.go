@@ -51,7 +51,7 @@ func dial(env connect.Env, side string, properties connect.Config) (*cluster, er
 		return nil, fault(side+".cluster."+config.BootstrapServersKey, "names no broker")
 	}
 	c.login, err = login.New(settings, auth.Env{
-		ReadFile: os.ReadFile, //nolint:forbidigo // Key stores are files of the worker's machine.
+		ReadFile: os.ReadFile,
 		Random:   rand.Reader, Logger: env.Logger,
 		Dial: func(ctx context.Context, address string) (net.Conn, error) {
 			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)

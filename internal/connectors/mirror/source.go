@@ -235,7 +235,9 @@ func (t *sourceTask) Close() (err error) {
 	if t.writer != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		err = t.writer.flush(ctx)
+		if err = t.writer.flush(ctx); err == nil {
+			err = t.writer.await(ctx)
+		}
 	}
 	t.close()
 	return err

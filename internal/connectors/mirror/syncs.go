@@ -41,9 +41,9 @@ func (w *syncWriter) written(p connect.TopicPartition, source, target int64) {
 	}
 }
 
-func (w *syncWriter) due() bool { return w.flushes.due() || len(w.pending) >= maxPendingSyncs/2 }
+func (w *syncWriter) due() bool { return w.flushes.due() || len(w.pending) > 0 }
 
-// flush writes what waits, and each partition's latest span.
+// flush awaits the last write, and starts one of what waits and of each partition's latest span.
 func (w *syncWriter) flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, watchPeriod)
 	defer cancel()
@@ -55,15 +55,11 @@ func (w *syncWriter) flush(ctx context.Context) error {
 			w.pending = append(w.pending, offsetSync{p, span, s.copyID}.record(w.link.syncsTopic))
 		}
 	}
-	// ProduceSync would outlast ctx while a broker is silent.
 	sent := make(chan error, len(w.pending))
 	for _, r := range w.pending {
 		w.link.syncs.client.TryProduce(context.WithoutCancel(ctx), r, func(_ *kgo.Record, err error) { sent <- err })
 	}
 	w.sent, w.awaited, w.pending = sent, len(w.pending), nil
-	if err := w.await(ctx); err != nil {
-		return err
-	}
 	w.flushes.done()
 	return nil
 }
