@@ -27,7 +27,7 @@ func TestKeysWithNoEffectGetANoticeUnlessTheyAreForSecurity(t *testing.T) {
 	if err != nil || len(notices) != 1 || w.Listeners[0].String() != "http://127.0.0.1:8083" {
 		t.Fatal(notices, err)
 	}
-	for _, key := range []string{"rest.extension.classes", "producer.ssl.ca.location", "security.protocol", policyKey} {
+	for _, key := range []string{"admin.listeners", "producer.ssl.ca.location", "security.protocol", policyKey} {
 		if _, _, err := Parse(map[string]string{"offset.storage.file.filename": "f", key: "x"}); err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: %v", key, err)
 		}
