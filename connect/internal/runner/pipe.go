@@ -79,10 +79,9 @@ func (p *pipe) convert(r *connect.Record, f *faultError) *kgo.Record {
 // decode reports whether the record is for the sink.
 func (p *pipe) decode(from *kgo.Record) (out connect.SinkRecord, keep bool, err error) {
 	out.Origin, out.Offset = originOf(from), from.Offset
-	out.ReadAt = new(from.Offset)
 	err = p.attempt(func(f *faultError) {
 		partition := from.Partition
-		r := connect.Record{Topic: from.Topic, Partition: &partition}
+		r := connect.Record{Topic: from.Topic, Partition: &partition, ReadAt: new(from.Offset)}
 		if from.Timestamp.UnixMilli() >= 0 {
 			r.Time = from.Timestamp
 		}
