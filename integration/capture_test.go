@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -16,10 +17,13 @@ func TestCaptureTask(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"types": s.capturesTypes, "changes": s.capturesChanges, "toast": s.capturesToast, "partitions": s.capturesPartitions,
 		"resume": s.resumesInTransaction, "snapshot": s.repeatsSnapshot, "slot": s.guardsSlot, "publication": s.guardsPublication,
+		"role": s.followsPublication,
 	} {
 		t.Run(name, test)
 	}
+	// These upset the whole server.
 	t.Run("reconnect", s.reconnects)
+	t.Run("invalidated", s.failsOnInvalidatedSlot)
 }
 
 func (s *postgresServer) capturesTypes(t *testing.T) {
@@ -154,6 +158,11 @@ func (s *postgresServer) guardsSlot(t *testing.T) {
 		return nil
 	})
 	must(t, task.Close())
+	task = s.capture(t, "guard", task.at.Offset, "heartbeat.interval.ms=1000")
+	if beat := task.take(t, 1)[0]; beat.Topic != "__debezium-heartbeat.shop" {
+		t.Fatalf("got %v, want a heartbeat", beat)
+	}
+	must(t, task.Close())
 	s.capture(t, "guard", first.Offset).fails(t, "ahead of the stored position")
 	s.capture(t, "guard", connect.Fields{"lsn": connect.Int64(1 << 50)}).fails(t, "past the end")
 	s.capture(t, "guard", first.Offset, "slot.name=gone").fails(t, "does not exist")
@@ -183,4 +192,41 @@ func (s *postgresServer) reconnects(t *testing.T) {
 	s.start(t)
 	s.query(t, "INSERT INTO back.t VALUES (120001)")
 	task.expect(t, createdRows(11, 120001)...)
+}
+
+// followsPublication captures as a role that can read only what is published, and that the server soon hangs up on.
+func (s *postgresServer) followsPublication(t *testing.T) {
+	if s.query(t, "SELECT current_setting('server_version_num')::int >= 150000")[0] != "t" {
+		t.Skip("column lists and row filters need PostgreSQL 15")
+	}
+	s.query(t, `CREATE SCHEMA narrow; CREATE TABLE narrow.t (id int PRIMARY KEY, secret text, n int); INSERT INTO narrow.t VALUES (1, 'x', 1), (2, 'x', 2);
+		CREATE PUBLICATION narrow FOR TABLE narrow.t (id, n) WHERE (id > 1); CREATE ROLE reader LOGIN REPLICATION PASSWORD 'it''s';
+		GRANT USAGE ON SCHEMA narrow TO reader; GRANT SELECT (id, n) ON narrow.t TO reader; ALTER ROLE reader SET wal_sender_timeout = '1500ms'`)
+	task := s.capture(t, "narrow", nil, "database.user=reader", "database.password=it's")
+	task.expect(t, "t r [2] - [2 2]")
+	for id := 3; id <= 4; id++ {
+		s.query(t, fmt.Sprintf("INSERT INTO narrow.t VALUES (-%d, 'x', 0), (%[1]d, 'x', 0)", id))
+		task.expect(t, fmt.Sprintf("t c [%d] - [%[1]d 0]", id))
+		eventually(t, func() error {
+			if s.query(t, "SELECT active FROM pg_replication_slots WHERE slot_name = 'narrow'")[0] == "t" {
+				return errors.New("the server has not hung up")
+			}
+			return nil
+		})
+	}
+}
+
+func (s *postgresServer) failsOnInvalidatedSlot(t *testing.T) {
+	s.query(t, "CREATE SCHEMA lost; CREATE TABLE lost.t (id serial PRIMARY KEY)")
+	task := s.capture(t, "lost", nil).streaming(t)
+	must(t, task.Close())
+	s.query(t, "ALTER SYSTEM SET max_slot_wal_keep_size = 0")
+	eventually(t, func() error {
+		if status := s.query(t, `SELECT pg_reload_conf(); INSERT INTO lost.t DEFAULT VALUES; SELECT pg_switch_wal(); CHECKPOINT;
+			SELECT wal_status FROM pg_replication_slots WHERE slot_name = 'lost'`)[0]; status != "lost" {
+			return fmt.Errorf("the slot is %s", status)
+		}
+		return nil
+	})
+	s.capture(t, "lost", task.at.Offset).fails(t, "invalidated")
 }

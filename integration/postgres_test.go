@@ -48,7 +48,7 @@ func startPostgres(t *testing.T, settings ...string) *postgresServer {
 	t.Helper()
 	initdb := postgresProgram(t, "initdb")
 	// Not t.TempDir, whose parent is closed to other users.
-	dir, err := os.MkdirTemp("", "postgres")
+	dir, err := os.MkdirTemp("", "postgres") //nolint:usetesting // See above.
 	must(t, err)
 	s := &postgresServer{port: freePorts(t, 1)[0], dir: dir, settings: settings}
 	t.Cleanup(func() {
