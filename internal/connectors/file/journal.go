@@ -11,7 +11,8 @@ import (
 )
 
 // span is the offsets of a partition that are in the file, from First to before Next.
-type span struct{ First, Next int64 }
+// None has a timestamp after Newest, so a later record at such an offset is from a topic that was made anew.
+type span struct{ First, Next, Newest int64 }
 
 // journal is written before each append, and describes it. Every earlier append is synced by
 // then, so the journal never claims too much. It is not synced itself: a power cut that

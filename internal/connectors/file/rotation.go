@@ -11,7 +11,10 @@ import (
 	"strings"
 )
 
-var digits = regexp.MustCompile(`[0-9]+`)
+var (
+	digits    = regexp.MustCompile(`[0-9]+`)
+	numbering = regexp.MustCompile(`^([._-][0-9]+)+$`)
+)
 
 // neighbors returns the regular files in the file's directory, oldest first.
 func (p place) neighbors() (files []fs.FileInfo, _ error) {
@@ -107,18 +110,37 @@ func (p place) successor(old fs.FileInfo) (*os.File, error) {
 	return f, err
 }
 
-// rotatedAfter returns the oldest file that is newer than old, and whose name differs from old's only in its digits.
+// rotatedAfter returns the oldest file that is newer than old, and was rotated as old was.
 func (p place) rotatedAfter(old fs.FileInfo) (fs.FileInfo, error) {
 	files, err := p.neighbors()
-	at := slices.IndexFunc(files, func(info fs.FileInfo) bool { return os.SameFile(info, old) })
-	if err != nil || at < 0 {
+	if err != nil {
 		return nil, err
 	}
-	shape := digits.ReplaceAllString(files[at].Name(), "0")
+	base := filepath.Base(p.name)
+	at := slices.IndexFunc(files, func(info fs.FileInfo) bool { return os.SameFile(info, old) })
 	for _, info := range files[at+1:] {
-		if info.Size() > 0 && !os.SameFile(info, old) && info.Name() != filepath.Base(p.name) && digits.ReplaceAllString(info.Name(), "0") == shape {
+		if info.Size() == 0 || os.SameFile(info, old) || info.Name() == base {
+			continue
+		}
+		if at >= 0 && sameSeries(base, files[at].Name(), info.Name()) {
+			return info, nil
+		}
+		// A file that was compressed or removed while it was open has no name to go by. One of its size is taken for its copy.
+		suffix, ok := strings.CutPrefix(info.Name(), base)
+		if at < 0 && ok && numbering.MatchString(suffix) && info.ModTime().After(old.ModTime()) && info.Size() != old.Size() {
 			return info, nil
 		}
 	}
 	return nil, nil
+}
+
+// sameSeries reports whether two names differ only in digits that a rotation of base has added.
+// Those of base itself count, or web2.log.1 would pass for a rotation of web1.log.
+func sameSeries(base, old, other string) bool {
+	n := 0
+	for n < min(len(base), len(old)) && base[n] == old[n] {
+		n++
+	}
+	rest, ok := strings.CutPrefix(other, old[:n])
+	return ok && digits.ReplaceAllString(rest, "0") == digits.ReplaceAllString(old[n:], "0")
 }

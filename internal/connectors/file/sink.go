@@ -67,7 +67,7 @@ func (s *sink) Put(ctx context.Context, records []connect.SinkRecord) error {
 				return err
 			}
 			have, known := j.After[r.Origin]
-			if known && r.Offset >= have.First && r.Offset < have.Next && s.behind[r.Origin] {
+			if known && r.Offset >= have.First && r.Offset < have.Next && r.Time.UnixMilli() <= have.Newest && s.behind[r.Origin] {
 				if r.Offset == have.Next-1 {
 					delete(s.behind, r.Origin)
 				}
@@ -75,9 +75,9 @@ func (s *sink) Put(ctx context.Context, records []connect.SinkRecord) error {
 			}
 			delete(s.behind, r.Origin)
 			if !known || r.Offset < have.Next {
-				have.First = r.Offset
+				have = span{First: r.Offset}
 			}
-			j.Lines, j.After[r.Origin] = lines, span{have.First, r.Offset + 1}
+			j.Lines, j.After[r.Origin] = lines, span{have.First, r.Offset + 1, max(have.Newest, r.Time.UnixMilli())}
 		}
 		if len(j.Lines) == 0 {
 			return nil

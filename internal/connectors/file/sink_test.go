@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/klamm-io/klamm/connect"
 )
@@ -84,4 +85,17 @@ func TestSinkDropsAJournalThatTheCommitsHavePassed(t *testing.T) {
 	must(t, s.Close())
 	put(t, newSink(t, path), 0, 1)
 	wantFile(t, path, "n0\nn1\nn0\n")
+}
+
+func TestSinkWritesATopicThatWasMadeAnew(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	s := newSink(t, path)
+	for _, c := range []struct {
+		line   connect.String
+		millis int64
+	}{{"old", 1}, {"old", 1}, {"new", 2}, {"new", 2}} {
+		must(t, s.(connect.PartitionOwner).Assigned(t.Context(), map[connect.TopicPartition]int64{{}: -1}))
+		must(t, s.Put(t.Context(), []connect.SinkRecord{{Record: connect.Record{Value: connect.Data{Value: c.line}, Time: time.UnixMilli(c.millis)}}}))
+	}
+	wantFile(t, path, "old\nnew\n")
 }

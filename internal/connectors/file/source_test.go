@@ -123,6 +123,15 @@ func TestLines(t *testing.T) {
 	})
 }
 
+// addInOrder adds each file's name to it, and makes each newer than the one before.
+func addInOrder(t *testing.T, dir string, names ...string) {
+	t.Helper()
+	for i, name := range names {
+		add(t, filepath.Join(dir, name), name+"\n")
+		must(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Unix(int64(1000+i), 0)))
+	}
+}
+
 func TestRotation(t *testing.T) {
 	bothWays(t, "rename", func(t *testing.T, r *tail) {
 		add(t, r.path, "a\n")
@@ -144,6 +153,27 @@ func TestRotation(t *testing.T) {
 			must(t, os.Chtimes(r.path+suffix, time.Time{}, time.Unix(int64(1000+i), 0)))
 		}
 		r.want("in.3", "in.2", "in.1", "in")
+	})
+	bothWays(t, "beside other numbered logs", func(t *testing.T, r *tail) {
+		dir := filepath.Dir(r.path)
+		r.path = filepath.Join(dir, "web1.log")
+		add(t, r.path, "a\n")
+		r.want("a")
+		must(t, os.Rename(r.path, r.path+".2"))
+		addInOrder(t, dir, "web1.log.2", "web2.log.2", "web10.log.2", "web1.log.1", "web2.log.1", "web1.log")
+		r.want("web1.log.2", "web1.log.1", "web1.log")
+	})
+	t.Run("compressed while it is open", func(t *testing.T) {
+		dir := t.TempDir()
+		r := &tail{t: t, path: filepath.Join(dir, "app.log")}
+		defer r.stop()
+		addInOrder(t, dir, "app.log")
+		r.want("app.log")
+		must(t, os.Remove(r.path))
+		add(t, r.path+".2", "app.log\n")
+		must(t, os.Chtimes(r.path+".2", time.Time{}, time.Unix(1001, 0)))
+		addInOrder(t, dir, "app.log.9", "app.log.2.gz", "app.log.1", "app.log")
+		r.want("app.log.1", "app.log")
 	})
 	bothWays(t, "copy and truncate", func(t *testing.T, r *tail) {
 		add(t, r.path, "a\n")
