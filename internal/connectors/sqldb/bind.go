@@ -193,6 +193,8 @@ func (b binder) text(v string, s *connect.Schema, c *column) (any, error) {
 		if at, err := time.Parse(time.RFC3339Nano, v); err == nil {
 			return b.timestamp(at, c), nil
 		}
+	case c.kind == kindDecimal:
+		return v, checkScale(v, c)
 	case c.kind == kindBytes && s == nil:
 		decoded, err := base64.StdEncoding.AppendDecode([]byte{}, []byte(v))
 		if err != nil {
@@ -261,12 +263,20 @@ func decimalText(d connect.Data, c *column) (string, error) {
 	}
 	text := unscaled.Abs(unscaled).String()
 	if scale <= 0 {
-		return sign + text + strings.Repeat("0", int(-scale)), nil
+		text += strings.Repeat("0", int(-scale))
+	} else {
+		text = strings.Repeat("0", max(0, int(scale)+1-len(text))) + text
+		text = text[:len(text)-int(scale)] + "." + text[len(text)-int(scale):]
 	}
-	text = strings.Repeat("0", max(0, int(scale)+1-len(text))) + text
-	whole, fraction := text[:len(text)-int(scale)], text[len(text)-int(scale):]
-	if c.kind == kindDecimal && len(strings.TrimRight(fraction, "0")) > c.scale {
-		return "", fmt.Errorf("its column keeps only %d digits after the point", c.scale)
+	return sign + text, checkScale(text, c)
+}
+
+// checkScale refuses a decimal that its column would round. Text that is no plain decimal is left to the server.
+func checkScale(text string, c *column) error {
+	whole, fraction, _ := strings.Cut(strings.TrimLeft(strings.TrimSpace(text), "+-"), ".")
+	digits := strings.TrimRight(whole+fraction, "0")
+	if c.kind == kindDecimal && digits != "" && strings.Trim(digits, "0123456789") == "" && len(digits)-len(whole) > c.scale {
+		return fmt.Errorf("its column keeps only %d digits after the point", c.scale)
 	}
-	return sign + whole + "." + fraction, nil
+	return nil
 }

@@ -66,7 +66,7 @@ func (c *sourceConfig) decoderFor(col column) (*connect.Schema, decoder) {
 
 // mapped applies numeric.mapping.
 func (c *sourceConfig) mapped(col column) kind {
-	if col.kind != kindDecimal || c.numericRules == "none" {
+	if col.kind != kindDecimal || c.numericRules == "none" || col.scale == anyScale && c.numericRules != "best_fit_eager_double" {
 		return col.kind
 	}
 	switch digits := col.precision - col.scale; {

@@ -40,11 +40,17 @@ type rowKey struct {
 	key   string
 }
 
+var uuidPunctuation = strings.NewReplacer("-", "", "{", "", "}", "")
+
 func (r *row) key() rowKey {
 	// By name, since the fields of JSON objects come in any order.
 	parts := make([]string, r.shape.keys)
 	for i := range parts {
-		parts[i] = r.shape.columns[i].name + strconv.Quote(postgresText(r.args[i]))
+		c, text := r.shape.columns[i], postgresText(r.args[i])
+		if c.kind == kindUUID {
+			text = strings.ToLower(uuidPunctuation.Replace(text))
+		}
+		parts[i] = c.name + strconv.Quote(text)
 	}
 	slices.Sort(parts)
 	return rowKey{r.shape.table, strings.Join(parts, "")}

@@ -101,8 +101,13 @@ func (s *sink) shapeOf(ctx context.Context, ch *change) (*shape, error) {
 	if ch.action == upsert && !unique {
 		return nil, refuse("table %q has no primary key or unique index on just the record's key, which an upsert needs", ch.table)
 	}
-	sh.movable = t.independent && (unique || s.keyMode == keyNone)
+	sh.movable = t.independent && (unique || s.keyMode == keyNone) && !slices.ContainsFunc(sh.columns[:sh.keys], hasSynonyms)
 	return sh, nil
+}
+
+// hasSynonyms reports whether values that are sent as different text, such as 1.0 and 1.00, can be one key to the database.
+func hasSynonyms(c *column) bool {
+	return !c.kind.integer() && !slices.Contains([]kind{kindText, kindBool, kindBytes, kindDate, kindUUID}, c.kind)
 }
 
 // reread changes t in place, since rows are told apart by their table's address.

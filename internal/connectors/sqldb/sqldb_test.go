@@ -28,7 +28,7 @@ func TestURLs(t *testing.T) {
 	}
 	for _, url := range []string{"oracle:thin:u/secret@h", "mysql://u:secret@h/d", "mysql://h", "mysql://a,b/d", "mysql:///d", "mysql://h:99999/d",
 		"mysql://h/d?password=secret%", "mysql://h/d?password=secret#1", "mysql://h/d?allowLoadLocalInfile=true", "mysql://h/d?allowAllFiles=true",
-		"postgresql://h/d?passfile=secret", "postgresql://h/d?sslmode=secret"} {
+		"postgresql://h/d?password=a&secret", "postgresql://h/d?passfile=secret", "postgresql://h/d?sslmode=secret"} {
 		if _, err := parseURL("jdbc:" + url); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", url, err)
 		}

@@ -125,7 +125,12 @@ func (t *target) takeParameters(scheme string, given map[string]string) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(driverTuning, name) {
+		switch {
+		case slices.Contains(driverTuning, name):
+		case t.password != "":
+			// The name may be the rest of the password.
+			return errors.New("it has a parameter that is not supported; remove it, or if the password has an &, write that as %26")
+		default:
 			return fmt.Errorf("its parameter %.40q is not supported; remove it", name)
 		}
 	}
