@@ -195,6 +195,7 @@ func TestSQLConnectors(t *testing.T) {
 			t.Run("names and values stay text", s.testQuoting)
 			t.Run("order of changes", s.testOrder)
 			t.Run("refused rows", s.testRefusals)
+			t.Run("no decimal is rounded", s.testNoRounding)
 			t.Run("modes and evolution", s.testModes)
 			t.Run("size limits", s.testLimits)
 			t.Run("equal timestamps", s.testEqualTimestamps)

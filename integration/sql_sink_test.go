@@ -181,6 +181,12 @@ func (s *sqlServer) testRefusals(t *testing.T) {
 	s.expect(t, "SELECT id, v, n FROM picky ORDER BY id", "0|a|1", "6|d|3")
 }
 
+func (s *sqlServer) testNoRounding(t *testing.T) {
+	s.query(t, s.either("CREATE DOMAIN cents AS numeric(6, 2); CREATE TABLE priced (price cents)", "CREATE TABLE priced (price decimal(6, 2))"))
+	s.sink(t).put(t, "priced", []connect.Record{{Value: sqlRow("price", connect.String("1.230"))}, {Value: sqlRow("price", connect.String("1.239"))}}, 1)
+	s.expect(t, "SELECT * FROM priced", "1.23")
+}
+
 func (s *sqlServer) testModes(t *testing.T) {
 	sink := s.sink(t, "pk.mode=kafka", "auto.create=true", "auto.evolve=true", "table.name.format="+s.either("public", "test")+".k_${topic}", "fields.whitelist=a,b")
 	sink.put(t, "x", []connect.Record{{Value: sqlRow("a", connect.Int32(1), "c", connect.Int32(2))}, {Value: sqlRow("b", connect.String("new"))}})

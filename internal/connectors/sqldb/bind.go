@@ -181,6 +181,8 @@ func (b binder) number(n int64, s *connect.Schema, c *column) (any, error) {
 			b.zone = time.UTC // Debezium's is a reading of a clock, not an instant.
 		}
 		return b.timestamp(time.Unix(n/perSecond, n%perSecond*int64(logical.unit)), c), nil
+	case c.kind == kindInterval:
+		return nil, errors.New("it is a number with no unit, and its column takes an interval; send it with its schema, or as text")
 	case c.kind.temporal():
 		return nil, errors.New("it is a number with no unit, and its column takes a date or time; convert it, such as with TimestampConverter")
 	}

@@ -155,7 +155,8 @@ func (*postgres) traits() traits {
 	return traits{
 		postgres: true, maxRowBytes: 500 << 20,
 		columns: `SELECT attname, CASE WHEN typcategory = 'A' THEN 'array' ELSE coalesce(nullif(typbasetype, 0), t.oid)::text END,
-			CASE WHEN atttypid = 1700 AND atttypmod >= 4 THEN (((atttypmod - 4) & 2047) # 1024) - 1024 END, CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END
+			CASE WHEN 1700 IN (atttypid, typbasetype) AND greatest(atttypmod, typtypmod) >= 4 THEN (((greatest(atttypmod, typtypmod) - 4) & 2047) # 1024) - 1024 END,
+			CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END
 			FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attnum > 0 AND NOT attisdropped AND attrelid = ` + postgresTable,
 		uniques: `SELECT indexrelid, attname FROM pg_index LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
 			WHERE (indisunique OR indisexclusion) AND indrelid = ` + postgresTable,

@@ -156,6 +156,7 @@ func TestBind(t *testing.T) {
 		{named("io.debezium.data.Bits", connect.Bytes{2, 1}), kindBits, "100000010"},
 		{connect.Data{Value: connect.Int64(0)}, kindText, "0"},
 		{connect.Data{Value: connect.Int64(20200101)}, kindDate, nil},
+		{connect.Data{Value: connect.Int64(1e6)}, kindInterval, nil},
 		{connect.Data{Value: connect.String("word")}, kindInt32, nil},
 		{connect.Data{Value: connect.String("AQ==")}, kindBytes, []byte{1}},
 		{connect.Data{Value: connect.Struct{nil}}, kindJSON, nil},
