@@ -106,7 +106,7 @@ func (s *Server) send(ctx context.Context, worker string, c *call) (reply, error
 		return reply{}, err
 	}
 	request.Header.Set("Content-Type", jsonType)
-	request.Header.Set(signatureHeader, sign(s.sessionKey(ctx), c, time.Now().Unix()))
+	request.Header.Set(signatureHeader, sign(s.sessionKey(ctx), c, digest(c.body), time.Now().Unix()))
 	response, err := s.peers.Do(request)
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return reply{}, &unsettledError{fmt.Sprintf("the worker at %s cannot be reached (%v); if it is up, check its rest.advertised.host.name", worker, op.Err)}
@@ -151,19 +151,23 @@ func (s *Server) sessionKey(ctx context.Context) []byte {
 	return nil
 }
 
-func sign(key []byte, c *call, at int64) string {
+func digest(body []byte) string { return fmt.Sprintf("%x", sha256.Sum256(body)) }
+
+// sign carries the body's digest, so that it can be checked before the body is read.
+func sign(key []byte, c *call, bodyDigest string, at int64) string {
 	mac := hmac.New(sha256.New, key)
-	mac.Write(fmt.Appendf(nil, "%d %s %s?%s\n", at, c.method, c.path, c.query.Encode()))
-	mac.Write(c.body)
-	return fmt.Sprintf("%d.%x", at, mac.Sum(nil))
+	mac.Write(fmt.Appendf(nil, "%d %s %s?%s\n%s", at, c.method, c.path, c.query.Encode(), bodyDigest))
+	return fmt.Sprintf("%d.%s.%x", at, bodyDigest, mac.Sum(nil))
 }
 
-func (s *Server) verify(ctx context.Context, c *call, signature string) bool {
-	stamp, _, _ := strings.Cut(signature, ".")
+// verify returns the digest that the body must have.
+func (s *Server) verify(ctx context.Context, c *call, signature string) (bodyDigest string, ok bool) {
+	stamp, rest, _ := strings.Cut(signature, ".")
+	bodyDigest, _, _ = strings.Cut(rest, ".")
 	at, err := strconv.ParseInt(stamp, 10, 64)
 	if err != nil || time.Since(time.Unix(at, 0)).Abs() > signatureLife {
-		return false
+		return "", false
 	}
 	key := s.sessionKey(ctx)
-	return len(key) > 0 && hmac.Equal([]byte(signature), []byte(sign(key, c, at)))
+	return bodyDigest, len(key) > 0 && hmac.Equal([]byte(signature), []byte(sign(key, c, bodyDigest, at)))
 }

@@ -56,17 +56,22 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) (*call, error) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="Connect", charset="UTF-8"`)
 		return nil, failure(http.StatusUnauthorized, "The user name or password is missing or wrong")
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, bodyLimit(r)))
+	// The signature is checked first, so that no stranger's body is held in memory.
+	c := &call{method: r.Method, path: r.URL.EscapedPath(), query: r.URL.Query()}
+	var signedDigest string
+	if signature != "" {
+		if signedDigest, c.fromPeer = s.verify(r.Context(), c, signature); !c.fromPeer && s.users != nil {
+			return nil, errUnsigned
+		}
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, bodyLimit(c)))
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, failure(http.StatusRequestEntityTooLarge, "The body is larger than the limit of %d bytes", tooLarge.Limit)
 	} else if err != nil {
 		return nil, failure(http.StatusBadRequest, "The body could not be read: %v", err)
 	}
-	c := &call{method: r.Method, path: r.URL.EscapedPath(), query: r.URL.Query(), body: body}
-	if signature != "" {
-		if c.fromPeer = s.verify(r.Context(), c, signature); !c.fromPeer && s.users != nil {
-			return nil, errUnsigned
-		}
+	if c.body = body; c.fromPeer && digest(body) != signedDigest {
+		return nil, errUnsigned
 	}
 	if kind := r.Header.Get("Content-Type"); len(body) > 0 && kind != "" {
 		if kind, _, _ = mime.ParseMediaType(kind); kind != jsonType {
@@ -77,8 +82,8 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) (*call, error) {
 }
 
 // bodyLimit leaves room for the configs of many tasks, each of which repeats its connector's.
-func bodyLimit(r *http.Request) int64 {
-	if r.Header.Get(signatureHeader) != "" && strings.HasSuffix(r.URL.Path, "/tasks") {
+func bodyLimit(c *call) int64 {
+	if c.fromPeer && strings.HasSuffix(c.path, "/tasks") {
 		return 16 * MaxBodyBytes
 	}
 	return MaxBodyBytes
