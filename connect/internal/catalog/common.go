@@ -46,7 +46,7 @@ var sinkSettings = []connect.Setting{
 	{Name: "topics", Kind: connect.KindList, Check: checkTopics, Doc: "The topics to read."},
 	{Name: "topics.regex", Check: checkPattern, Doc: "A pattern of the topics to read, in place of topics."},
 	{Name: deadLetterKey, Check: settings.CheckTopic, Doc: "The topic for records that cannot be handled."},
-	{Name: "errors.deadletterqueue.topic.replication.factor", Kind: connect.KindInt, Default: "3", Check: settings.CheckCount(math.MaxInt16), Doc: "Its replicas, if it must be created."},
+	{Name: "errors.deadletterqueue.topic.replication.factor", Kind: connect.KindInt, Check: settings.CheckCount(math.MaxInt16), Doc: "Its replicas, if it must be created. Unset, 3 or the number of brokers if that is less."},
 	{Name: "errors.deadletterqueue.context.headers.enable", Kind: connect.KindBool, Default: "false", Doc: "Whether a dead letter has headers that tell its origin and the error."},
 }
 

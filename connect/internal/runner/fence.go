@@ -47,7 +47,7 @@ func (r *Runner) Fence(ctx context.Context, raw map[string]string, tasks int) er
 			}
 			return kerr.ErrorForCode(resp.ErrorCode)
 		}); err != nil {
-			return fmt.Errorf("fencing the transactional id %s: %w", id, err)
+			return scrubbed(b, fmt.Errorf("fencing the transactional id %s: %w", id, err))
 		}
 	}
 	return nil

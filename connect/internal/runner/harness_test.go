@@ -39,7 +39,7 @@ type worker struct {
 func distributed(more props) props {
 	all := props{
 		"group.id": "g", "config.storage.topic": "configs", "status.storage.topic": "statuses",
-		"offset.storage.topic": "offsets", "offset.storage.partitions": "3", "offset.storage.replication.factor": "1",
+		"offset.storage.topic": "offsets", "offset.storage.partitions": "3",
 	}
 	maps.Copy(all, more)
 	return all

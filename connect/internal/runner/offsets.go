@@ -80,11 +80,12 @@ func (r *Runner) ResetOffsets(ctx context.Context, raw map[string]string) error 
 	})
 }
 
-func (r *Runner) withOffsets(ctx context.Context, raw map[string]string, source func(*catalog.Bound, *offsets) error, sink func(*kadm.Client, string) error) error {
+func (r *Runner) withOffsets(ctx context.Context, raw map[string]string, source func(*catalog.Bound, *offsets) error, sink func(*kadm.Client, string) error) (err error) {
 	b, err := r.catalog.Bind(raw)
 	if err != nil {
 		return err
 	}
+	defer func() { err = scrubbed(b, err) }()
 	if b.Source != nil {
 		o, err := r.openOffsets(ctx, b.Name, b.Config)
 		if err != nil {
@@ -106,6 +107,16 @@ func (r *Runner) withOffsets(ctx context.Context, raw map[string]string, source 
 	err = sink(kadm.NewClient(client), group)
 	if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.NonEmptyGroup) || errors.Is(err, kerr.GroupSubscribedToTopic) {
 		return fmt.Errorf("the group %s still has members, so try again once the connector's tasks have stopped: %w", group, err)
+	}
+	return err
+}
+
+// scrubbed is for an error that leaves by the REST API, which does not know the connector's secrets.
+func scrubbed(b *catalog.Bound, err error) error {
+	if err != nil {
+		if text := b.Scrub(err.Error()); text != err.Error() {
+			return errors.New(text)
+		}
 	}
 	return err
 }

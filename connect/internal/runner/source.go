@@ -14,6 +14,9 @@ import (
 	"github.com/klamm-io/klamm/connect/internal/topiclog"
 )
 
+// creation is how long a broker may take to create a topic by itself before the task's status tells of it.
+const creation = 2 * time.Second
+
 // source is one opening of a source task, which starts from the committed offsets and has its own producer.
 type source struct {
 	*task
@@ -225,9 +228,26 @@ func (s *source) prepare(topic string) error {
 			if err := s.create(topiclog.Spec(spec)); err != nil {
 				return err
 			}
+		} else if !s.exact {
+			if err := s.awaitTopic(topic); err != nil {
+				return err
+			}
 		}
 		s.made[topic] = true
 	}
 	s.use(topic)
 	return s.begin()
+}
+
+// awaitTopic holds the task up while a topic is missing. Otherwise its record would fail
+// after later ones had reached their topics, and those would be repeated with each try.
+func (s *source) awaitTopic(topic string) error {
+	return s.retry(nil, func() error {
+		ctx, cancel := context.WithTimeout(s.wanted, creation)
+		defer cancel()
+		if err := topiclog.Await(ctx, s.producer.Client, topic); err != nil && (ctx.Err() != nil || topiclog.Passing(err)) {
+			return connect.Retry(fmt.Errorf("waiting for a topic, which you or topic.creation.* may have to create: %w", err))
+		}
+		return nil // The producer tells of any other refusal.
+	})
 }

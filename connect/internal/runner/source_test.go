@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/connect/internal/topiclog"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -100,6 +101,9 @@ func TestSourceGoesOnFromItsOffsets(t *testing.T) {
 						r.Record = connect.Record{}
 					}
 				}
+				if w != nil {
+					w.Close()
+				}
 				w = startWorker(t, c, tc.worker, Hooks{}, source.plugin())
 				w.Start(first, raw, false)
 				source.awaitCommitted(t, limit)
@@ -139,6 +143,48 @@ func TestFileStoreRefusesWhatIsNotItsOwn(t *testing.T) {
 		if _, err := openFileStore(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestFileStoreHasOneWorker(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "offsets")
+	s, err := openFileStore(path)
+	must(t, err)
+	if _, err := openFileStore(path); err == nil || !strings.Contains(err.Error(), "another worker") {
+		t.Errorf("a second worker got %v", err)
+	}
+	if s.close(); s.writeFile(nil) == nil {
+		t.Error("the file was written without its lock")
+	}
+	s, err = openFileStore(path)
+	must(t, err)
+	s.close()
+}
+
+func TestSourceWaitsForAMissingTopicWithoutRepeatingOthers(t *testing.T) {
+	t.Parallel()
+	c, source := klammtest.Start(t, klammtest.WithConfig("auto.create.topics.enable", "false"), klammtest.WithTopic("out", 1)), newCounter(2)
+	source.change = func(n int64, r *connect.SourceRecord) {
+		if n == 1 {
+			r.Topic = "late"
+		}
+	}
+	w := startWorker(t, c, nil, Hooks{}, source.plugin())
+	w.Start(first, config("Counter", nil), false)
+	w.awaitStatus(first, Running, "late", "UNKNOWN_TOPIC")
+	must(t, topiclog.Create(t.Context(), dial(t, c), topiclog.Spec{Name: "late", Partitions: 1}))
+	source.awaitCommitted(t, 2)
+	wantValues(t, consume(t, c, "late", 1), "1")
+	wantValues(t, consume(t, c, "out", 1), "2")
+}
+
+func TestOffsetErrorsShowNoSecret(t *testing.T) {
+	t.Parallel()
+	w := startWorker(t, klammtest.Start(t, klammtest.WithTopic("hunter2", 1)), distributed(nil), Hooks{}, newCounter(0).plugin())
+	// The topic is not compacted, and the refusal names it.
+	_, err := w.Offsets(t.Context(), config("Counter", props{"password": "hunter2", "offsets.storage.topic": "hunter2"}))
+	if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), "cleanup.policy") {
+		t.Errorf("got %v", err)
 	}
 }
 

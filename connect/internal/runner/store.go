@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"sync"
@@ -24,8 +25,10 @@ type store struct {
 	log   *topiclog.Log
 	topic string
 	path  string
-	// writing keeps the file's versions in order.
-	writing sync.Mutex
+	// writing keeps the file's versions in order, and guards its lock.
+	writing  sync.Mutex
+	lock     io.Closer
+	released bool
 
 	mu      sync.Mutex
 	entries map[storeKey]entry
@@ -125,7 +128,12 @@ func (s *store) refresh(ctx context.Context) error {
 func (s *store) close() {
 	if s.log != nil {
 		s.log.Close()
+		return
 	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.released = true
+	_ = s.lock.Close() // It holds no data.
 }
 
 // offsets is where one connector's offsets are: in own, or failing that in the worker's store, which may be the same.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -23,7 +24,30 @@ type fileLine struct {
 	Value json.RawMessage `json:"value"`
 }
 
+// openFileStore locks the file, since each write is of all of it and would undo another worker's.
 func openFileStore(path string) (*store, error) {
+	// The file itself is replaced with each write, and so cannot carry the lock.
+	lock, err := os.OpenFile(path+".lock", os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("offset.storage.file.filename: %w", err)
+	}
+	var s *store
+	switch err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {
+	case errors.Is(err, syscall.EWOULDBLOCK):
+		err = fmt.Errorf("another worker is using %s: stop it, or name another file in offset.storage.file.filename", path)
+	case err != nil:
+		err = fmt.Errorf("locking %s: %w", lock.Name(), err)
+	default:
+		s, err = loadFileStore(path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	s.lock = lock
+	return s, nil
+}
+
+func loadFileStore(path string) (*store, error) {
 	content, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("offset.storage.file.filename: %w", err)
@@ -53,6 +77,9 @@ func openFileStore(path string) (*store, error) {
 func (s *store) writeFile(records []*kgo.Record) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if s.released {
+		return fs.ErrClosed
+	}
 	s.mu.Lock()
 	next := &store{entries: maps.Clone(s.entries)}
 	s.mu.Unlock()

@@ -18,7 +18,7 @@ import (
 // Topic is one of the worker's own.
 type Topic struct {
 	Name string
-	// Partitions and Replicas are -1 for the broker's default.
+	// Partitions and Replicas are -1 for the broker's default. Replicas is 0 if it is not set.
 	Partitions int32
 	Replicas   int16
 	// Configs are further settings to create it with.

@@ -15,9 +15,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const cleanupPolicy = "cleanup.policy"
+const (
+	cleanupPolicy  = "cleanup.policy"
+	enoughReplicas = 3
+)
 
 // Spec is a topic as it is made if it is missing. Partitions and Replicas may be -1, for the broker's default.
+// Replicas of 0 means 3, or the number of brokers if that is less.
 type Spec struct {
 	Name       string
 	Partitions int32
@@ -29,6 +33,12 @@ type Spec struct {
 func Create(ctx context.Context, client *kgo.Client, spec Spec) error {
 	if _, err := describe(ctx, client, spec.Name); !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return err
+	}
+	if spec.Replicas == 0 {
+		var err error
+		if spec.Replicas, err = defaultReplicas(ctx, client); err != nil {
+			return fmt.Errorf("creating the topic %s: %w", spec.Name, err)
+		}
 	}
 	configs := map[string]*string{}
 	for key, value := range spec.Configs {
@@ -44,9 +54,36 @@ func Create(ctx context.Context, client *kgo.Client, spec Spec) error {
 	return fmt.Errorf("creating the topic %s with %d partitions and replication factor %d: %w", spec.Name, spec.Partitions, spec.Replicas, err)
 }
 
-// describe passes by the client's cache, which remembers that a topic is missing.
-func describe(ctx context.Context, client *kgo.Client, name string) (t kmsg.MetadataResponseTopic, err error) {
+// defaultReplicas counts brokers that are down too, or a topic made in an outage would stay short of replicas.
+func defaultReplicas(ctx context.Context, client *kgo.Client) (int16, error) {
+	req := kmsg.NewPtrDescribeClusterRequest()
+	req.IncludeFencedBrokers = true
+	resp, err := req.RequestWith(ctx, client)
+	if err == nil {
+		err = kerr.ErrorForCode(resp.ErrorCode)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("counting the brokers, since no replication factor is set: %w", err)
+	}
+	return int16(min(max(len(resp.Brokers), 1), enoughReplicas)), nil //nolint:gosec // It is from 1 to 3.
+}
+
+// Await returns nil once a topic exists. The broker creates it, if it does so for producers.
+func Await(ctx context.Context, client *kgo.Client, name string) error {
+	return Insist(ctx, func() error {
+		_, err := lookUp(ctx, client, name, true)
+		return err
+	})
+}
+
+func describe(ctx context.Context, client *kgo.Client, name string) (kmsg.MetadataResponseTopic, error) {
+	return lookUp(ctx, client, name, false)
+}
+
+// lookUp passes by the client's cache, which remembers that a topic is missing.
+func lookUp(ctx context.Context, client *kgo.Client, name string, create bool) (t kmsg.MetadataResponseTopic, err error) {
 	req := kmsg.NewPtrMetadataRequest()
+	req.AllowAutoTopicCreation = create
 	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
 	resp, err := req.RequestWith(ctx, client)
 	if err == nil {

@@ -71,3 +71,19 @@ func TestOpenChecksTheTopicAndReadsPastAGap(t *testing.T) {
 	defer l.Close()
 	must(t, l.ReadToEnd(ctx))
 }
+
+func TestUnsetReplicasSuitTheCluster(t *testing.T) {
+	for nodes, want := range map[int]int{1: 1, 4: 3} {
+		client, err := kgo.NewClient(kgo.SeedBrokers(klammtest.Start(t, klammtest.WithNodes(nodes)).Addrs()...))
+		must(t, err)
+		t.Cleanup(client.Close)
+		must(t, Create(t.Context(), client, Spec{Name: "log", Partitions: 1}))
+		must(t, Insist(t.Context(), func() error {
+			made, err := describe(t.Context(), client, "log")
+			if err == nil && len(made.Partitions[0].Replicas) != want {
+				t.Errorf("%d brokers gave the replicas %v", nodes, made.Partitions[0].Replicas)
+			}
+			return err
+		}))
+	}
+}
