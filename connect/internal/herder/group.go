@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/connect/internal/herder/assign"
@@ -123,7 +124,7 @@ func (l *loop) join(ctx context.Context) error {
 	}
 	joining, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if len(claims) > 0 || h.where().LeaderURL != "" {
+	if h.worker.GroupID != "" && (len(claims) > 0 || h.where().LeaderURL != "") {
 		go h.watchContact(joining, cancel)
 	}
 	g, err := h.group.Join(joining, groupclient.Request{Metadata: metadata, Claims: len(claims) > 0, Lead: l.leader.lead})
@@ -151,12 +152,12 @@ func (l *loop) join(ctx context.Context) error {
 	return nil
 }
 
-// watchContact calls lost if no broker answers for a session. No heartbeats run during a join, so nothing else would notice.
+// watchContact calls lost if the group's coordinator does not answer for a session. No heartbeats run during a join, so nothing else would notice.
 func (h *Herder) watchContact(ctx context.Context, lost func()) {
 	session := h.worker.SessionTimeout
 	for heard := time.Now(); pause(ctx, session/8); {
 		ping, cancel := context.WithTimeout(ctx, session/2)
-		if h.client.Ping(ping) == nil {
+		if h.reachesCoordinator(ping) {
 			heard = time.Now()
 		}
 		cancel()
@@ -164,6 +165,14 @@ func (h *Herder) watchContact(ctx context.Context, lost func()) {
 			lost()
 		}
 	}
+}
+
+// reachesCoordinator asks that very broker, since it gives this worker's jobs away whatever the others hear.
+func (h *Herder) reachesCoordinator(ctx context.Context) bool {
+	req := kmsg.NewPtrDescribeGroupsRequest()
+	req.Groups = []string{h.worker.GroupID}
+	resp, err := req.RequestWith(ctx, h.client)
+	return err == nil && len(resp.Groups) == 1 && !kerr.IsRetriable(kerr.ErrorForCode(resp.Groups[0].ErrorCode))
 }
 
 func setOf(jobs []assign.Job) map[assign.Job]bool {
