@@ -24,6 +24,9 @@ func ReadConfig(workerFile string, connectorFiles ...string) (c Config, err erro
 	if c.Properties["connector.class"] != "" || strings.EqualFold(filepath.Ext(workerFile), ".json") {
 		return Config{}, fmt.Errorf("%s looks like a connector's file; name the worker's properties first", workerFile)
 	}
+	if c.Properties["clusters"] != "" {
+		return Config{}, fmt.Errorf("%s looks like MirrorMaker's own file; run a worker on the target cluster, with a MirrorSourceConnector for each source", workerFile)
+	}
 	c.InitialStates = map[string]string{}
 	files := map[string]string{}
 	for _, file := range connectorFiles {

@@ -48,6 +48,7 @@ func TestReadConfig(t *testing.T) {
 	for phrase, files := range map[string][]string{
 		"both describe":    {properties, connector, connector},
 		"connector's file": {tempFile(t, "a.json", "{}")},
+		"MirrorMaker":      {tempFile(t, "mm2", "clusters=A, B")},
 		"has no name":      {properties, properties},
 		"properties first": {tempFile(t, "a", "connector.class=Idle"), properties},
 	} {

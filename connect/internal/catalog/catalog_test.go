@@ -49,6 +49,16 @@ func config(lines string) map[string]string {
 	return raw
 }
 
+func TestMisspeltKeysAreFound(t *testing.T) {
+	r, err := open(t).read(config("errors.tolerence=all confluent.license=x tasks.max=2"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := r.misspelt(); len(got) != 1 || got["errors.tolerence"] != "errors.tolerance" {
+		t.Error(got)
+	}
+}
+
 func TestValidationNamesTheFieldAndNoSecret(t *testing.T) {
 	c := open(t)
 	for lines, want := range map[string]string{

@@ -3,6 +3,10 @@ package catalog
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/klamm-io/klamm/connect"
 )
@@ -43,5 +47,27 @@ func (c *Catalog) Validate(ctx context.Context, raw map[string]string) (Validati
 	if b := r.bound(); len(r.faults) == 0 && b.connector().Validate != nil {
 		r.blame("", classKey, guard(b.Class, func() error { return b.connector().Validate(ctx, b.Env(0), b.Config) }))
 	}
+	for name, meant := range r.misspelt() {
+		c.logger.Warn("the connector has no such setting", "connector", raw["name"], "setting", name, "nearest", meant)
+	}
 	return r.validation(), nil
+}
+
+// misspelt maps each undeclared key that is within two edits of an unset one to that.
+// It is no fault: a connector may read keys that it does not declare, and Kafka accepts any.
+func (r *reading) misspelt() map[string]string {
+	unknown := maps.Clone(r.raw)
+	for _, s := range r.declared {
+		delete(unknown, s.Name)
+	}
+	found := map[string]string{}
+	for name := range unknown {
+		if at := slices.IndexFunc(r.declared, func(s Checked) bool {
+			_, set := r.raw[s.Name]
+			return !set && max(len(name)-len(s.Name), len(s.Name)-len(name)) <= 2 && levenshtein.ComputeDistance(name, s.Name) <= 2
+		}); at >= 0 {
+			found[name] = r.declared[at].Name
+		}
+	}
+	return found
 }

@@ -71,6 +71,10 @@ func parseOptions(cfg connect.Config) (*options, error) {
 		accepted, known := unbuilt[name]
 		known = known || strings.HasPrefix(name, "column.mask.") || strings.HasPrefix(name, "column.truncate.")
 		if value := strings.TrimSpace(cfg[name]); known && value != "" && !strings.EqualFold(value, accepted) {
+			if newer := strings.NewReplacer("whitelist", "include.list", "blacklist", "exclude.list").Replace(name); newer != name {
+				fault(name, errors.New("is Debezium's old name: use "+newer))
+				continue
+			}
 			fault(name, errors.New("this setting of Debezium's is not supported: remove it"))
 		}
 	}

@@ -68,7 +68,7 @@ func preparePublication(ctx context.Context, db *session, o *options, logger *sl
 		if err := db.exec(ctx, statement); err != nil {
 			return fmt.Errorf("setting up the publication %s: %w", name, err)
 		}
-		logger.Warn("changed the database: PostgreSQL refuses updates and deletes in a published table that has no replica identity", "statement", statement)
+		logger.Warn("set up the publication; if a table in it has no primary key or replica identity, PostgreSQL now refuses its updates and deletes", "statement", statement)
 		if tables, err = listTables(ctx, db, name); err != nil {
 			return err
 		}

@@ -22,9 +22,8 @@ func Plugins() []connect.Plugin { return []connect.Plugin{sinkConnector(), sourc
 
 func connectionSettings() []connect.Setting {
 	return []connect.Setting{
-		// A password, since a URL may hold one.
-		{Name: "connection.url", Kind: connect.KindPassword, Required: true, Doc: "A jdbc:postgresql://, jdbc:mysql:// or jdbc:mariadb:// URL.",
-			Check: func(url string) error { _, err := parseURL(url); return err }},
+		// A password, since a URL may hold one. Validate parses it, because the worker hides why a password fails a Check.
+		{Name: "connection.url", Kind: connect.KindPassword, Required: true, Doc: "A jdbc:postgresql://, jdbc:mysql:// or jdbc:mariadb:// URL."},
 		{Name: "connection.user", Doc: "The database's user."},
 		{Name: "connection.password", Kind: connect.KindPassword, Doc: "That user's password."},
 		{Name: "db.timezone", Default: "UTC", Doc: "The time zone of timestamp columns that have none.",

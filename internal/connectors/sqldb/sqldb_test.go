@@ -42,6 +42,7 @@ func TestFaultsNameTheirSetting(t *testing.T) {
 		settings, want string
 	}{
 		{sink, "", ""}, {sink, "insert.mode=upsert primary.key.mode=record_key delete.enabled=true", ""},
+		{sink, "connection.url=jdbc:mysql://h/d?serverTimezone=UTC", "connection.url"}, {source, "mode=bulk connection.url=jdbc:oracle:h", "connection.url"},
 		{sink, "connection.user=", "connection.user"}, {sink, "delete.enabled=true", "delete.enabled"}, {sink, "insert.mode=upsert", "pk.mode"},
 		{sink, "pk.mode=kafka pk.fields=a", "pk.fields"}, {sink, "table.name.format=${source.table}", "table.name.format"},
 		{sink, "truncate.enabled=true", "truncate.enabled"}, {sink, "dialect.name=PostgreSqlDatabaseDialect", "dialect.name"},

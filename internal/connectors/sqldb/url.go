@@ -127,6 +127,8 @@ func (t *target) takeParameters(scheme string, given map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		switch {
 		case slices.Contains(driverTuning, name):
+		case name == "servertimezone" || name == "connectiontimezone":
+			return errors.New("its time zone parameter is not supported; remove it, and set db.timezone unless the zone is UTC")
 		case t.password != "":
 			// The name may be the rest of the password.
 			return errors.New("it has a parameter that is not supported; remove it, or if the password has an &, write that as %26")
