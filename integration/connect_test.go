@@ -165,8 +165,8 @@ func (w *connectWorker) awaitTasks(t *testing.T, name string, tasks int, state s
 }
 
 // run puts a connector and waits until this many tasks are running.
-func (w *connectWorker) run(t *testing.T, name string, tasks int, config map[string]string) connectStatus {
+func (w *connectWorker) run(t *testing.T, name string, tasks int, config map[string]string) {
 	t.Helper()
 	w.put(t, name, config)
-	return w.awaitTasks(t, name, tasks, "RUNNING")
+	w.awaitTasks(t, name, tasks, "RUNNING")
 }

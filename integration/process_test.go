@@ -191,7 +191,7 @@ func (p *process) kill() {
 }
 
 // serve runs a node with a new data directory, and waits until it is ready.
-func serve(t *testing.T, httpPort int, properties string) *process {
+func serve(t *testing.T, httpPort int, properties string) {
 	t.Helper()
 	address := fmt.Sprintf("127.0.0.1:%d", httpPort)
 	// The probe below has no TLS, whatever the listeners have.
@@ -207,5 +207,4 @@ func serve(t *testing.T, httpPort int, properties string) *process {
 		}
 		return nil
 	})
-	return p
 }

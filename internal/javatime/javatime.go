@@ -35,7 +35,7 @@ func Compile(pattern string) (*Pattern, error) {
 			quoted = !quoted
 		case quoted || c|0x20 < 'a' || c|0x20 > 'z':
 			p.parts = append(p.parts, part{text: pattern[i : i+1]})
-		case !strings.Contains("yYMdDHkKhmsSaEuwXZz", pattern[i:i+1]):
+		case !strings.ContainsRune("yYMdDHkKhmsSaEuwXZz", rune(pattern[i])):
 			return nil, fmt.Errorf("a date pattern cannot have the letter %c; put plain text in single quotes", c)
 		default:
 			count := len(pattern[i:]) - len(strings.TrimLeft(pattern[i:], pattern[i:i+1]))

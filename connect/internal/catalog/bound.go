@@ -112,6 +112,9 @@ func (e scrubbedError) Unwrap() error { return e.cause }
 
 // Split returns the raw configs of the connector's tasks.
 func (b *Bound) Split(ctx context.Context) (rawTaskConfigs []map[string]string, err error) {
+	if keys := settings.Unheeded(b.Config); len(keys) > 0 {
+		b.Env(0).Logger.Warn("these settings tune only Kafka's Java clients, and have no effect", "keys", keys)
+	}
 	extras := make([]connect.Config, 1)
 	if split := b.connector().Split; split != nil {
 		err = guard(b.Class, func() (err error) {

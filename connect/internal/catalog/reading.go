@@ -129,7 +129,7 @@ func (r *reading) fault(name string, err error) {
 
 // blame files a plugin's error under the settings that it names, or else under fallback.
 func (r *reading) blame(prefix, fallback string, err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // It is this very error that is taken apart.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, part := range joined.Unwrap() {
 			r.blame(prefix, fallback, part)
 		}

@@ -17,8 +17,8 @@ const sample = `{"schema":{"type":"struct","fields":[{"type":"int64","optional":
 	`{"type":"string","optional":true,"default":"x","field":"s"}],"optional":false,"name":"row"},` +
 	`"payload":{"id":9223372036854775807,"price":-0.05,"a":[1.0,1.5E10,1.0E-4,"NaN"],"m":[[1,true],[2,null]],"s":"é\n\u001F\uD83D\uDE00"}}`
 
-func openJSON(t testing.TB, envelope string) Converter {
-	c, err := newJSON(connect.Config{"schemas.enable": envelope, "schemas.cache.size": "10", "decimal.format": "NUMERIC"})
+func openJSON(t testing.TB) Converter {
+	c, err := newJSON(connect.Config{"schemas.enable": "true", "schemas.cache.size": "10", "decimal.format": "NUMERIC"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func openJSON(t testing.TB, envelope string) Converter {
 }
 
 func TestAnEnvelopeComesBackByteForByteWithOneSchema(t *testing.T) {
-	c := openJSON(t, "true")
+	c := openJSON(t)
 	d, err := c.Decode("", []byte(sample))
 	if err != nil {
 		t.Fatal(err)
@@ -49,14 +49,14 @@ func TestWhatWouldChangeAValueIsRefused(t *testing.T) {
 		strings.Repeat("[", 100000):                             "nested deeper",
 		`{"id":1}`:                                              "schemas.enable",
 	} {
-		if _, err := openJSON(t, "true").Decode("", []byte(text)); err == nil || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := openJSON(t).Decode("", []byte(text)); err == nil || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want %q, got %v", phrase, err)
 		}
 	}
 }
 
 func TestDamagedJSONIsJudgedAsTheStandardLibraryDoes(t *testing.T) {
-	random, c := rand.New(rand.NewPCG(1, 2)), openJSON(t, "true")
+	random, c := rand.New(rand.NewPCG(1, 2)), openJSON(t)
 	const alphabet = "{}[]\",:\\0-e. tn\x00\xff"
 	for range 5000 {
 		b := []byte(sample)
@@ -96,7 +96,7 @@ func TestNumbersAndFields(t *testing.T) {
 }
 
 func BenchmarkEnvelope(b *testing.B) {
-	c, text := openJSON(b, "true"), []byte(sample)
+	c, text := openJSON(b), []byte(sample)
 	for b.Loop() {
 		d, _ := c.Decode("", text)
 		if _, err := c.Encode("", d); err != nil {

@@ -23,7 +23,7 @@ func forwarded(t *testing.T, err error, to *Herder) {
 func TestOnlyWhatMovesIsStopped(t *testing.T) {
 	f := newFleet(t, distributed(nil))
 	a := f.start("a")
-	f.create(a, "c", config(4))
+	f.create(a, config(4))
 	f.await(a, "c", "RUNNING RUNNING@a RUNNING@a RUNNING@a RUNNING@a")
 	b := f.start("b")
 	f.await(b, "c", "RUNNING RUNNING@a RUNNING@a RUNNING@b RUNNING@b")
@@ -50,7 +50,7 @@ func TestForwardingAndRestarts(t *testing.T) {
 			break
 		}
 	}
-	f.create(a, "c", config(2, "broken", "1"))
+	f.create(a, config(2, "broken", "1"))
 	if names := b.Connectors(ctx); !slices.Contains(names, "c") {
 		t.Fatalf("right after the write, the follower lists %v", names)
 	}
@@ -91,7 +91,7 @@ func TestForwardingAndRestarts(t *testing.T) {
 func TestTakeoverFromADeadLeader(t *testing.T) {
 	f := newFleet(t, distributed(props{"session.timeout.ms": "2000", "scheduled.rebalance.max.delay.ms": "1000"}))
 	a, b := f.start("a"), f.start("b")
-	f.create(a, "c", config(2))
+	f.create(a, config(2))
 	f.await(b, "c", "RUNNING RUNNING@a RUNNING@b")
 	killed := time.Now()
 	f.kill(a)
@@ -112,7 +112,7 @@ func TestTakeoverFromADeadLeader(t *testing.T) {
 func TestOutlastsItsBroker(t *testing.T) {
 	f := newFleet(t, distributed(props{"session.timeout.ms": "1000", "task.shutdown.graceful.timeout.ms": "300"}))
 	a := f.start("a")
-	f.create(a, "c", config(1))
+	f.create(a, config(1))
 	f.await(a, "c", "RUNNING RUNNING@a")
 	f.cluster.Kill(1)
 	f.until("the worker without a session stops its task", func() (stopped bool) {
@@ -127,7 +127,7 @@ func TestOutlastsItsBroker(t *testing.T) {
 func TestFencing(t *testing.T) {
 	f, ctx := newFleet(t, distributed(props{"exactly.once.source.support": "enabled"})), t.Context()
 	a, b := f.start("a"), f.start("b")
-	f.create(a, "c", config(3))
+	f.create(a, config(3))
 	f.awaitOpens(3)
 	must(t, b.configLog.ReadToEnd(ctx))
 	if c, _ := b.configs.Get("c"); !c.Fenced || c.Unfenced != 3 {

@@ -193,9 +193,10 @@ func config(tasks int, more ...string) props {
 	return all
 }
 
-func (f *fleet) create(h *Herder, name string, config props) {
+// create makes the connector c.
+func (f *fleet) create(h *Herder, config props) {
 	f.t.Helper()
-	_, err := h.Create(f.t.Context(), name, config, "")
+	_, err := h.Create(f.t.Context(), "c", config, "")
 	must(f.t, err)
 }
 

@@ -68,7 +68,7 @@ func TestSplitFailsRetriesAndRefreshes(t *testing.T) {
 	f, ctx := newFleet(t, standalone(t)), t.Context()
 	h := f.start("a")
 	f.with(func() { f.splitErr = errors.New("no such table") })
-	f.create(h, "c", config(2))
+	f.create(h, config(2))
 	if status := f.await(h, "c", "FAILED"); !strings.Contains(status.Connector.Trace, "no such table") {
 		t.Fatalf("the trace is %q", status.Connector.Trace)
 	}

@@ -195,8 +195,9 @@ func (h *Herder) SetTarget(ctx context.Context, name string, target Target) erro
 			return nil, nil
 		case store.Stopped:
 			return append(store.TaskRecords(name, nil), store.TargetRecord(name, stored)), nil
+		default:
+			return []*kgo.Record{store.TargetRecord(name, stored)}, nil
 		}
-		return []*kgo.Record{store.TargetRecord(name, stored)}, nil
 	})
 }
 

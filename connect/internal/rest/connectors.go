@@ -124,7 +124,7 @@ func (s *Server) remove(ctx context.Context, c *call) (reply, error) {
 }
 
 func setTarget(target herder.Target, status int) handler {
-	return func(_ *Server, ctx context.Context, c *call) (reply, error) { //nolint:revive // It has the shape of a method expression.
+	return func(_ *Server, ctx context.Context, c *call) (reply, error) {
 		return reply{status: status}, c.herder.SetTarget(ctx, c.name, target)
 	}
 }

@@ -157,11 +157,12 @@ func dial(t *testing.T, c *klammtest.Cluster, options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-func produce(t *testing.T, c *klammtest.Cluster, topic string, partition int32, values ...string) {
+// produce writes to the topic in.
+func produce(t *testing.T, c *klammtest.Cluster, partition int32, values ...string) {
 	t.Helper()
 	var records []*kgo.Record
 	for _, v := range values {
-		records = append(records, &kgo.Record{Topic: topic, Partition: partition, Value: []byte(v), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("mine")}}})
+		records = append(records, &kgo.Record{Topic: "in", Partition: partition, Value: []byte(v), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("mine")}}})
 	}
 	must(t, dial(t, c, kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(t.Context(), records...).FirstErr())
 }

@@ -155,7 +155,7 @@ func startSink(t *testing.T, partitions int32, more props) (*klammtest.Cluster, 
 
 func TestSinkCommitsOnlyWhatIsDurable(t *testing.T) {
 	c, w, b, raw := startSink(t, 1, props{"topics.regex": "i."})
-	produce(t, c, "in", 0, "a", "drop", "hold", "b")
+	produce(t, c, 0, "a", "drop", "hold", "b")
 	b.stuck.Store(true)
 	w.Start(first, raw, false)
 	b.await(t, "a put", func() bool { return len(b.buffered) == 3 })
@@ -185,7 +185,7 @@ func TestSinkCommitsOnlyWhatIsDurable(t *testing.T) {
 
 func TestSinkChoosesItsStartSkipsAbortedRecordsAndPauses(t *testing.T) {
 	c, w, b, raw := startSink(t, 1, nil)
-	produce(t, c, "in", 0, "a", "b")
+	produce(t, c, 0, "a", "b")
 	client := dial(t, c, kgo.TransactionalID("t"))
 	must(t, client.BeginTransaction())
 	must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "in", Value: []byte("aborted")}).FirstErr())
@@ -195,7 +195,7 @@ func TestSinkChoosesItsStartSkipsAbortedRecordsAndPauses(t *testing.T) {
 	w.awaitCommitted(raw, 4)
 	w.SetPaused(first, true)
 	w.awaitStatus(first, Paused)
-	produce(t, c, "in", 0, "c")
+	produce(t, c, 0, "c")
 	w.awaitCommitted(raw, 4)
 	b.awaitDurable(t, "b")
 	w.SetPaused(first, false)
@@ -205,7 +205,7 @@ func TestSinkChoosesItsStartSkipsAbortedRecordsAndPauses(t *testing.T) {
 func TestSinkThatIsDownReadsNoMoreAndLetsTheGroupMove(t *testing.T) {
 	c, w, b, raw := startSink(t, 2, props{"consumer.override.max.poll.records": "10"})
 	for partition := range int32(2) {
-		produce(t, c, "in", partition, slices.Repeat([]string{"x"}, 1000)...)
+		produce(t, c, partition, slices.Repeat([]string{"x"}, 1000)...)
 	}
 	b.down.Store(true)
 	w.Start(first, raw, false)
@@ -229,8 +229,8 @@ func TestSinkThatIsDownReadsNoMoreAndLetsTheGroupMove(t *testing.T) {
 func TestSinkFlushesBeforeARevocation(t *testing.T) {
 	t.Parallel()
 	c, raw := klammtest.Start(t, klammtest.WithTopic("in", 2)), config("Bucket", props{"topics": "in"})
-	produce(t, c, "in", 0, "a")
-	produce(t, c, "in", 1, "a")
+	produce(t, c, 0, "a")
+	produce(t, c, 1, "a")
 	b, other, seldom := new(bucket), new(bucket), props{"offset.flush.interval.ms": "600000"}
 	w := startWorker(t, c, seldom, Hooks{}, b.plugin())
 	w.Start(first, raw, false)
@@ -244,7 +244,7 @@ func TestSinkFlushesBeforeARevocation(t *testing.T) {
 
 func TestSinkPoison(t *testing.T) {
 	c, w, b, raw := startSink(t, 1, props{"errors.retry.timeout": "-1", "errors.retry.delay.max.ms": "1"})
-	produce(t, c, "in", 0, "flaky", "bad", "reject", "z")
+	produce(t, c, 0, "flaky", "bad", "reject", "z")
 	w.Start(first, raw, false)
 	w.awaitStatus(first, Failed, "offset 1 of in-0", "a bad value")
 	w.awaitCommitted(raw, 1)
@@ -275,7 +275,7 @@ func TestDeadLetterThatIsRefusedFailsTheTask(t *testing.T) {
 		"errors.tolerance": "all", "errors.deadletterqueue.topic.name": "dead", "errors.deadletterqueue.topic.replication.factor": "1",
 		"producer.override.max.request.size": "512", "value.converter": "JsonConverter",
 	})
-	produce(t, c, "in", 0, strings.Repeat("{", 600))
+	produce(t, c, 0, strings.Repeat("{", 600))
 	w.Start(first, raw, false)
 	w.awaitStatus(first, Failed, "dead letter was not written", "VALUE_CONVERTER")
 	if got := w.committed(raw); got != 0 {

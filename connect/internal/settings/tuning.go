@@ -97,3 +97,15 @@ func (r Role) settings() (all []connect.Setting) {
 	}
 	return all
 }
+
+// Unheeded returns the overrides in a connector's config that are accepted but change nothing.
+func Unheeded(cfg connect.Config) (keys []string) {
+	for _, role := range []Role{Producer, Consumer, Admin} {
+		for _, hint := range hints {
+			if _, set := cfg[role.OverridePrefix()+hint]; set && !role.tunes(hint) {
+				keys = append(keys, role.OverridePrefix()+hint)
+			}
+		}
+	}
+	return keys
+}

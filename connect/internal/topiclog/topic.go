@@ -127,7 +127,7 @@ func (l *Log) check(ctx context.Context) error {
 // Passing reports whether a client's error may go away by itself, as that of a broker that is down does.
 func Passing(err error) bool {
 	if refusal, ok := errors.AsType[*kerr.Error](err); ok {
-		return refusal.Retriable || refusal == kerr.ConcurrentTransactions //nolint:errorlint // It is unwrapped.
+		return refusal.Retriable || refusal == kerr.ConcurrentTransactions
 	}
 	if shards, ok := errors.AsType[*kadm.ShardErrors](err); ok && len(shards.Errs) > 0 {
 		return Passing(shards.Errs[0].Err)

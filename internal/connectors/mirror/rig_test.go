@@ -37,10 +37,9 @@ type rig struct {
 	stored         map[string]connect.Fields
 }
 
-func newRig(t *testing.T, options ...klammtest.Option) *rig {
+func newRig(t *testing.T) *rig {
 	t.Parallel()
-	options = append(options, klammtest.WithTopic("t", 2))
-	from, to := klammtest.Start(t, options...).Addrs()[0], klammtest.Start(t).Addrs()[0]
+	from, to := klammtest.Start(t, klammtest.WithTopic("t", 2)).Addrs()[0], klammtest.Start(t).Addrs()[0]
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	g := &rig{t: t, ctx: ctx, stored: map[string]connect.Fields{}, cfg: connect.Config{

@@ -51,24 +51,6 @@ func TestATranslatedGroupNeverSkipsARecord(t *testing.T) {
 				m.source = append(m.source, end)
 			}
 		}
-		check := func() {
-			latest := map[int64]int64{}
-			for at, record := range m.copies {
-				latest[record] = int64(at)
-			}
-			for range 20 {
-				offset := random.Int64N(end + 2)
-				at := m.translate(offset)
-				for _, record := range m.source[:m.next] {
-					if copied, found := latest[record]; found && record >= offset && copied < at {
-						t.Fatalf("%d became %d, which skips %d at %d", offset, at, record, copied)
-					}
-				}
-				if at > int64(len(m.copies)) || len(m.history.spans) > maxSpans {
-					t.Fatalf("%d became %d of %d, with %d spans", offset, at, len(m.copies), len(m.history.spans))
-				}
-			}
-		}
 		for m.next < len(m.source) {
 			if random.IntN(odds) == 0 {
 				m.copies = append(m.copies, -1)
@@ -84,14 +66,14 @@ func TestATranslatedGroupNeverSkipsARecord(t *testing.T) {
 			case n < 100:
 				m.publish(m.tracker.rest())
 			case n < 110:
-				check()
+				m.check(t, random, end)
 			}
 			if s, ok := m.copyOne(lag); random.IntN(10) > 0 || m.next == len(m.source) { // A sync may be lost.
 				m.publish(s, ok)
 			}
 		}
 		m.publish(m.tracker.rest())
-		check()
+		m.check(t, random, end)
 		if at := m.translate(end); at != int64(len(m.copies)) {
 			t.Fatalf("a group that has read all goes on at %d of %d", at, len(m.copies))
 		}
@@ -134,5 +116,25 @@ func TestRecordsHaveMirrorMakersBytes(t *testing.T) {
 	r := checkpoint{"g", p, 5, 9, "m"}.record("c")
 	if string(bytesOf(r.Key)) != "\x00\x01g"+key || string(bytesOf(r.Value)) != "\x00\x00"+five+nine+"\x00\x01m" {
 		t.Errorf("checkpoint: %v", r)
+	}
+}
+
+// check translates offsets up to end, and fails if one would skip a record that has been copied.
+func (m *model) check(t *rapid.T, random *rand.Rand, end int64) {
+	latest := map[int64]int64{}
+	for at, record := range m.copies {
+		latest[record] = int64(at)
+	}
+	for range 20 {
+		offset := random.Int64N(end + 2)
+		at := m.translate(offset)
+		for _, record := range m.source[:m.next] {
+			if copied, found := latest[record]; found && record >= offset && copied < at {
+				t.Fatalf("%d became %d, which skips %d at %d", offset, at, record, copied)
+			}
+		}
+		if at > int64(len(m.copies)) || len(m.history.spans) > maxSpans {
+			t.Fatalf("%d became %d of %d, with %d spans", offset, at, len(m.copies), len(m.history.spans))
+		}
 	}
 }

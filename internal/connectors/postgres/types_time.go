@@ -156,7 +156,7 @@ func mapInterval(o *options) mapping {
 		}
 		switch {
 		case asText:
-			return connect.String(fmt.Sprintf("P%sY%sM%sDT%sH%sM%sS", amounts...)), nil
+			return connect.String(fmt.Sprintf("P%sY%sM%sDT%sH%sM%sS", amounts[0], amounts[1], amounts[2], amounts[3], amounts[4], amounts[5])), nil
 		case parts == nil || !sum.Num().IsInt64():
 			return nil, fmt.Errorf("%w, and needs interval.handling.mode=string", errSyntax)
 		}

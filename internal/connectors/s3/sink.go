@@ -55,6 +55,11 @@ func open(ctx context.Context, env connect.SinkEnv, cfg connect.Config) (connect
 	if err := validate(ctx, env.Env, cfg); err != nil {
 		return nil, err
 	}
+	for _, key := range []string{"s3.part.size", "s3.part.retries", "s3.retry.backoff.ms", "retry.backoff.ms"} {
+		if _, set := cfg[key]; set {
+			env.Logger.Warn("a setting has no effect, since objects are uploaded whole and the worker retries", "key", key)
+		}
+	}
 	s := &sink{
 		env: env, now: time.Now, partitions: map[connect.TopicPartition]*partition{},
 		flushSize: cfg.Int("flush.size"), bufferBytes: cfg.Int("klamm.buffer.bytes"), ignoreNulls: cfg["behavior.on.null.values"] == "ignore",

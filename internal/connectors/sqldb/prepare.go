@@ -168,7 +168,7 @@ func (s *sink) createTable(name tableName, fields []field, keys int) (_ string, 
 		}
 	}
 	if keys > 0 {
-		lines = append(lines, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
+		lines = slices.Concat(lines, []string{"PRIMARY KEY (" + strings.Join(key, ", ") + ")"})
 	}
 	return "CREATE TABLE " + name.quoted(s.db) + " (" + strings.Join(lines, ", ") + ")" + s.traits.tableOptions, nil
 }

@@ -170,7 +170,7 @@ func (t *target) tlsConfig() (*tls.Config, error) {
 	}
 	cfg := &tls.Config{ServerName: t.host, InsecureSkipVerify: t.tls != tlsVerifyFull}
 	if t.rootFile != "" {
-		pem, err := os.ReadFile(t.rootFile) //nolint:forbidigo // A certificate, not data to crash.
+		pem, err := os.ReadFile(t.rootFile)
 		if cfg.RootCAs = x509.NewCertPool(); err != nil || !cfg.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fault("connection.url", "its root certificate is not a PEM file that the worker can read")
 		}
