@@ -38,9 +38,9 @@ type connectWorker struct {
 }
 
 // startStandalone runs a worker with a new offsets file. Its properties override the ones here.
-func startStandalone(t *testing.T, brokers, properties string, env ...string) *connectWorker {
+func startStandalone(t *testing.T, brokers, properties string) *connectWorker {
 	t.Helper()
-	return startWorker(t, brokers, "offset.storage.file.filename="+filepath.Join(t.TempDir(), "offsets")+"\n"+properties, env)
+	return startWorker(t, brokers, "offset.storage.file.filename="+filepath.Join(t.TempDir(), "offsets")+"\n"+properties, nil)
 }
 
 // startDistributed runs one worker of the group "connect". Its properties override the ones here.
