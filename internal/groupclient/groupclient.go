@@ -67,6 +67,9 @@ type Generation struct {
 
 // Member is one member of a group.
 type Member struct {
+	// syncSent belongs to the goroutine that joins.
+	syncSent time.Time
+
 	cfg      Config
 	instance *string
 	due      chan struct{}
@@ -177,6 +180,7 @@ func (m *Member) attempt(ctx context.Context, r Request) (Generation, error) {
 	if joined.LeaderID == joined.MemberID && !joined.SkipAssignment {
 		req.GroupAssignment = r.Lead(ctx, joined.Members)
 	}
+	m.syncSent = time.Now()
 	synced, err := req.RequestWith(ctx, m.cfg.Client)
 	if err != nil {
 		return Generation{}, err

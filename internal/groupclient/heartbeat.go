@@ -26,7 +26,10 @@ func (m *Member) beat(g Generation) {
 	m.quiet()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.lost, m.pulse = false, &pulse{stop: make(chan struct{}), confirmed: time.Now()}
+	// The session may have begun as soon as the SyncGroup was sent. One that waited long
+	// for its leader was renewed by the answer, and must leave time for a first heartbeat.
+	age := min(time.Since(m.syncSent), m.cfg.SessionTimeout/2)
+	m.lost, m.pulse = false, &pulse{stop: make(chan struct{}), confirmed: time.Now().Add(-age)}
 	go m.run(m.pulse, g)
 }
 
