@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,29 +15,7 @@ const BootstrapServersKey = "bootstrap.servers"
 // ReadClientFile returns all entries of a Kafka client's properties file. It
 // refuses what would leave a security key unread, such as a slip in its name.
 func ReadClientFile(path string) (map[string]string, error) {
-	lines, err := readLines(path)
-	if err != nil {
-		return nil, err
-	}
-	entries := map[string]string{}
-	var faults []string
-	for _, line := range lines {
-		name, value, err := line.split()
-		if err == nil {
-			err = CheckClientProperty(name, value)
-		}
-		if err == nil && IsClientKey(name) && !IsClientSecret(name) {
-			err = line.pitfall()
-		}
-		if err != nil {
-			faults = append(faults, fmt.Sprintf("%s:%d: %v", path, line.number, err))
-		}
-		entries[name] = value
-	}
-	if len(faults) > 0 {
-		return nil, errors.New(strings.Join(abridge(faults), "\n"))
-	}
-	return entries, nil
+	return readProperties(path, CheckClientProperty, func(name string) bool { return IsClientKey(name) && !IsClientSecret(name) })
 }
 
 // IsClientKey reports whether a property says where or how to connect.

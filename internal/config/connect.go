@@ -16,15 +16,17 @@ func LooksSecret(name string) bool {
 
 // ReadProperties returns the entries of any properties file. Of two with one key, the later counts.
 func ReadProperties(path string) (map[string]string, error) {
-	return readProperties(path, func(name string) bool { return !LooksSecret(name) })
+	return readProperties(path, nil, func(name string) bool { return !LooksSecret(name) })
 }
 
 // ReadPasswords is ReadProperties for a file whose values are all secrets.
 func ReadPasswords(path string) (map[string]string, error) {
-	return readProperties(path, func(string) bool { return false })
+	return readProperties(path, nil, func(string) bool { return false })
 }
 
-func readProperties(path string, vetted func(name string) bool) (map[string]string, error) {
+// readProperties puts each entry to check, which may be nil. It looks for pitfalls only
+// in the entries that are vetted, since their messages quote the value.
+func readProperties(path string, check func(name, value string) error, vetted func(name string) bool) (map[string]string, error) {
 	lines, err := readLines(path)
 	if err != nil {
 		return nil, err
@@ -33,6 +35,9 @@ func readProperties(path string, vetted func(name string) bool) (map[string]stri
 	var faults []string
 	for _, line := range lines {
 		name, value, err := line.split()
+		if err == nil && check != nil {
+			err = check(name, value)
+		}
 		if err == nil && vetted(name) {
 			err = line.pitfall()
 		}
