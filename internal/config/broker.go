@@ -54,6 +54,7 @@ type Broker struct {
 	Cleaner                 CleanerSettings
 	Groups                  GroupSettings
 	OffsetsTopic            InternalTopic
+	Shares                  ShareSettings
 	Transactions            TransactionSettings
 	Users                   UserSettings
 	Access                  Access

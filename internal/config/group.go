@@ -12,13 +12,14 @@ import (
 )
 
 // Group holds the settings in effect for one group: those of the consumer
-// protocol, and in Streams those of a streams group. It is immutable.
+// protocol, and in Streams and Share those of the other kinds. It is immutable.
 type Group struct {
 	SessionTimeout, HeartbeatInterval time.Duration
 	// AssignmentInterval is the least time between two assignments.
 	AssignmentInterval time.Duration
 
 	Streams StreamsGroup
+	Share   ShareGroup
 }
 
 // StreamsGroup holds the settings in effect for one streams group.
@@ -55,11 +56,18 @@ func (ls layers) newGroup(overrides layer) *Group {
 			InitialDelay:       r.millis("streams.initial.rebalance.delay.ms"),
 			Standbys:           r.int("streams.num.standby.replicas"),
 		},
+		Share: newShareGroup(ls.groupReader(overrides), r),
 	}
-	if s := &g.Streams; s.HeartbeatInterval >= s.SessionTimeout {
-		s.HeartbeatInterval = max(s.SessionTimeout/3, time.Millisecond)
-	}
+	g.Streams.HeartbeatInterval = withinSession(g.Streams.HeartbeatInterval, g.Streams.SessionTimeout)
 	return g
+}
+
+// withinSession shortens a heartbeat period that would not keep a member alive.
+func withinSession(heartbeat, session time.Duration) time.Duration {
+	if heartbeat < session {
+		return heartbeat
+	}
+	return max(session/3, time.Millisecond)
 }
 
 func (ls layers) groupReader(overrides layer) reader {
@@ -95,7 +103,7 @@ func (ls layers) groupConflicts(overrides layer) (found []conflict) {
 			found = append(found, tooRare(heartbeat, session, r)...)
 		}
 	}
-	return found
+	return append(found, backoffConflicts(overrides, r)...)
 }
 
 // coordinatorConflicts checks the node's own settings for the groups of one protocol.

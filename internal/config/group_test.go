@@ -12,10 +12,10 @@ import (
 
 func TestGroupOverridesAreHeldWithinTheNodesLimits(t *testing.T) {
 	s := resolve(t, Dynamic{Cluster: overrides("group.consumer.assignment.interval.ms=20")})
-	equal(t, "defaults", *s.Group(nil), Group{45 * time.Second, 5 * time.Second, 20 * time.Millisecond, StreamsGroup{45 * time.Second, 5 * time.Second, time.Second, 3 * time.Second, 0}})
+	equal(t, "defaults", *s.Group(nil), Group{45 * time.Second, 5 * time.Second, 20 * time.Millisecond, StreamsGroup{45 * time.Second, 5 * time.Second, time.Second, 3 * time.Second, 0}, s.Group(nil).Share})
 	equal(t, "allocations", testing.AllocsPerRun(10, func() { s.Group(nil) }), 0)
 	stored := overrides("consumer.session.timeout.ms=999999", "consumer.heartbeat.interval.ms=soon", "consumer.assignment.interval.ms=0")
-	equal(t, "overridden", *s.Group(stored), Group{time.Minute, 5 * time.Second, 0, StreamsGroup{45 * time.Second, 5 * time.Second, time.Second, 3 * time.Second, 0}})
+	equal(t, "overridden", *s.Group(stored), Group{time.Minute, 5 * time.Second, 0, StreamsGroup{45 * time.Second, 5 * time.Second, time.Second, 3 * time.Second, 0}, s.Group(nil).Share})
 }
 
 func TestGroupOverridesAreChecked(t *testing.T) {

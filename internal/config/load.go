@@ -73,8 +73,10 @@ func Load(sources Sources) (*Static, error) {
 		static.origins[name] = l.assignments[l.latest[name]].origin
 	}
 	// Released versions started with any mix of these, so newGroup brings them into line instead.
-	for _, c := range (layers{static: l.values}).coordinatorConflicts("streams") {
-		l.notef("%s; streams groups get a value that is allowed instead", c.reason)
+	for _, protocol := range [...]string{"share", "streams"} {
+		for _, c := range (layers{static: l.values}).coordinatorConflicts(protocol) {
+			l.notef("%s; %s groups get a value that is allowed instead", c.reason, protocol)
+		}
 	}
 	l.noteIdleKeys()
 	static.notices = abridge(l.notices)

@@ -1,10 +1,6 @@
 package config
 
-import (
-	"errors"
-	"regexp"
-	"strings"
-)
+import "strings"
 
 // groupOverrideAreas lists the keys that one group may have.
 func groupOverrideAreas() []area {
@@ -32,7 +28,7 @@ func groupOverrideAreas() []area {
 			child("streams.num.standby.replicas"),
 			child("streams.initial.rebalance.delay.ms"),
 		}},
-		{title: "Group keys: share groups", status: StatusNotBuilt, keys: []key{
+		{title: "Groups that share a queue", status: StatusHonoured, keys: []key{
 			child("share.session.timeout.ms"),
 			child("share.heartbeat.interval.ms"),
 			child("share.assignment.interval.ms"),
@@ -40,9 +36,15 @@ func groupOverrideAreas() []area {
 			wide("share.delivery.count.limit", 2),
 			wide("share.partition.max.record.locks", 100),
 			stringKey("share.auto.offset.reset", "latest", "Where a share group starts to read a partition.").
-				shaped("`earliest`, `latest` or `by_duration:PnDTnHnMn.nS`", checkOffsetReset),
+				shaped("`earliest`, `latest` or `by_duration:PnDTnHnMn.nS`", checkShareReset),
 			stringKey("share.isolation.level", "read_uncommitted", "Whether a share group skips aborted records.").oneOf("read_committed", "read_uncommitted"),
 			boolKey("share.renew.acknowledge.enable", "true", "Let members renew their hold on a record."),
+			intKey(backoffKey, "0", "Wait before a record's second delivery, doubled for each one after. 0 delivers it again at once.").atLeast(0),
+			intKey(maxBackoffKey, "300000", "Longest wait between two deliveries of a record. Unless this is set, it is at least klamm.share.backoff.ms.").atLeast(0),
+			boolKey("klamm.share.order.by.key", "false", "Deliver a record only once every earlier one with its key in its partition is settled."),
+			stringKey("errors.deadletterqueue.topic.name", "", "Topic for the records that are rejected or run out of deliveries. Empty for none.").
+				shaped("a topic's name, not starting with `__`", checkDeadLetterTopic),
+			boolKey("errors.deadletterqueue.copy.record.enable", "false", "Copy a record into its dead letter, which otherwise only says where it is."),
 		}},
 	}
 }
@@ -53,17 +55,4 @@ func groupLimits(name string) (lowest, highest *key) {
 	rest = strings.TrimPrefix(rest, "num.")
 	keys := brokerKeys().byName
 	return keys["group."+protocol+".min."+rest], keys["group."+protocol+".max."+rest]
-}
-
-func checkOffsetReset(value string) error {
-	if value == "earliest" || value == "latest" {
-		return nil
-	}
-	duration, ok := strings.CutPrefix(value, "by_duration:")
-	duration = strings.ToUpper(duration)
-	matches, _ := regexp.MatchString(`^P(\d+D)?(T(\d+H)?(\d+M)?(\d+([.,]\d{0,9})?S)?)?$`, duration)
-	if !ok || !matches || duration == "P" || strings.HasSuffix(duration, "T") {
-		return errors.New("must be earliest, latest, or by_duration: and an ISO 8601 duration such as PT1H")
-	}
-	return nil
 }

@@ -38,6 +38,7 @@ func ignoredAreas() []area {
 		{title: "Java plugins and JMX", status: StatusIgnored, keys: []key{
 			listKey("config.providers", "", "Plugins that fill in placeholders in values.").dynamic(anyScope),
 			classKey("client.quota.callback.class", unset, "Plugin that computes quotas."),
+			listKey("group.share.assignors", "simple", "Plugin that assigns partitions in share groups."),
 			stringKey("group.share.persister.class.name", "org.apache.kafka.server.share.persister.DefaultStatePersister", "Plugin that stores share state.").unlisted(),
 			listKey("metric.reporters", "org.apache.kafka.common.metrics.JmxReporter", "Plugins that export metrics; Klamm serves /metrics.").dynamic(anyScope),
 			listKey("kafka.metrics.reporters", "", "Plugins that export Yammer metrics."),

@@ -86,7 +86,7 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	// These count only beside other keys.
 	identity["ssl.protocol"], identity["security.inter.broker.protocol"] = true, true
 	identity[ReplicaGoalKey], identity["klamm.audit.on.failure"] = true, true
-	for _, k := range slices.Concat(groupKeys().areas[0].keys, groupKeys().areas[1].keys) {
+	for _, k := range slices.Concat(groupKeys().areas[0].keys, groupKeys().areas[1].keys, groupKeys().areas[2].keys) {
 		floor, ceiling := groupLimits(k.name)
 		for _, limit := range []*key{floor, ceiling} {
 			if limit != nil {
@@ -96,6 +96,7 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	}
 	roomy := []string{"group.consumer.min.session.timeout.ms=1", "group.consumer.min.heartbeat.interval.ms=1"}
 	roomy = append(roomy, "group.streams.min.session.timeout.ms=1", "group.streams.min.heartbeat.interval.ms=1", "group.streams.max.standby.replicas="+maxInt)
+	roomy = append(roomy, "group.share.min.session.timeout.ms=1", "group.share.min.heartbeat.interval.ms=1")
 	// A mechanism's keys, and those for dialling controllers, count only where they are in use.
 	inUse := []string{"sasl.enabled.mechanisms=GSSAPI,OAUTHBEARER", "controller.listener.names=C"}
 	roomy = append(roomy, inUse...)

@@ -73,6 +73,9 @@ func topicAreas() []area {
 			longKey("max.compaction.lag.ms", maxLong, "Once a record is this old, its segment is closed and cleaned, whatever min.cleanable.dirty.ratio says.").atLeast(1).inherits("log.cleaner.max.compaction.lag.ms"),
 			doubleKey("min.cleanable.dirty.ratio", "0.5", "Clean a log once more than this share of its closed segments is new since the last cleaning.").between(0, 1).inherits("log.cleaner.min.cleanable.ratio"),
 		}},
+		{title: "Dead letters", status: StatusHonoured, keys: []key{
+			boolKey("errors.deadletterqueue.group.enable", "false", "Let share groups write their dead letters to this topic."),
+		}},
 		{title: "Tiered storage", status: StatusNotBuilt, keys: []key{
 			longKey("local.retention.ms", "-2", "Age of uploaded segments kept on disk.").atLeast(-2).inherits("log.local.retention.ms"),
 			longKey("local.retention.bytes", "-2", "Size of uploaded segments kept on disk.").atLeast(-2).inherits("log.local.retention.bytes"),

@@ -63,4 +63,7 @@ type Topic struct {
 	LogAppendTime        bool
 	TimestampBeforeMaxMs int64
 	TimestampAfterMaxMs  int64
+
+	// TakesDeadLetters lets share groups write their dead letters here.
+	TakesDeadLetters bool
 }

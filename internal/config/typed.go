@@ -111,6 +111,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		Cleaner:                 newCleanerSettings(r),
 		Users:                   newUserSettings(r),
 		Groups:                  newGroupSettings(r),
+		Shares:                  s.newShareSettings(r),
 		Transactions:            s.newTransactionSettings(r),
 		OffsetsTopic:            s.newInternalTopic(r, "offsets.topic."),
 
@@ -180,6 +181,8 @@ func (ls layers) newTopic(overrides layer) *Topic {
 	r := ls.topicReader(overrides)
 	policy := splitList(r("cleanup.policy"))
 	t := &Topic{
+		TakesDeadLetters: r.bool("errors.deadletterqueue.group.enable"),
+
 		Durability:        Durability(r("klamm.durability")),
 		MinInSyncReplicas: r.int("min.insync.replicas"),
 
