@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/courier"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/wire"
@@ -44,10 +45,10 @@ func (v *Service) askCoordinator(ctx context.Context, e Enlistment) (errs []erro
 	if shard.Leader == v.cfg.NodeID {
 		errs = v.StartAdd(ctx, e)()
 	} else {
-		errs, err = v.enlistments.start(ctx, image, shard.Leader, len(e.Partitions), kmsg.AddPartitionsToTxnRequestTransaction{
+		errs, err = v.enlistments.Start(ctx, image, shard.Leader, courier.Size{Partitions: len(e.Partitions)}, kmsg.AddPartitionsToTxnRequestTransaction{
 			TransactionalID: e.ID, ProducerID: e.ProducerID, ProducerEpoch: e.Epoch, VerifyOnly: e.VerifyOnly,
 			Topics: byTopic[kmsg.AddPartitionsToTxnRequestTransactionTopic](e.Partitions),
-		}).wait()
+		}).Wait()
 	}
 	for i := range errs {
 		// A deposed coordinator still vouches for a transaction that its successor has ended.
@@ -68,7 +69,7 @@ func (v *Service) lastCoordinatorEpoch(e Enlistment, at Partition) int32 {
 	return guard.CoordinatorEpoch
 }
 
-func sendEnlistments(ctx context.Context, client *wire.Client, take func() []kmsg.AddPartitionsToTxnRequestTransaction) (codes []int16, err error) {
+func sendEnlistments(ctx context.Context, client *wire.Client, take func() []kmsg.AddPartitionsToTxnRequestTransaction) (errs []error, err error) {
 	answer, err := client.Do(ctx, &kmsg.AddPartitionsToTxnRequest{Version: 5, Transactions: take()})
 	resp, _ := answer.(*kmsg.AddPartitionsToTxnResponse)
 	if err != nil {
@@ -77,9 +78,9 @@ func sendEnlistments(ctx context.Context, client *wire.Client, take func() []kms
 	for _, transaction := range resp.Transactions {
 		for _, topic := range transaction.Topics {
 			for _, p := range topic.Partitions {
-				codes = append(codes, p.ErrorCode)
+				errs = append(errs, kerr.ErrorForCode(p.ErrorCode))
 			}
 		}
 	}
-	return codes, kerr.ErrorForCode(resp.ErrorCode)
+	return errs, kerr.ErrorForCode(resp.ErrorCode)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/courier"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -91,10 +92,10 @@ func (v *Service) mark(ctx context.Context, d decision, partitions []Partition) 
 	own := byLeader[v.cfg.NodeID]
 	delete(byLeader, v.cfg.NodeID)
 	var chunks [][]Partition
-	var calls []*part[kmsg.WriteTxnMarkersRequestMarker]
+	var calls []*courier.Part[kmsg.WriteTxnMarkersRequestMarker, error]
 	for _, leader := range slices.Sorted(maps.Keys(byLeader)) {
-		for chunk := range slices.Chunk(byLeader[leader], maxPartitions) {
-			chunks, calls = append(chunks, chunk), append(calls, v.markers.start(ctx, image, leader, len(chunk), d.marker(image, chunk)))
+		for chunk := range slices.Chunk(byLeader[leader], courier.MaxPartitions) {
+			chunks, calls = append(chunks, chunk), append(calls, v.markers.Start(ctx, image, leader, courier.Size{Partitions: len(chunk)}, d.marker(image, chunk)))
 		}
 	}
 	note := func(p Partition, err error) {
@@ -111,7 +112,7 @@ func (v *Service) mark(ctx context.Context, d decision, partitions []Partition) 
 		}
 	}
 	for i, call := range calls {
-		errs, err := call.wait()
+		errs, err := call.Wait()
 		for j, p := range chunks[i] {
 			if err == nil {
 				note(p, errs[j])

@@ -44,7 +44,7 @@ func ownField(tags *kmsg.Tags) (field kbin.Reader) {
 	return field
 }
 
-func (v *Service) sendMarkers(ctx context.Context, client *wire.Client, take func() []kmsg.WriteTxnMarkersRequestMarker) (codes []int16, err error) {
+func (v *Service) sendMarkers(ctx context.Context, client *wire.Client, take func() []kmsg.WriteTxnMarkersRequestMarker) (errs []error, err error) {
 	// The round is read before take drops the markers of dead machines, so that none goes out in the round of its successor.
 	req := &kmsg.WriteTxnMarkersRequest{Version: 2}
 	req.UnknownTags.Set(ownTag, kbin.AppendInt64(kbin.AppendInt64(nil, v.sender), v.round.Load()))
@@ -58,11 +58,11 @@ func (v *Service) sendMarkers(ctx context.Context, client *wire.Client, take fun
 	for _, marker := range resp.Markers {
 		for _, topic := range marker.Topics {
 			for _, p := range topic.Partitions {
-				codes = append(codes, p.ErrorCode)
+				errs = append(errs, kerr.ErrorForCode(p.ErrorCode))
 			}
 		}
 	}
-	return codes, nil
+	return errs, nil
 }
 
 // WriteMarkers writes to partitions that this node leads, and returns an error or nil for each of each marker's, in order.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/courier"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -61,8 +62,8 @@ type Service struct {
 	cfg     Config
 	metrics *metrics
 	// Markers have connections of their own, since an enlistment may be waiting for them.
-	enlistments *batcher[kmsg.AddPartitionsToTxnRequestTransaction]
-	markers     *batcher[kmsg.WriteTxnMarkersRequestMarker]
+	enlistments *courier.Courier[kmsg.AddPartitionsToTxnRequestTransaction, error]
+	markers     *courier.Courier[kmsg.WriteTxnMarkersRequestMarker, error]
 	// sender and round are those of replica.Ending.
 	sender int64
 	round  atomic.Int64
@@ -83,7 +84,8 @@ func NewService(cfg Config) (*Service, error) {
 		Topic: Topic, Replicas: cfg.Replicas, NewMachine: func() *Shard { return newShard(v) }, Random: cfg.Random, Logger: cfg.Logger,
 		Writing: func(*config.Broker) coordinator.Writing { return coordinator.Writing{Timeout: commitTimeout} },
 	})
-	v.enlistments, v.markers = newBatcher(cfg, sendEnlistments), newBatcher(cfg, v.sendMarkers)
+	calls := courier.Config{Listener: cfg.Listener, Dial: cfg.Dial, ClientID: "klamm-transactions", Timeout: commitTimeout + 2*time.Second}
+	v.enlistments, v.markers = courier.New(calls, sendEnlistments), courier.New(calls, v.sendMarkers)
 	v.metrics = newMetrics(v.Runtime)
 	return v, cfg.Metrics.Register(v.metrics)
 }
@@ -91,16 +93,16 @@ func NewService(cfg Config) (*Service, error) {
 // Apply follows a change that the replicas have taken on.
 func (v *Service) Apply(change metadata.Change) {
 	v.Runtime.Apply(change)
-	v.enlistments.dropGone(change.Image)
-	v.markers.dropGone(change.Image)
+	v.enlistments.DropGone(change.Image)
+	v.markers.DropGone(change.Image)
 	close(*v.changed.Swap(new(make(chan struct{}))))
 }
 
 // Close ends the shards and all calls to other brokers. Changes must have stopped arriving.
 func (v *Service) Close() {
 	v.Runtime.Close()
-	v.enlistments.close()
-	v.markers.close()
+	v.enlistments.Close()
+	v.markers.Close()
 	v.finishing.Wait()
 }
 
