@@ -23,6 +23,7 @@ var (
 	allocateProducerIDsLayout = layout{fixed(12)}
 	reportLayout              = layout{fixed(20), structs(fixed(37)), structs(fixed(20))}
 	quorumLayout              = layout{blob()}
+	lettersLayout             = layout{structs(fixed(20), blob())}
 )
 
 // forNodesOnly has each endpoint ask for CLUSTER_ACTION before anything else.
@@ -65,4 +66,12 @@ func handleQuorum(ctx context.Context, c *call, req *link.QuorumRequest, resp *l
 	ctx, stop := c.frame.Watch(ctx)
 	defer stop()
 	link.ServeQuorum(ctx, c.Quorum, req, resp)
+}
+
+func handleLetters(ctx context.Context, c *call, req *link.LettersRequest, resp *link.PrivateResponse) {
+	errs := c.DeadLetters.Receive(ctx, req.Parcels)
+	for _, err := range errs {
+		c.code(err)
+	}
+	link.AnswerLetters(resp, errs)
 }

@@ -34,6 +34,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator/group"
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/queue/deadletter"
 	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -78,9 +79,10 @@ type Config struct {
 	// Audit is nil if nothing is recorded.
 	Audit *audit.Log
 	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
-	Replicas *replica.Manager
-	Groups   *group.Service
-	Txns     *txn.Service
+	Replicas    *replica.Manager
+	Groups      *group.Service
+	Txns        *txn.Service
+	DeadLetters *deadletter.Writer
 	// AwaitCoordinators returns once the coordinators act on a version of the metadata, or ctx ends.
 	AwaitCoordinators func(ctx context.Context, version uint64)
 	Dir               *storage.Dir

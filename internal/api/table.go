@@ -185,5 +185,9 @@ func peerAPIs() []*endpoint {
 			key: link.ReportKey, name: "KlammReport", private: func() kmsg.Request { return new(link.ReportRequest) },
 			Spec: large, on: onControllers, layout: reportLayout, handle: fromBroker(link.ServeReport),
 		},
+		{
+			key: link.LettersKey, name: "KlammDeadLetters", private: func() kmsg.Request { return new(link.LettersRequest) },
+			Spec: wire.Spec{MaxBytes: anyRequest}, keepsBytes: true, layout: lettersLayout, handle: plain(handleLetters),
+		},
 	}
 }

@@ -9,6 +9,7 @@ import (
 )
 
 func (n *Node) startCoordinators() (err error) {
+	n.startDeadLetters()
 	n.groups = group.NewService(n.replicas, n.cfg.Random, n.cfg.Logger)
 	n.onClose(n.groups.Close)
 	n.metrics.MustRegister(group.NewMetrics(n.groups, n.findEnds))
@@ -35,6 +36,7 @@ type coordinated struct {
 func (n *Node) applyToCoordinators(change metadata.Change) {
 	n.groups.Apply(change)
 	n.txns.Apply(change)
+	n.deadLetters.Apply(change)
 	if last := n.coordinated.Swap(&coordinated{version: change.Image.Version, next: make(chan struct{})}); last != nil {
 		close(last.next)
 	}

@@ -30,6 +30,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/queue/deadletter"
 	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -96,6 +97,7 @@ type Node struct {
 	replicas    *replica.Manager
 	groups      *group.Service
 	txns        *txn.Service
+	deadLetters *deadletter.Writer
 	member      *member
 	coordinated atomic.Pointer[coordinated]
 
@@ -213,7 +215,7 @@ func (n *Node) assemble(context.Context) error {
 		Handler: api.New(api.Config{
 			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer, Audit: n.audit,
 			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators,
-			CheckStores: n.checkStores, Dir: n.dir, Logger: logger, Metrics: n.metrics,
+			DeadLetters: n.deadLetters, CheckStores: n.checkStores, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 		}),
 		Settings: n.broker, OnLogin: n.audit.Login, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
 		Logger: logger, Metrics: n.metrics,

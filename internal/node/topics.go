@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,14 +14,19 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// CreateTopic creates a topic with the default settings, and returns once this
-// node acts on it. Either count may be -1 for the default.
-func (n *Node) CreateTopic(ctx context.Context, name string, partitions int32, replicas int16) error {
-	request := &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas}}}
+// CreateTopic creates a topic, and returns once this node acts on it. Either count
+// may be -1 for the default. Settings have the form key=value.
+func (n *Node) CreateTopic(ctx context.Context, name string, partitions int32, replicas int16, settings ...string) error {
+	topic := controller.NewTopic{Name: name, Partitions: partitions, ReplicationFactor: replicas}
+	asked := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: replicas}
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		topic.Configs = append(topic.Configs, controller.Setting{Name: key, Value: &value})
+		asked.Configs = append(asked.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
+	}
+	request := &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{asked}}
 	answer, err := n.link.Forward(ctx, request, link.Origin{Own: true}, func(ctx context.Context) (link.Answer, error) {
-		results, err := controller.Run(ctx, n.controller, controller.CreateTopics{
-			Topics: []controller.NewTopic{{Name: name, Partitions: partitions, ReplicationFactor: replicas}},
-		})
+		results, err := controller.Run(ctx, n.controller, controller.CreateTopics{Topics: []controller.NewTopic{topic}})
 		if err != nil {
 			return link.Answer{}, err
 		}

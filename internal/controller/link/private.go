@@ -7,8 +7,9 @@ import (
 
 // The API keys of the calls for which Kafka has no request.
 const (
-	QuorumKey kmsg.Key = 10000
-	ReportKey kmsg.Key = 10001
+	QuorumKey  kmsg.Key = 10000
+	ReportKey  kmsg.Key = 10001
+	LettersKey kmsg.Key = 10002
 )
 
 // private is what the messages of those calls share. They have only version 0,
@@ -20,7 +21,7 @@ func (private) GetVersion() int16 { return 0 }
 func (private) SetVersion(int16)  {}
 func (private) IsFlexible() bool  { return true }
 
-// PrivateResponse answers either call.
+// PrivateResponse answers any of those calls.
 type PrivateResponse struct {
 	private
 	request kmsg.Request

@@ -12,8 +12,8 @@ const (
 	Message    = "__dlq.errors.message"
 )
 
-// Omitted is on a letter that lacks the record's key, value and headers, and says why.
-// Such a letter must not be taken for a record with a null value.
+// Omitted is on a letter whose group copies records, if this one's key, value and headers
+// could not be copied. It says why.
 const Omitted = "__dlq.errors.klamm.omitted"
 
 // Added reports whether a header is one of these, and so not the record's own.
