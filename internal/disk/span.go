@@ -28,6 +28,21 @@ func (h *Handle) Span(offset, length int64) Span {
 // Len returns the number of bytes not yet sent.
 func (s *Span) Len() int { return int(s.length) }
 
+// Slice holds length bytes of the span, which must have them, from a position in it.
+func (s *Span) Slice(from, length int) Span {
+	return s.handle.Span(s.offset+int64(from), int64(length))
+}
+
+// Join takes over next, if that starts in the same file where the span ends.
+func (s *Span) Join(next *Span) bool {
+	if s.handle != next.handle || s.offset+s.length != next.offset {
+		return false
+	}
+	s.length += next.length
+	next.Close()
+	return true
+}
+
 // Close releases the file and empties the span.
 func (s *Span) Close() {
 	if s.handle != nil {

@@ -32,6 +32,9 @@ type session struct {
 	// charged is how many entries count against the cache's bound.
 	charged int
 
+	// notify is set if the session fetches nothing, and only watches for a Tenure.
+	notify func()
+
 	// wake has a value if changed may have grown.
 	wake    chan struct{}
 	mu      sync.Mutex
@@ -104,6 +107,10 @@ func (s *session) close() {
 // noteChanged is called by a watched partition, under its lock. Unless the
 // news is pressing, a fetch under way hears of it only when it ends.
 func (s *session) noteChanged(e *fetchEntry, pressing bool) {
+	if s.notify != nil {
+		s.notify()
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !e.queued {

@@ -14,7 +14,7 @@ import (
 )
 
 // Tenure is one leadership of a partition, for a coordinator on this node that
-// is its only writer. Every method fails once that leadership has ended.
+// is its only writer, or a queue that reads it. Every method fails once that leadership has ended.
 type Tenure struct {
 	partition *Partition
 	epoch     int32
