@@ -11,6 +11,9 @@
 // from then. Counting from the moment of sending would hide a stall, because the
 // records that it held back would each look quick.
 //
+// [RunQueue] measures a share group instead. It fills a topic first, and its clock
+// runs from when all members have joined until every acknowledgement is confirmed.
+//
 // # Contract
 //
 //   - The topic exists already, and is left with the records in it.

@@ -63,6 +63,7 @@ measure latency, set --rate: each record is then timed from when it was due.`,
 	flags.IntVar(&f.config.Producers, "producers", 1, "clients that write at once")
 	flags.DurationVar(&f.linger, "linger", 0, "time that a producer waits to fill a batch")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
+	cmd.AddCommand(newBenchQueueCommand())
 	return cmd
 }
 
@@ -110,15 +111,11 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 	}
 
 	if f.config.Topic == "" {
-		f.config.Topic = "klamm-bench-" + strings.ToLower(rand.Text()[:10])
-		if err := f.createTopic(ctx, c); err != nil {
+		var remove func()
+		if f.config.Topic, remove, err = makeBenchTopic(cmd, c, &f.shape); err != nil {
 			return err
 		}
-		defer func() {
-			if err := f.deleteTopic(ctx, c); err != nil {
-				printError(cmd.ErrOrStderr(), fmt.Errorf("topic %s is left behind: %w", f.config.Topic, err))
-			}
-		}()
+		defer remove()
 	}
 	if f.config.Offsets, err = benchOffsets(ctx, c, f.config.Topic); err != nil {
 		return err
@@ -134,20 +131,22 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 	return f.report(result).write(cmd.OutOrStdout(), f.json)
 }
 
-// createTopic runs to its end even if ctx is cancelled: a topic whose creation
-// was abandoned might exist and never be deleted.
-func (f *benchFlags) createTopic(ctx context.Context, c *cluster) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timeout)
+// makeBenchTopic runs to its end even if the command is interrupted: a topic whose
+// creation was abandoned might exist and never be deleted.
+func makeBenchTopic(cmd *cobra.Command, c *cluster, shape *topicShape) (name string, remove func(), err error) {
+	name, lasting := "klamm-bench-"+strings.ToLower(rand.Text()[:10]), context.WithoutCancel(cmd.Context())
+	remove = func() {
+		ctx, cancel := context.WithTimeout(lasting, c.timeout)
+		defer cancel()
+		verdicts, err := deleteTopics(ctx, c, name)
+		if err = cmp.Or(err, errors.Join(verdicts...)); err != nil {
+			printError(cmd.ErrOrStderr(), fmt.Errorf("topic %s is left behind: %w", name, err))
+		}
+	}
+	ctx, cancel := context.WithTimeout(lasting, c.timeout)
 	defer cancel()
-	verdicts, err := f.shape.create(ctx, c, f.config.Topic)
-	return cmp.Or(err, errors.Join(verdicts...))
-}
-
-func (f *benchFlags) deleteTopic(ctx context.Context, c *cluster) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timeout)
-	defer cancel()
-	verdicts, err := deleteTopics(ctx, c, f.config.Topic)
-	return cmp.Or(err, errors.Join(verdicts...))
+	verdicts, err := shape.create(ctx, c, name)
+	return name, remove, cmp.Or(err, errors.Join(verdicts...))
 }
 
 // benchOffsets returns the end of each partition, once all have leaders.
