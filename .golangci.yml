@@ -74,6 +74,7 @@ linters:
             - github.com/klamm-io/klamm/internal/connectors
             - github.com/klamm-io/klamm/internal/node
             - github.com/klamm-io/klamm/internal/bench
+            - github.com/klamm-io/klamm/internal/queue/deadletter/header
             - github.com/klamm-io/klamm/internal/api
             - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica

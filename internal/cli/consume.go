@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -20,21 +19,16 @@ const (
 
 type consumeFlags struct {
 	cluster clusterFlags
+	printerFlags
 
 	follow     bool
 	from       string
 	partitions []int32
-	count      int64
 	isolation  string
 	committed  bool
 
 	group         string
 	groupProtocol string
-
-	json         bool
-	meta         bool
-	headers      bool
-	keySeparator string
 }
 
 func newConsumeCommand() *cobra.Command {
@@ -72,26 +66,23 @@ A terminal gets control characters escaped; a pipe gets the bytes as they are.
 		RunE: f.run,
 	}
 	f.cluster.register(cmd)
+	f.printerFlags.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.follow, "follow", "f", false, "wait for new records instead of stopping at the end")
 	flags.StringVar(&f.from, "from", "start", "`position` to begin at: start, end, OFFSET, -N, a time or an age")
 	flags.Int32SliceVarP(&f.partitions, "partition", "p", nil, "read only these partitions, as `0,1,...`")
 	flags.Lookup("partition").DefValue = "" // Or help shows "(default [])".
-	flags.Int64VarP(&f.count, "count", "n", 0, "stop after this many records in all")
 	flags.StringVar(&f.isolation, "isolation", readUncommitted, "`level`: read_uncommitted, or read_committed to leave out open and aborted transactions")
 	flags.BoolVar(&f.committed, "committed", false, "short for --isolation read_committed")
 	flags.StringVarP(&f.group, "group", "g", "", "read as a member of this `group`, and commit what was printed")
 	flags.StringVar(&f.groupProtocol, "group-protocol", classicGroup, "`protocol` to join the group with: classic or consumer")
 	flags.BoolVar(&f.json, "json", false, "print each record as a line of JSON")
-	flags.BoolVar(&f.meta, "meta", false, "begin each line with topic, partition, offset and time")
-	flags.BoolVar(&f.headers, "headers", false, "print headers before the key and value")
-	flags.StringVar(&f.keySeparator, "key-separator", "", "print the key and this `text` before each value; \\t is a tab")
 	return cmd
 }
 
 func (f *consumeFlags) run(cmd *cobra.Command, topics []string) error {
 	ctx := cmd.Context()
-	printer, printerErr := f.printer(cmd)
+	printer, printerErr := f.newPrinter(cmd)
 	from, fromErr := parseOrigin("from", f.from, time.Now())
 	if err := cmp.Or(printerErr, fromErr, f.checkGroup(cmd), f.parseIsolation(cmd)); err != nil {
 		return err
@@ -128,25 +119,6 @@ func (f *consumeFlags) run(cmd *cobra.Command, topics []string) error {
 	}
 	// What was read before a failure is good, and shows where the failure is.
 	return cmp.Or(err, printer.out.Flush())
-}
-
-func (f *consumeFlags) printer(cmd *cobra.Command) (*recordPrinter, error) {
-	separator, err := parseKeySeparator(cmd, f.keySeparator)
-	err = cmp.Or(err, positive(cmd, "count", f.count), exclusive(cmd, "json", "meta", "headers", "key-separator"))
-	if err != nil {
-		return nil, err
-	}
-	sink := &countingWriter{w: cmd.OutOrStdout()}
-	return &recordPrinter{
-		sink:         sink,
-		out:          bufio.NewWriterSize(sink, outputBufferBytes),
-		limit:        f.count,
-		json:         f.json,
-		meta:         f.meta,
-		headers:      f.headers,
-		keySeparator: separator,
-		terminal:     isTerminal(cmd.OutOrStdout()),
-	}, nil
 }
 
 func (f *consumeFlags) parseIsolation(cmd *cobra.Command) error {

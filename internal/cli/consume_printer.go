@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 
+	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -12,6 +14,42 @@ const outputBufferBytes = 64 << 10
 
 // errEnough ends a read that has printed as many records as were asked for.
 var errEnough = errors.New("printed enough records")
+
+// printerFlags say how many records to print, and how. Each command declares --json itself.
+type printerFlags struct {
+	count        int64
+	json         bool
+	meta         bool
+	headers      bool
+	keySeparator string
+}
+
+func (f *printerFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.Int64VarP(&f.count, "count", "n", 0, "stop after this many records in all")
+	flags.BoolVar(&f.meta, "meta", false, "begin each line with topic, partition, offset and time")
+	flags.BoolVar(&f.headers, "headers", false, "print headers before the key and value")
+	flags.StringVar(&f.keySeparator, "key-separator", "", "print the key and this `text` before each value; \\t is a tab")
+}
+
+func (f *printerFlags) newPrinter(cmd *cobra.Command) (*recordPrinter, error) {
+	separator, err := parseKeySeparator(cmd, f.keySeparator)
+	err = cmp.Or(err, positive(cmd, "count", f.count), exclusive(cmd, "json", "meta", "headers", "key-separator"))
+	if err != nil {
+		return nil, err
+	}
+	sink := &countingWriter{w: cmd.OutOrStdout()}
+	return &recordPrinter{
+		sink:         sink,
+		out:          bufio.NewWriterSize(sink, outputBufferBytes),
+		limit:        f.count,
+		json:         f.json,
+		meta:         f.meta,
+		headers:      f.headers,
+		keySeparator: separator,
+		terminal:     isTerminal(cmd.OutOrStdout()),
+	}, nil
+}
 
 // recordPrinter prints one line a record.
 type recordPrinter struct {

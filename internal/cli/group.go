@@ -12,6 +12,8 @@ import (
 type groupFlags struct {
 	clusterFlags
 	json bool
+	// queues is set under 'klamm queue', which deals only in share groups.
+	queues bool
 }
 
 func newGroupCommand() *cobra.Command {

@@ -40,6 +40,11 @@ Members that speak the classic protocol bring their own settings, and ignore the
 			if err != nil {
 				return err
 			}
+			for _, change := range changes {
+				if flags.queues && !isQueueSetting(change.Name) {
+					return usagef("queues have no setting %q; 'klamm queue config %s' shows those that they have", change.Name, args[0])
+				}
+			}
 			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				if len(changes) > 0 {
 					if err := alterGroupSettings(ctx, c, args[0], changes); err != nil {
@@ -51,20 +56,27 @@ Members that speak the classic protocol bring their own settings, and ignore the
 				if err != nil {
 					return err
 				}
+				if flags.queues {
+					settings = slices.DeleteFunc(settings, func(s groupSetting) bool { return !isQueueSetting(s.Key) })
+				}
 				if flags.json {
 					return writeJSON(cmd.OutOrStdout(), settings)
 				}
-				t := newTable("SETTING", "VALUE", "SOURCE")
-				for _, s := range settings {
-					t.row(s.Key, optionalCell(s.Value), s.Source)
-				}
-				return t.write(cmd.OutOrStdout())
+				return settingsTable(settings).write(cmd.OutOrStdout())
 			})
 		},
 	}
 	cmd.Flags().StringArrayVarP(&set, "config", "c", nil, "group setting as `key=value`; repeat for more")
 	cmd.Flags().StringSliceVar(&unset, "delete-config", nil, "return the setting `key` to the broker's default; repeat for more")
 	return cmd
+}
+
+func settingsTable(settings []groupSetting) *table {
+	t := newTable("SETTING", "VALUE", "SOURCE")
+	for _, s := range settings {
+		t.row(s.Key, optionalCell(s.Value), s.Source)
+	}
+	return t
 }
 
 func groupSettings(ctx context.Context, c *cluster, group string) ([]groupSetting, error) {

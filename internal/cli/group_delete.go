@@ -50,7 +50,7 @@ only the offsets in that topic, to which no member may be subscribed.`,
 				outcomes := make([]groupOutcome, len(names))
 				for i, name := range names {
 					outcomes[i] = groupOutcome{Group: name, Topic: topic, Status: topicDeleted}
-					err := deleteGroup(ctx, c, name, topic)
+					err := deleteGroup(ctx, c, flags, name, topic)
 					_, noGroup := errors.AsType[missingGroupError](err)
 					_, noOffsets := errors.AsType[missingOffsetsError](err)
 					if ifExists && (noGroup || noOffsets) {
@@ -70,9 +70,16 @@ only the offsets in that topic, to which no member may be subscribed.`,
 }
 
 // deleteGroup deletes the group, or only its offsets in topic if that is set.
-func deleteGroup(ctx context.Context, c *cluster, group, topic string) error {
-	if topic != "" {
-		return deleteOffsets(ctx, c, group, topic)
+func deleteGroup(ctx context.Context, c *cluster, flags *groupFlags, group, topic string) error {
+	if topic != "" || flags.queues {
+		switch view := flags.lookUp(ctx, c, group); {
+		case view.err != nil:
+			return view.err
+		case topic != "" && view.Type == shareGroup:
+			return deleteQueueOffsets(ctx, c, group, topic)
+		case topic != "":
+			return deleteOffsets(ctx, c, group, topic)
+		}
 	}
 	return c.retryCoordinator(ctx, func() error {
 		responses, err := c.admin.DeleteGroups(ctx, group)
@@ -99,7 +106,7 @@ func deleteOffsets(ctx context.Context, c *cluster, group, topic string) error {
 		}
 	}
 	if len(doomed) == 0 {
-		return cmp.Or[error](c.groups(ctx, group)[0].err, missingOffsetsError{group, topic})
+		return missingOffsetsError{group, topic}
 	}
 	return c.retryCoordinator(ctx, func() error {
 		responses, err := c.admin.DeleteOffsets(ctx, group, doomed)

@@ -23,7 +23,9 @@ difference (LAG) and the member that reads it (OWNER).
 More columns appear when a member has something to put in them:
   INSTANCE  the group.instance.id of a static member
   PROTOCOL  classic, for such a member of a group that has moved to the new protocol
-  TARGET    the partitions that the member is moving to`,
+  TARGET    the partitions that the member is moving to
+
+A share group shows its start offsets and backlog, as in 'klamm queue describe'.`,
 		Example: `  klamm group describe billing
   klamm group describe billing shipping --json`,
 		Args: groupArgs,
@@ -34,44 +36,52 @@ More columns appear when a member has something to put in them:
 					errs = append(errs, d.err)
 					return d.err != nil
 				})
-				switch err := errors.Join(errs...); {
-				case isCanceled(ctx):
-					return ctx.Err()
-				case len(descriptions) == 0:
-					return err
-				case flags.json:
-					return cmp.Or(err, writeJSON(cmd.OutOrStdout(), descriptions))
-				default:
-					return cmp.Or(err, writeGroupDescriptions(cmd.OutOrStdout(), descriptions))
-				}
+				return writeDescriptions(ctx, cmd.OutOrStdout(), descriptions, errors.Join(errs...), flags.json, groupDescription.tables)
 			})
 		},
 	}
 }
 
-func writeGroupDescriptions(w io.Writer, descriptions []groupDescription) error {
+// writeDescriptions prints what could be described, and returns err, which says why not the rest.
+func writeDescriptions[D any](ctx context.Context, w io.Writer, descriptions []D, err error, asJSON bool, tablesOf func(D) []*table) error {
+	switch {
+	case isCanceled(ctx):
+		return ctx.Err()
+	case len(descriptions) == 0:
+		return err
+	case asJSON:
+		return cmp.Or(err, writeJSON(w, descriptions))
+	}
 	var tables []*table
 	for _, d := range descriptions {
-		heading := newTable()
-		heading.row("Group:", d.Group)
-		heading.row("Type:", groupTypeCell(d.Type, d.ProtocolType))
-		heading.row("State:", d.State)
-		heading.row("Assignor:", d.Assignor)
-		heading.row("Coordinator:", optionalCell(&d.Coordinator))
-		heading.row("Lag:", optionalCell(d.Lag))
-		tables = append(tables, heading)
-		if len(d.Members) > 0 {
-			tables = append(tables, membersTable(d.groupView))
-		}
-		if len(d.Partitions) > 0 {
-			partitions := newTable("TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER")
-			for _, p := range d.Partitions {
-				partitions.row(p.Topic, optionalCell(&p.Partition), optionalCell(p.Committed), optionalCell(p.End), optionalCell(p.Lag), optionalCell(p.Owner))
-			}
-			tables = append(tables, partitions)
-		}
+		tables = append(tables, tablesOf(d)...)
 	}
-	return writeTables(w, tables...)
+	return cmp.Or(err, writeTables(w, tables...))
+}
+
+func (d groupDescription) tables() []*table {
+	heading := newTable()
+	heading.row("Group:", d.Group)
+	heading.row("Type:", groupTypeCell(d.Type, d.ProtocolType))
+	heading.row("State:", d.State)
+	heading.row("Assignor:", d.Assignor)
+	heading.row("Coordinator:", optionalCell(&d.Coordinator))
+	heading.row("Lag:", optionalCell(d.Lag))
+	tables := []*table{heading}
+	if len(d.Members) > 0 {
+		tables = append(tables, membersTable(d.groupView))
+	}
+	switch {
+	case len(d.Partitions) == 0:
+		return tables
+	case d.Type == shareGroup:
+		return append(tables, backlogTable(queuePartitions(d.Partitions)))
+	}
+	partitions := newTable("TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER")
+	for _, p := range d.Partitions {
+		partitions.row(p.Topic, optionalCell(&p.Partition), optionalCell(p.Committed), optionalCell(p.End), optionalCell(p.Lag), optionalCell(p.Owner))
+	}
+	return append(tables, partitions)
 }
 
 func membersTable(g groupView) *table {

@@ -55,7 +55,7 @@ func committedOffsets(fetched kadm.OffsetResponses) map[topicPartition]int64 {
 func describeGroups(ctx context.Context, c *cluster, views []groupView, notices io.Writer) []groupDescription {
 	var names []string
 	for _, view := range views {
-		if view.err == nil {
+		if view.err == nil && view.Type != shareGroup {
 			names = append(names, view.Group)
 		}
 	}
@@ -67,12 +67,16 @@ func describeGroups(ctx context.Context, c *cluster, views []groupView, notices 
 		if d.groupView = view; d.err != nil {
 			continue
 		}
-		answer, answered := fetched[view.Group]
-		offsets := committedOffsets(answer.Fetched)
-		if !answered || answer.Err != nil || answer.Fetched.Error() != nil {
-			offsets, d.err = c.committed(ctx, view.Group)
+		if view.Type == shareGroup {
+			d.Partitions, d.err = c.queuePlaces(ctx, view.Group)
+		} else {
+			answer, answered := fetched[view.Group]
+			offsets := committedOffsets(answer.Fetched)
+			if !answered || answer.Err != nil || answer.Fetched.Error() != nil {
+				offsets, d.err = c.committed(ctx, view.Group)
+			}
+			d.Partitions = placesOf(offsets, view.owners())
 		}
-		d.Partitions = placesOf(offsets, view.owners())
 		for _, p := range d.Partitions {
 			topics[p.Topic] = true
 		}
@@ -123,10 +127,14 @@ func (d *groupDescription) measure(ends kadm.ListedOffsets) (complete bool) {
 		p := &d.Partitions[i]
 		p.End = knownOffset(ends, topicPartition{p.Topic, p.Partition})
 		switch {
+		case d.Type == shareGroup: // Only the broker knows which records above the start are settled.
+			complete, unknown = complete && p.End != nil, unknown || p.Committed != nil && p.Lag == nil
 		case p.End == nil:
 			complete, unknown = false, unknown || p.Committed != nil
 		case p.Committed != nil:
 			p.Lag = new(max(*p.End-*p.Committed, 0))
+		}
+		if p.Lag != nil {
 			total, some = total+*p.Lag, true
 		}
 	}

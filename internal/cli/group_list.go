@@ -40,29 +40,33 @@ func newGroupListCommand(flags *groupFlags) *cobra.Command {
 			if err := filter.check(); err != nil {
 				return err
 			}
-			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
-				summaries, err := filter.list(ctx, c, cmd.ErrOrStderr())
-				if isCanceled(ctx) {
-					return ctx.Err()
-				}
-				if err != nil && len(summaries) == 0 {
-					return err
-				}
-				return cmp.Or(err, writeGroupSummaries(cmd.OutOrStdout(), summaries, flags.json))
-			})
+			return filter.show(cmd, flags, writeGroupSummaries)
 		},
 	}
 	cmd.Flags().StringSliceVar(&filter.states, "state", nil, "only groups in these `states`, such as stable or empty")
-	cmd.Flags().StringSliceVar(&filter.types, "type", nil, "only groups of these `types`: classic or consumer")
+	cmd.Flags().StringSliceVar(&filter.types, "type", nil, "only groups of these `types`: classic, consumer, share or streams")
 	cmd.Flags().StringSliceVarP(&filter.topics, "topic", "t", nil, "only groups that read these `topics`, or have offsets in them")
 	return cmd
+}
+
+func (f groupFilter) show(cmd *cobra.Command, flags *groupFlags, write func(w io.Writer, summaries []groupSummary, asJSON bool) error) error {
+	return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
+		summaries, err := f.list(ctx, c, cmd.ErrOrStderr())
+		if isCanceled(ctx) {
+			return ctx.Err()
+		}
+		if err != nil && len(summaries) == 0 {
+			return err
+		}
+		return cmp.Or(err, write(cmd.OutOrStdout(), summaries, flags.json))
+	})
 }
 
 // check catches a misspelling, which a broker answers with an empty list.
 func (f groupFilter) check() error {
 	return cmp.Or(
 		oneOf("state", f.states, "Empty", "Stable", "PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling", "NotReady", "Dead"),
-		oneOf("type", f.types, classicGroup, consumerGroup, "share", streamsGroup),
+		oneOf("type", f.types, classicGroup, consumerGroup, shareGroup, streamsGroup),
 	)
 }
 
@@ -90,7 +94,7 @@ func (f groupFilter) list(ctx context.Context, c *cluster, notices io.Writer) ([
 		if g.GroupType = strings.ToLower(cmp.Or(g.GroupType, classicGroup)); !admits(f.states, g.State) || !admits(f.types, g.GroupType) {
 			continue
 		}
-		if groups = append(groups, g); g.GroupType == classicGroup || g.GroupType == consumerGroup || g.GroupType == streamsGroup {
+		if groups = append(groups, g); slices.Contains([]string{classicGroup, consumerGroup, shareGroup, streamsGroup}, g.GroupType) {
 			names = append(names, g.Group)
 		}
 	}

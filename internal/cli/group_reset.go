@@ -15,6 +15,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
+const resetPositionsHelp = `--to says where the group goes on in each partition:
+  start                  the oldest record
+  end                    the next record to arrive
+  42                     this offset
+  -10                    ten offsets before the end
+  2026-01-31T09:30:00Z   the first record stamped at or after this time
+  15m, 2h, 7d            the same, this long ago
+
+An offset that a partition does not hold becomes its start or its end.`
+
 // groupReset is one run of the command.
 type groupReset struct {
 	to         string
@@ -25,6 +35,7 @@ type groupReset struct {
 	group  string
 	topics []string
 	target *origin // Nil for a shift.
+	queue  bool    // The group is a share group, or is to be one.
 }
 
 // offsetMove is what a reset does to one partition.
@@ -47,15 +58,7 @@ func newGroupResetCommand(flags *groupFlags) *cobra.Command {
 		Long: `Move the offsets of a group that has no members, in the named topics or in all
 that it has offsets in. Naming topics for a group that does not exist creates it.
 
---to says where the group goes on in each partition:
-  start                  the oldest record
-  end                    the next record to arrive
-  42                     this offset
-  -10                    ten offsets before the end
-  2026-01-31T09:30:00Z   the first record stamped at or after this time
-  15m, 2h, 7d            the same, this long ago
-
-An offset that a partition does not hold becomes its start or its end.`,
+` + resetPositionsHelp,
 		Example: `  klamm group reset billing --to start --dry-run
   klamm group reset billing orders --to 2026-01-31T09:30:00Z
   klamm group reset billing orders -p 2 --shift 1`,
@@ -70,7 +73,7 @@ An offset that a partition does not hold becomes its start or its end.`,
 				return err
 			}
 			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
-				return r.run(ctx, c, cmd, flags.json)
+				return r.run(ctx, c, cmd, flags)
 			})
 		},
 	}
@@ -84,14 +87,14 @@ An offset that a partition does not hold becomes its start or its end.`,
 // register declares the flags that say where to.
 func (r *groupReset) register(cmd *cobra.Command, defaultTo string) {
 	cmd.Flags().StringVar(&r.to, "to", defaultTo, "`position` to go on from: start, end, OFFSET, -N, a time or an age")
-	cmd.Flags().Int64Var(&r.shift, "shift", 0, "move each committed offset forward by `N`, or back by -N")
+	cmd.Flags().Int64Var(&r.shift, "shift", 0, "move each offset forward by `N`, or back by -N")
 }
 
 func (r *groupReset) parse(cmd *cobra.Command, args []string) error {
 	r.group, r.topics = args[0], args[1:]
 	switch {
 	case len(r.partitions) > 0 && len(r.topics) == 0:
-		return usagef("--partition needs a topic, as in 'klamm group reset %s orders -p 0'", r.group)
+		return usagef("--partition needs a topic, as in '%s %s orders -p 0'", cmd.CommandPath(), r.group)
 	case cmd.Flags().Changed("shift"):
 		return exclusive(cmd, "to", "shift")
 	case !cmd.Flags().Changed("to") && r.to == "":
@@ -102,8 +105,9 @@ func (r *groupReset) parse(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func (r *groupReset) run(ctx context.Context, c *cluster, cmd *cobra.Command, asJSON bool) error {
-	view := c.groups(ctx, r.group)[0]
+func (r *groupReset) run(ctx context.Context, c *cluster, cmd *cobra.Command, flags *groupFlags) error {
+	view := flags.lookUp(ctx, c, r.group)
+	r.queue = flags.queues || view.Type == shareGroup
 	_, isNew := errors.AsType[missingGroupError](view.err)
 	switch {
 	case view.err != nil && (!isNew || len(r.topics) == 0 || r.target == nil):
@@ -120,7 +124,7 @@ func (r *groupReset) run(ctx context.Context, c *cluster, cmd *cobra.Command, as
 			return err
 		}
 	}
-	err = writeOffsetMoves(cmd.OutOrStdout(), moves, asJSON)
+	err = writeOffsetMoves(cmd.OutOrStdout(), moves, flags.json)
 	switch notices := cmd.ErrOrStderr(); {
 	case len(view.Members) > 0:
 		notef(notices, "Dry run: nothing was changed. The group has %s, which must stop before a reset.", counted(len(view.Members), "member"))
@@ -135,7 +139,7 @@ func (r *groupReset) run(ctx context.Context, c *cluster, cmd *cobra.Command, as
 }
 
 func (r *groupReset) plan(ctx context.Context, c *cluster, notices io.Writer) ([]offsetMove, error) {
-	committed, err := c.committed(ctx, r.group)
+	committed, err := r.current(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -186,6 +190,18 @@ func (r *groupReset) plan(ctx context.Context, c *cluster, notices io.Writer) ([
 	return moves, nil
 }
 
+// current returns the offsets to move from. A queue also reads topics in which it has none yet.
+func (r *groupReset) current(ctx context.Context, c *cluster) (map[topicPartition]int64, error) {
+	if !r.queue {
+		return c.committed(ctx, r.group)
+	}
+	places, err := c.queuePlaces(ctx, r.group)
+	if len(r.topics) == 0 {
+		r.topics = topicsOfPlaces(places)
+	}
+	return startsOf(places), err
+}
+
 // choose returns the partitions to move, of which there is at least one.
 func (r *groupReset) choose(ctx context.Context, c *cluster, committed map[topicPartition]int64, notices io.Writer) ([]topicPartition, error) {
 	topics := r.topics
@@ -217,6 +233,9 @@ func (r *groupReset) commit(ctx context.Context, c *cluster, moves []offsetMove)
 	var offsets kadm.Offsets
 	for _, move := range moves {
 		offsets.AddOffset(move.Topic, move.Partition, move.New, -1)
+	}
+	if r.queue {
+		return c.setStarts(ctx, r.group, offsets)
 	}
 	return c.retryCoordinator(ctx, func() error {
 		responses, err := c.admin.CommitOffsets(ctx, r.group, offsets)

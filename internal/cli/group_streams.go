@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// askStreamsGroups describes groups that are of neither other type. It asks each
+// askStreamsGroups describes groups that are of no other type. It asks each
 // coordinator itself, since the client does not route this request.
 func (c *cluster) askStreamsGroups(ctx context.Context, names []string) (views []groupView) {
 	if len(names) == 0 {

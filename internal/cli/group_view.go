@@ -17,6 +17,7 @@ const (
 	classicGroup  = "classic"
 	consumerGroup = "consumer"
 	streamsGroup  = "streams"
+	shareGroup    = "share"
 )
 
 // groupView is a group of any protocol.
@@ -122,7 +123,8 @@ func (c *cluster) askGroups(ctx context.Context, names []string) (views []groupV
 		view.err = c.groupError("describe", name, g.Err, "")
 		views = append(views, view)
 	}
-	return append(views, c.askStreamsGroups(ctx, rest)...)
+	queues, rest := c.askShareGroups(ctx, rest)
+	return slices.Concat(views, queues, c.askStreamsGroups(ctx, rest))
 }
 
 // unanswered is the reason why a request to several brokers left something out.

@@ -46,6 +46,7 @@ func newRootCommand() *cobra.Command {
 		newTopicCommand(),
 		newPartitionCommand(),
 		newGroupCommand(),
+		newQueueCommand(),
 		newStreamsCommand(),
 		newConnectCommand(),
 		newTxnCommand(),
