@@ -10,7 +10,8 @@
 //
 // Consumer groups form and rebalance at once: group.initial.rebalance.delay.ms and
 // group.consumer.assignment.interval.ms are 0, and group.consumer.heartbeat.interval.ms
-// and group.consumer.min.heartbeat.interval.ms are 100. [WithConfig] overrides them.
+// and group.consumer.min.heartbeat.interval.ms are 100. So are the same keys under
+// group.share. [WithConfig] overrides them.
 // Members of a classic group choose their own heartbeat interval.
 //
 // A cluster has one node unless [WithNodes] asks for more. A test can stop,
@@ -161,9 +162,11 @@ func (c *Cluster) configure(s setup) error {
 		set("klamm.log.level", "warn")
 		// A member learns of a rebalance at its next heartbeat.
 		set("group.initial.rebalance.delay.ms", "0")
-		set("group.consumer.assignment.interval.ms", "0")
-		set("group.consumer.heartbeat.interval.ms", "100")
-		set("group.consumer.min.heartbeat.interval.ms", "100")
+		for _, prefix := range []string{"group.consumer.", "group.share."} {
+			set(prefix+"assignment.interval.ms", "0")
+			set(prefix+"heartbeat.interval.ms", "100")
+			set(prefix+"min.heartbeat.interval.ms", "100")
+		}
 		set("log.dirs", filepath.Join(root, strconv.Itoa(i+1)))
 		if s.nodes == 1 {
 			set("listeners", "PLAINTEXT://"+clients[i])

@@ -149,7 +149,7 @@ func configureBenchGroup(ctx context.Context, c *cluster, group string, changes 
 func removeBenchGroup(ctx context.Context, c *cluster, group string, settings []kadm.AlterConfig) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timeout)
 	defer cancel()
-	err := deleteGroup(ctx, c, group, "")
+	err := deleteGroup(ctx, c, group)
 	if _, missing := errors.AsType[missingGroupError](err); missing {
 		err = nil
 	}

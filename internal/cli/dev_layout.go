@@ -106,9 +106,11 @@ func (f *devFlags) nodeSettings(i int) (settings []config.Override) {
 	set("controlled.shutdown.enable", "false") // All stop together, so nobody could take over.
 	// Groups form at once. A member learns of a rebalance at its next heartbeat.
 	set("group.initial.rebalance.delay.ms", "0")
-	set("group.consumer.assignment.interval.ms", "0")
-	set("group.consumer.heartbeat.interval.ms", "500")
-	set("group.consumer.min.heartbeat.interval.ms", "500")
+	for _, prefix := range []string{"group.consumer.", "group.share."} {
+		set(prefix+"assignment.interval.ms", "0")
+		set(prefix+"heartbeat.interval.ms", "500")
+		set(prefix+"min.heartbeat.interval.ms", "500")
+	}
 	set("klamm.log.level", "warn")
 	return settings
 }

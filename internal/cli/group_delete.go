@@ -50,7 +50,7 @@ only the offsets in that topic, to which no member may be subscribed.`,
 				outcomes := make([]groupOutcome, len(names))
 				for i, name := range names {
 					outcomes[i] = groupOutcome{Group: name, Topic: topic, Status: topicDeleted}
-					err := deleteGroup(ctx, c, flags, name, topic)
+					err := flags.delete(ctx, c, name, topic)
 					_, noGroup := errors.AsType[missingGroupError](err)
 					_, noOffsets := errors.AsType[missingOffsetsError](err)
 					if ifExists && (noGroup || noOffsets) {
@@ -69,10 +69,10 @@ only the offsets in that topic, to which no member may be subscribed.`,
 	return cmd
 }
 
-// deleteGroup deletes the group, or only its offsets in topic if that is set.
-func deleteGroup(ctx context.Context, c *cluster, flags *groupFlags, group, topic string) error {
-	if topic != "" || flags.queues {
-		switch view := flags.lookUp(ctx, c, group); {
+// delete deletes the group, or only its offsets in topic if that is set.
+func (f *groupFlags) delete(ctx context.Context, c *cluster, group, topic string) error {
+	if topic != "" || f.queues {
+		switch view := f.lookUp(ctx, c, group); {
 		case view.err != nil:
 			return view.err
 		case topic != "" && view.Type == shareGroup:
@@ -81,6 +81,10 @@ func deleteGroup(ctx context.Context, c *cluster, flags *groupFlags, group, topi
 			return deleteOffsets(ctx, c, group, topic)
 		}
 	}
+	return deleteGroup(ctx, c, group)
+}
+
+func deleteGroup(ctx context.Context, c *cluster, group string) error {
 	return c.retryCoordinator(ctx, func() error {
 		responses, err := c.admin.DeleteGroups(ctx, group)
 		response, answered := responses[group]

@@ -49,7 +49,7 @@ func TestRedriveStopsAtALetterThatCannotGoBack(t *testing.T) {
 	sh.writeLetter(`"x"`, "gone", 0)
 	sh.writeLetter(`"x"`, "t", -1)
 	sh.writeLetter(`"c"`, "t", 0)
-	sh.writeLetter(`"`+strings.Repeat("x", 2000)+`"`, "t", 0)
+	sh.writeLetter(`"`+strings.ReplaceAll(numberLines(1, 2000), "\n", "")+`"`, "t", 0)
 	sh.writeLetter(`"d"`, "t", 0)
 	sh.run("topic", "alter", "t", "-c", "max.message.bytes=1000").ok()
 
