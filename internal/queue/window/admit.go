@@ -133,7 +133,7 @@ func (w *Window) admitNext(last int64, in *batch, key uint64, now time.Duration)
 	first := w.next
 	last = min(last, was.Last)
 	w.next = last + 1
-	if settles(was.Fate) {
+	if was.Fate.Settled() {
 		return
 	}
 	if in == nil && was.Fate != share.Archiving {
@@ -173,7 +173,7 @@ func (w *Window) seek() {
 			return
 		}
 	}
-	for s, ok := w.restored(); ok && s.First <= w.next && settles(s.Fate); s, ok = w.restored() {
+	for s, ok := w.restored(); ok && s.First <= w.next && s.Fate.Settled(); s, ok = w.restored() {
 		w.next = s.Last + 1
 	}
 	w.scanned = w.next

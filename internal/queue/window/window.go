@@ -105,7 +105,7 @@ func (w *Window) Counts() (inFlight, backingOff, dying int64) {
 func (w *Window) Backlog(end int64) int64 {
 	n := w.unsettled() + max(end-w.next, 0)
 	for _, s := range w.stored {
-		if settles(s.Fate) {
+		if s.Fate.Settled() {
 			n -= max(min(s.Last+1, end)-max(s.First, w.next), 0)
 		}
 	}
@@ -118,8 +118,6 @@ func (w *Window) unsettled() (n int64) {
 	}
 	return n
 }
-
-func settles(fate share.Fate) bool { return fate == share.Acknowledged || fate == share.Archived }
 
 // backoff returns how long a record waits after that many deliveries.
 func backoff(settings *config.ShareGroup, deliveries int16) time.Duration {

@@ -30,7 +30,7 @@ func (w *Window) Write() Write {
 	write := Write{Start: w.next, acked: w.acked, owed: w.owed}
 	w.acked, w.owed = nil, nil
 	for _, r := range w.runs {
-		if r.phase != writing || !settles(r.fate) {
+		if r.phase != writing || !r.fate.Settled() {
 			write.Start = r.first
 			break
 		}
