@@ -126,6 +126,7 @@ func variants(id [16]byte) []variant {
 		{name: "of all topics", from: 2, sample: sample{request: allOffsets, prepare: committed}},
 		{name: "transactional", sample: sample{request: start, prepare: begun}},
 		{name: "transactional", from: 1, sample: sample{request: findTransaction}},
+		{name: "for share state", from: 6, sample: sample{request: findShareState(id)}},
 		{name: "from a client", until: 3, sample: sample{request: addPartition(1), prepare: begun}},
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/share"
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
@@ -61,6 +62,9 @@ func (c *call) needKey(kind int8, key string) error {
 		return c.needGroup(kmsg.ACLOperationDescribe, key)
 	case transactionKey:
 		return c.needTransaction(kmsg.ACLOperationDescribe, key)
+	case shareKey:
+		_, malformed := share.ParseKey(key)
+		return cmp.Or(c.needCluster(kmsg.ACLOperationClusterAction), malformed)
 	default:
 		return c.needCluster(kmsg.ACLOperationClusterAction)
 	}
@@ -73,7 +77,7 @@ func (c *call) coordinatorTopic(ctx context.Context, req *kmsg.FindCoordinatorRe
 	case kind == transactionKey:
 		return c.needInternalTopic(ctx, txn.Topic)
 	case kind == shareKey && req.Version >= 6:
-		return nil, kafkaerr.New(kerr.CoordinatorNotAvailable, "this version of Klamm has no share groups")
+		return c.needInternalTopic(ctx, share.Topic)
 	default:
 		return nil, kafkaerr.New(kerr.InvalidRequest, "version %d of FindCoordinator has no key type %d", req.Version, kind)
 	}

@@ -22,9 +22,9 @@ func runGroups(t *testing.T, test func(*testing.T, *tn.Node), settings ...string
 	}, slices.Concat(quickGroups, settings)...)
 }
 
-func TestOtherKindsOfKeyHaveNoCoordinator(t *testing.T) {
+func TestMalformedKeysAndOtherKindsHaveNoCoordinator(t *testing.T) {
 	runGroups(t, func(t *testing.T, n *tn.Node) {
-		for kind, want := range map[int8]*kerr.Error{2: kerr.CoordinatorNotAvailable, 3: kerr.InvalidRequest} {
+		for kind, want := range map[int8]*kerr.Error{2: kerr.InvalidRequest, 3: kerr.InvalidRequest} {
 			req := findGroups("a", "b")
 			req.CoordinatorType = kind
 			found := tn.Do[*kmsg.FindCoordinatorResponse](n.Client(), req).Coordinators[1]

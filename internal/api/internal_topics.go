@@ -3,15 +3,18 @@ package api
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/share"
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/wire"
 )
 
 // minSegmentBytes is the lowest segment.bytes. The node's keys for internal topics allow less.
@@ -23,7 +26,7 @@ func (c *call) internalTopic(name string) (kmsg.CreateTopicsRequestTopic, bool) 
 	set := func(key, value string) {
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
 	}
-	set("cleanup.policy", "compact")
+	policy := "compact"
 	var want config.InternalTopic
 	switch broker := c.Settings().Broker(); name {
 	case group.Topic:
@@ -34,9 +37,17 @@ func (c *call) internalTopic(name string) (kmsg.CreateTopicsRequestTopic, bool) 
 		set("compression.type", "uncompressed")
 		set("min.insync.replicas", strconv.Itoa(broker.Transactions.MinISR))
 		set("unclean.leader.election.enable", "false")
+	case share.Topic:
+		// Its updates depend on one another, so the coordinator moves its start instead of having it compacted.
+		want, policy = broker.Shares.Topic, "delete"
+		set("compression.type", "producer")
+		set("min.insync.replicas", strconv.Itoa(broker.Shares.MinISR))
+		set("retention.ms", "-1")
+		set("retention.bytes", "-1")
 	default:
 		return kmsg.CreateTopicsRequestTopic{}, false
 	}
+	set("cleanup.policy", policy)
 	topic.NumPartitions, topic.ReplicationFactor = want.Partitions, want.ReplicationFactor
 	if want.SegmentBytes >= minSegmentBytes {
 		set("segment.bytes", strconv.Itoa(want.SegmentBytes))
@@ -49,6 +60,11 @@ func (c *call) internalTopic(name string) (kmsg.CreateTopicsRequestTopic, bool) 
 		set(config.ReplicaGoalKey, strconv.Itoa(int(want.ReplicationFactor)))
 	}
 	return topic, true
+}
+
+// NeedInternalTopic is needInternalTopic for the node itself, with no request under way.
+func (s *Server) NeedInternalTopic(ctx context.Context, name string) (*metadata.Topic, error) {
+	return (&call{Server: s, listener: &wire.Listener{}, began: time.Now()}).needInternalTopic(ctx, name)
 }
 
 // needInternalTopic returns a coordinator's topic, and creates it if it is missing.

@@ -32,6 +32,7 @@ import (
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/share"
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/queue/deadletter"
@@ -83,6 +84,7 @@ type Config struct {
 	Groups      *group.Service
 	Txns        *txn.Service
 	DeadLetters *deadletter.Writer
+	ShareState  *share.Client
 	// AwaitCoordinators returns once the coordinators act on a version of the metadata, or ctx ends.
 	AwaitCoordinators func(ctx context.Context, version uint64)
 	Dir               *storage.Dir

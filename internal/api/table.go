@@ -92,7 +92,7 @@ func plain[Req kmsg.Request, Resp kmsg.Response](handle func(context.Context, *c
 }
 
 func table() []*endpoint {
-	all := slices.Concat(clientAPIs(), groupAPIs(), transactionAPIs(), adminAPIs(), userAPIs(), forNodesOnly(peerAPIs()))
+	all := slices.Concat(clientAPIs(), groupAPIs(), transactionAPIs(), shareStateAPIs(), adminAPIs(), userAPIs(), forNodesOnly(peerAPIs()))
 	listers := changeListers()
 	for _, e := range all {
 		e.changes = listers[e.key]

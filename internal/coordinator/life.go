@@ -179,6 +179,9 @@ func (l *life[M]) step(machine Applier, decide func(*Step)) {
 		Now: time.Now(), Image: cfg.Replicas.Image(), Settings: cfg.Replicas.Settings(), Random: cfg.Random, Logger: cfg.Logger,
 		Epoch: l.shard.tenure.Epoch(), Life: l.ctx,
 	}, decide)
+	if outcome.TrimBefore > 0 {
+		outcome.Effects = append(outcome.Effects, l.shard.trimming(outcome.TrimBefore))
+	}
 	for _, r := range outcome.Records {
 		l.batchBytes += len(r.Key) + len(r.Value)
 	}

@@ -114,6 +114,20 @@ func (s *shard[M]) load(ctx context.Context) (machine M, err error) {
 	return machine, ctx.Err()
 }
 
+// trimming returns the effect that moves the log's start, which waits for a disk.
+func (s *shard[M]) trimming(before int64) func(error) {
+	return func(err error) {
+		if err != nil {
+			return
+		}
+		s.runtime.running.Go(func() {
+			if err := s.tenure.Trim(before); err != nil && s.tenure.Leads() {
+				s.logger.Warn("a coordinator cannot remove the records that it no longer needs", "err", err)
+			}
+		})
+	}
+}
+
 // serve returns why the machine is given up.
 func (s *shard[M]) serve(ctx context.Context, machine M) error {
 	l := newLife(s, machine)

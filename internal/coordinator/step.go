@@ -60,6 +60,8 @@ type Outcome struct {
 	Effects []func(error)
 	// Confirm holds the effects until it is certain that no other node coordinated at the time of the step.
 	Confirm bool
+	// TrimBefore, if above 0, is where the log may start once Records have committed.
+	TrimBefore int64
 	// Err is set if the machine refused a record of its own, and can no longer be trusted.
 	Err error
 }
@@ -106,6 +108,9 @@ func (s *Step) ShouldYield() bool { return s.IsFull() || s.Written() >= bulkReco
 // Confirm is for a read that must not be stale. A coordinator that has been replaced may
 // not have heard, and without records of its own a step would not find that out.
 func (s *Step) Confirm() { s.outcome.Confirm = true }
+
+// Trim has the records below an offset removed, some time after the step has committed. It is for a topic that is not compacted.
+func (s *Step) Trim(before int64) { s.outcome.TrimBefore = before }
 
 // Then adds an effect, which must not block or touch the machine.
 func (s *Step) Then(effect func(error)) { s.outcome.Effects = append(s.outcome.Effects, effect) }

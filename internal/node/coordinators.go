@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/share"
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
@@ -13,6 +14,14 @@ func (n *Node) startCoordinators() (err error) {
 	n.groups = group.NewService(n.replicas, n.cfg.Random, n.cfg.Logger)
 	n.onClose(n.groups.Close)
 	n.metrics.MustRegister(group.NewMetrics(n.groups, n.findEnds))
+	n.shareState = share.NewClient(share.Config{
+		NodeID: n.self.NodeID, Replicas: n.replicas, Listener: n.broker().InterBrokerListener, Dial: n.toBrokers.dial, Random: n.cfg.Random, Logger: n.cfg.Logger,
+		// The handler is made after the coordinators, but before anything can call them.
+		CreateTopic: func(ctx context.Context, name string) (*metadata.Topic, error) {
+			return n.handler.NeedInternalTopic(ctx, name)
+		},
+	})
+	n.onClose(n.shareState.Close)
 	n.txns, err = txn.NewService(txn.Config{
 		NodeID: n.self.NodeID, Replicas: n.replicas, NextProducerID: n.link.NextProducerID,
 		Coordinated: map[string]txn.MarkerWriter{group.Topic: n.groups.StartMarker},
@@ -36,6 +45,7 @@ type coordinated struct {
 func (n *Node) applyToCoordinators(change metadata.Change) {
 	n.groups.Apply(change)
 	n.txns.Apply(change)
+	n.shareState.Apply(change)
 	n.deadLetters.Apply(change)
 	if last := n.coordinated.Swap(&coordinated{version: change.Image.Version, next: make(chan struct{})}); last != nil {
 		close(last.next)

@@ -27,6 +27,7 @@ import (
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/coordinator/group"
+	"github.com/klamm-io/klamm/internal/coordinator/share"
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
@@ -97,6 +98,8 @@ type Node struct {
 	replicas    *replica.Manager
 	groups      *group.Service
 	txns        *txn.Service
+	shareState  *share.Client
+	handler     *api.Server
 	deadLetters *deadletter.Writer
 	member      *member
 	coordinated atomic.Pointer[coordinated]
@@ -211,13 +214,13 @@ func (n *Node) assemble(context.Context) error {
 	}
 	limit := disk.OpenFileLimit()
 	quotas := quota.New(n.feed, n.broker().Quotas, n.metrics)
+	n.handler = api.New(api.Config{
+		Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer, Audit: n.audit,
+		Replicas: n.replicas, Groups: n.groups, Txns: n.txns, ShareState: n.shareState, AwaitCoordinators: n.awaitCoordinators,
+		DeadLetters: n.deadLetters, CheckStores: n.checkStores, Dir: n.dir, Logger: logger, Metrics: n.metrics,
+	})
 	n.server = wire.NewServer(wire.Config{
-		Handler: api.New(api.Config{
-			Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer, Audit: n.audit,
-			Replicas: n.replicas, Groups: n.groups, Txns: n.txns, AwaitCoordinators: n.awaitCoordinators,
-			DeadLetters: n.deadLetters, CheckStores: n.checkStores, Dir: n.dir, Logger: logger, Metrics: n.metrics,
-		}),
-		Settings: n.broker, OnLogin: n.audit.Login, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
+		Handler: n.handler, Settings: n.broker, OnLogin: n.audit.Login, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),
 		Logger: logger, Metrics: n.metrics,
 	})
 	n.onClose(n.server.Close)

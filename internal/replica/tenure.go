@@ -67,6 +67,10 @@ func (t Tenure) Writable() bool {
 func (t Tenure) Read(dst []byte, offset int64, maxBytes int) (_ []byte, next int64, err error) {
 	p := t.partition
 	log := p.log.Offsets()
+	if offset > 0 && offset < log.Start {
+		// A reader that skipped what has just been trimmed could keep a key and miss its tombstone.
+		return dst, offset, kafkaerr.New(kerr.OffsetOutOfRange, "partition %s was trimmed to %d while it was read at %d", p.id, log.Start, offset)
+	}
 	batches, err := p.log.Read(storage.ReadRequest{Offset: max(offset, log.Start), Limit: log.End, MaxBytes: maxBytes, AtLeastOne: true})
 	if size := batches.Span.Len(); size > 0 {
 		defer batches.Span.Close()
@@ -83,6 +87,15 @@ func (t Tenure) Read(dst []byte, offset int64, maxBytes int) (_ []byte, next int
 // a coordinator cannot do without its upkeep. The Write waits for it to commit.
 func (t Tenure) Append(b record.Batch) (Write, error) {
 	return t.partition.appendAt(t.epoch, (*storage.Log).AppendAnySize, b, true, time.Now())
+}
+
+// Trim moves the log's start up to an offset that has committed.
+func (t Tenure) Trim(before int64) error {
+	_, err := t.partition.asLeader(t.epoch)
+	if err == nil {
+		_, err = t.partition.DeleteRecords(before)
+	}
+	return err
 }
 
 // Guard is the partition's.

@@ -2,7 +2,11 @@ package share
 
 import (
 	"strconv"
+	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -23,6 +27,19 @@ type Key struct {
 // String is what Kafka hashes to find the key's shard, and what FindCoordinator takes.
 func (k Key) String() string {
 	return k.Group + ":" + k.Topic.String() + ":" + strconv.Itoa(int(k.Partition))
+}
+
+// ParseKey is the reverse of String. A group's id may have colons of its own.
+func ParseKey(text string) (Key, error) {
+	parts := strings.Split(text, ":")
+	if n := len(parts); n >= 3 {
+		topic, badTopic := metadata.ParseID(parts[n-2])
+		partition, badPartition := strconv.ParseInt(parts[n-1], 10, 32)
+		if group := strings.Join(parts[:n-2], ":"); group != "" && badTopic == nil && badPartition == nil {
+			return Key{group, topic, int32(partition)}, nil
+		}
+	}
+	return Key{}, kafkaerr.New(kerr.InvalidRequest, "the key of a share partition has the form group:topicId:partition, unlike %q", text)
 }
 
 // Fate is what has become of a record, with Kafka's numbers.

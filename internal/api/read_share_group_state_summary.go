@@ -1,0 +1,34 @@
+package api
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/coordinator/share"
+)
+
+var readShareGroupStateSummaryLayout = layout{text(), structs(fixed(16), structs(fixed(8)))}
+
+func handleReadShareGroupStateSummary(ctx context.Context, c *call, req *kmsg.ReadShareGroupStateSummaryRequest, resp *kmsg.ReadShareGroupStateSummaryResponse) {
+	var asked []share.Request
+	for _, t := range req.Topics {
+		group := share.GroupOf(req.GroupID, &t.UnknownTags)
+		for _, p := range t.Partitions {
+			asked = append(asked, share.Request{Key: share.Key{Group: group, Topic: t.TopicID, Partition: p.Partition}})
+		}
+	}
+	next := c.serveShareState(ctx, share.Summarize, asked)
+	for _, t := range req.Topics {
+		topic := kmsg.ReadShareGroupStateSummaryResponseTopic{TopicID: t.TopicID}
+		for _, p := range t.Partitions {
+			r := next()
+			out := kmsg.ReadShareGroupStateSummaryResponseTopicPartition{
+				Partition: p.Partition, StateEpoch: r.StateEpoch, LeaderEpoch: r.LeaderEpoch, StartOffset: r.Start, DeliveryCompleteCount: r.Settled,
+			}
+			out.ErrorCode, out.ErrorMessage = c.explain(r.Err)
+			topic.Partitions = append(topic.Partitions, out)
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+}
