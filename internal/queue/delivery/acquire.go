@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -81,6 +82,10 @@ func (p *Partition) take(ctx context.Context, holder Holder, want Want) (Deliver
 	now, err := p.prepare(ctx, want)
 	if fenced(err) && p.err == nil { // perhaps only by a reset
 		now, err = p.prepare(ctx, want)
+	}
+	if errors.Is(err, kerr.CoordinatorNotAvailable) {
+		// Java's consumer throws that code at the application when a fetch has it. At this one it tries again.
+		err = kafkaerr.New(kerr.NotLeaderForPartition, "the leadership cannot be confirmed: %w", err)
 	}
 	if err != nil {
 		return Delivery{}, nil, err

@@ -31,9 +31,14 @@ func (w *Window) Scan(records int) (source.Scan, bool) {
 // room returns how many more records may be admitted.
 func (w *Window) room() int64 {
 	if w.settings.OrderByKey || w.settings.Backoff > 0 {
-		return int64(max(MaxUnsettled, w.settings.MaxLocks)) - w.unsettled()
+		return w.capacity()
 	}
 	return int64(w.settings.MaxLocks) - (w.next - w.Start())
+}
+
+// capacity returns how many more records may be admitted even to finish a batch.
+func (w *Window) capacity() int64 {
+	return int64(max(MaxUnsettled, w.settings.MaxLocks)) - w.unsettled()
 }
 
 // Admit takes in what a scan found, as far as there is room. It ignores a scan that the window has moved on from.
@@ -52,8 +57,9 @@ func (w *Window) Admit(scan source.Scan, batches []source.Batch, now time.Durati
 		switch {
 		case b.Skip:
 		case b.Records == nil:
-			w.cover(b.First-1, nil, 0, now)
-			w.cover(b.Last, &in, 0, now)
+			if !w.admitRun(b.First, b.Last, &in, 0, now) {
+				return
+			}
 		default:
 			if !w.admitEntries(b.Records, &in, now) {
 				return
@@ -67,23 +73,27 @@ func (w *Window) full() bool { return w.scanned == w.next && w.room() <= 0 }
 
 // admitEntries reports whether there was room for all of them.
 func (w *Window) admitEntries(entries []source.Entry, in *batch, now time.Duration) bool {
-	keyed := w.settings.OrderByKey
 	i := sort.Search(len(entries), func(i int) bool { return entries[i].Offset >= w.scanned })
 	for ; i < len(entries); i++ {
-		if keyed && w.full() {
-			return false
+		first, key := entries[i].Offset, uint64(0)
+		if w.settings.OrderByKey {
+			key = entries[i].Key
 		}
-		w.cover(entries[i].Offset-1, nil, 0, now)
-		if keyed {
-			w.cover(entries[i].Offset, in, entries[i].Key, now)
-			continue
-		}
-		for i+1 < len(entries) && entries[i+1].Offset == entries[i].Offset+1 {
+		for !w.settings.OrderByKey && i+1 < len(entries) && entries[i+1].Offset == entries[i].Offset+1 {
 			i++
 		}
-		w.cover(entries[i].Offset, in, 0, now)
+		if !w.admitRun(first, entries[i].Offset, in, key, now) {
+			return false
+		}
 	}
 	return true
+}
+
+// admitRun admits consecutive records, before which there are none, and reports whether there was room for all.
+func (w *Window) admitRun(first, last int64, in *batch, key uint64, now time.Duration) bool {
+	w.cover(first-1, nil, 0, now)
+	w.cover(min(last, w.next+max(w.capacity(), 0)-1), in, key, now)
+	return w.scanned > last
 }
 
 // Trim drops the records below the start of the log. Those that are held stay

@@ -20,9 +20,9 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator/share"
 )
 
-// MaxUnsettled bounds the unsettled records of a group that has back-off or
-// order by key, unless its limit on locks is higher. Without order by key, the
-// last batch may pass it.
+// MaxUnsettled bounds the unsettled records of a window, unless the limit on locks is higher, and so
+// keeps the stored state within share.MaxRanges. With back-off or order by key, that limit
+// bounds only the records that are held. Without, it bounds the span from the start offset, as in Kafka.
 const MaxUnsettled = 10_000
 
 // Window is the state of one share group on one partition.

@@ -173,6 +173,46 @@ func TestReadCommittedAppliesToWhatWasAlreadyScanned(t *testing.T) {
 	expect(t, e.take("b", 1), "[{10 10 1}]")
 }
 
+func TestSwitchingOnOrderWaitsForAllWhoHoldAKey(t *testing.T) {
+	e := newEndless(t, config.ShareGroup{LockDuration: time.Minute, DeliveryLimit: 5, MaxLocks: 10})
+	e.key = func(int64) uint64 { return 1 }
+	first, second := e.take("a", 2), e.take("b", 2)
+	e.Configure(config.ShareGroup{LockDuration: time.Minute, DeliveryLimit: 5, MaxLocks: 10, OrderByKey: true})
+	expect(t, e.take("c", 5), "[]")
+	e.ack("b", Accept, second...)
+	expect(t, []any{e.take("c", 5), e.Blocked(Holder{"a"}, true)}, "[[] true]")
+	e.ack("a", Accept, first...)
+	expect(t, e.take("c", 5), "[{4 4 1}]")
+}
+
+func TestRecordsThatAreGoneAreNotCountedAsArchived(t *testing.T) {
+	e := newEndless(t, plain)
+	e.take("a", 1)
+	e.Discard(Holder{"a"}, e.take("a", 4))
+	expect(t, []any{e.Write().Ranges, e.take("a", 1), e.totals.Archived}, fmt.Sprint([]any{[]share.Range{{First: 1, Last: 4, Fate: share.Archived}}, "[{5 5 1}]", 0}))
+}
+
+func TestWhatWasRestoredAsSettledIsNotRead(t *testing.T) {
+	w := New(share.State{Start: 5, Ranges: []share.Range{{First: 10, Last: 1e9, Fate: share.Acknowledged}}}, plain, &Totals{})
+	scan, _ := w.Scan(100)
+	expect(t, []any{scan.From, w.Backlog(1e9 + 3)}, "[5 7]")
+	w.Admit(scan, []source.Batch{{First: 0, Last: 19}}, 0)
+	acquired, _ := w.Acquire(Holder{"a"}, Limits{MaxRecords: 100}, 0)
+	scan, _ = w.Scan(100)
+	expect(t, []any{acquired, scan.From}, "[[{5 9 1}] 1000000001]")
+}
+
+func TestAHugeBatchIsTakenInParts(t *testing.T) {
+	w := New(share.State{}, plain, &Totals{})
+	for _, want := range []string{"[{0 9999 1}]", "[{10000 14999 1}]"} {
+		scan, _ := w.Scan(1)
+		w.Admit(scan, []source.Batch{{Last: 14_999}}, 0)
+		acquired, _ := w.Acquire(Holder{"a"}, Limits{MaxRecords: 1}, 0)
+		expect(t, acquired, want)
+		(&endless{Window: w, tb: t}).ack("a", Accept, acquired...)
+	}
+}
+
 func BenchmarkOneRecordByKey(b *testing.B) {
 	settings := plain
 	settings.OrderByKey = true
