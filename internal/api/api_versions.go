@@ -18,6 +18,8 @@ var fixedFeatures = []feature{
 	{"group.version", 1},
 	// And this, that streams groups (KIP-1071) are.
 	{"streams.version", 1},
+	// And this, that share groups (KIP-932) are.
+	{"share.version", 1},
 	// On seeing this, clients raise their epoch with each transaction (KIP-890).
 	{"transaction.version", 2},
 }

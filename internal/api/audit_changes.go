@@ -21,6 +21,7 @@ func changeListers() map[kmsg.Key]changeLister {
 		kmsg.ElectLeaders: lists(listElections), kmsg.AlterPartitionAssignments: lists(listReassignments),
 		kmsg.AlterReplicaLogDirs: lists(listMovedReplicas), kmsg.WriteTxnMarkers: lists(listMarkers),
 		kmsg.DeleteGroups: lists(listDeletedGroups), kmsg.OffsetDelete: lists(listDeletedOffsets),
+		kmsg.AlterShareGroupOffsets: lists(listResetShareOffsets), kmsg.DeleteShareGroupOffsets: lists(listDeletedShareOffsets),
 
 		kmsg.UpdateFeatures: lists(listFeatures), kmsg.UnregisterBroker: lists(listUnregisteredBroker),
 		kmsg.UnregisterController: lists(listUnregisteredController),

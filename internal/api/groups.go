@@ -32,6 +32,11 @@ func groupAPIs() []*endpoint {
 		{key: kmsg.ConsumerGroupDescribe, maxVersion: 1, Spec: large, layout: consumerGroupDescribeLayout, handle: plain(handleConsumerGroupDescribe)},
 		{key: kmsg.StreamsGroupHeartbeat, maxVersion: 1, Spec: large, fromMember: true, layout: streamsGroupHeartbeatLayout, handle: plain(handleStreamsGroupHeartbeat)},
 		{key: kmsg.StreamsGroupDescribe, maxVersion: 1, Spec: large, layout: streamsGroupDescribeLayout, handle: plain(handleStreamsGroupDescribe)},
+		{key: kmsg.ShareGroupHeartbeat, minVersion: 1, maxVersion: 1, Spec: large, fromMember: true, layout: shareGroupHeartbeatLayout, handle: plain(handleShareGroupHeartbeat)},
+		{key: kmsg.ShareGroupDescribe, minVersion: 1, maxVersion: 1, Spec: large, layout: shareGroupDescribeLayout, handle: plain(handleShareGroupDescribe)},
+		{key: kmsg.DescribeShareGroupOffsets, maxVersion: 1, Spec: large, layout: describeShareOffsetsLayout, handle: plain(handleDescribeShareOffsets)},
+		{key: kmsg.AlterShareGroupOffsets, Spec: large, layout: alterShareOffsetsLayout, handle: plain(handleAlterShareOffsets)},
+		{key: kmsg.DeleteShareGroupOffsets, Spec: large, layout: deleteShareOffsetsLayout, handle: plain(handleDeleteShareOffsets)},
 	}
 }
 

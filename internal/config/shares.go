@@ -15,7 +15,7 @@ import (
 type ShareSettings struct {
 	// MaxSize bounds a group's members, and MaxSessions a node's share sessions.
 	MaxSize, MaxSessions int
-	// InitializeRetry is the pause before a partition's state is set up again.
+	// InitializeRetry is the longest pause before a partition's state is set up again.
 	InitializeRetry time.Duration
 
 	Topic  InternalTopic

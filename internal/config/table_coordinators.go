@@ -59,7 +59,7 @@ func groupAreas() []area {
 			intKey("group.share.assignment.interval.ms", "1000", "Pause between assignments in a share group.").atLeast(0).dynamic(anyScope),
 			intKey("group.share.min.assignment.interval.ms", "0", "Lowest assignment pause of a share group.").atLeast(0),
 			intKey("group.share.max.assignment.interval.ms", "15000", "Highest assignment pause of a share group.").atLeast(0),
-			intKey("group.share.initialize.retry.interval.ms", "30000", "Pause before setting up share state again.").atLeast(1).unlisted(),
+			intKey("group.share.initialize.retry.interval.ms", "30000", "Longest pause before setting up share state again.").atLeast(1).unlisted(),
 			intKey("group.share.delivery.count.limit", "5", "Deliveries after which a record is given up.").between(2, 10),
 			intKey("group.share.min.delivery.count.limit", "2", "Lowest delivery limit of a group.").between(2, 5),
 			intKey("group.share.max.delivery.count.limit", "10", "Highest delivery limit of a group.").between(5, 25),

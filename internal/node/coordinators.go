@@ -11,9 +11,6 @@ import (
 
 func (n *Node) startCoordinators() (err error) {
 	n.startDeadLetters()
-	n.groups = group.NewService(n.replicas, n.cfg.Random, n.cfg.Logger)
-	n.onClose(n.groups.Close)
-	n.metrics.MustRegister(group.NewMetrics(n.groups, n.findEnds))
 	n.shareState = share.NewClient(share.Config{
 		NodeID: n.self.NodeID, Replicas: n.replicas, Listener: n.broker().InterBrokerListener, Dial: n.toBrokers.dial, Random: n.cfg.Random, Logger: n.cfg.Logger,
 		// The handler is made after the coordinators, but before anything can call them.
@@ -22,6 +19,9 @@ func (n *Node) startCoordinators() (err error) {
 		},
 	})
 	n.onClose(n.shareState.Close)
+	n.groups = group.NewService(n.replicas, group.Queues{Store: n.shareState, Ends: n.findEnds}, n.cfg.Random, n.cfg.Logger)
+	n.onClose(n.groups.Close)
+	n.metrics.MustRegister(group.NewMetrics(n.groups, n.findEnds))
 	n.txns, err = txn.NewService(txn.Config{
 		NodeID: n.self.NodeID, Replicas: n.replicas, NextProducerID: n.link.NextProducerID,
 		Coordinated: map[string]txn.MarkerWriter{group.Topic: n.groups.StartMarker},

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
@@ -26,17 +27,12 @@ func (sh *Shard) List(states, types []string) (listed []kmsg.ListGroupsResponseG
 
 // Describe shows a classic group. Any other is dead, and from version 6 not found.
 func (sh *Shard) Describe(id string, version int16) kmsg.DescribeGroupsResponseGroup {
-	g := sh.groups[id]
-	if g != nil && g.isClassic() {
-		return g.asClassic().Describe()
-	}
-	var err error
+	c, err := find[*classic.Group](sh, id, "classic")
 	switch {
+	case err == nil:
+		return c.Describe()
 	case version < 6:
-	case g == nil:
-		err = kafkaerr.New(kerr.GroupIDNotFound, "group %s does not exist", id)
-	default:
-		err = kafkaerr.New(kerr.GroupIDNotFound, "group %s is not a classic group", id)
+		err = nil
 	}
 	out := undescribed(id, err)
 	out.State = "Dead"
@@ -52,7 +48,7 @@ func undescribed(id string, err error) kmsg.DescribeGroupsResponseGroup {
 // errUnfinished has the code on which clients ask the same coordinator again.
 var errUnfinished = kafkaerr.New(kerr.CoordinatorLoadInProgress, "there are more offsets than one request deletes: send it again for the rest")
 
-// Delete removes an empty group with its offsets.
+// Delete removes an empty group with its offsets. The state of a share group must have gone before.
 func (sh *Shard) Delete(s *coordinator.Step, id string) error {
 	switch g := sh.groups[id]; {
 	case g == nil:

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
@@ -13,12 +12,13 @@ import (
 func (sh *Shard) ConsumerHeartbeat(s *coordinator.Step, caller coordinator.Caller, sees consumer.Sight, req *kmsg.ConsumerGroupHeartbeatRequest) (resp *kmsg.ConsumerGroupHeartbeatResponse) {
 	err := consumer.CheckHeartbeat(req, &s.Settings.Broker().Groups.Consumer)
 	if err == nil && req.MemberEpoch != consumer.JoinEpoch {
-		err = sh.checkIsConsumer(req.Group)
+		_, err = find[*consumer.Group](sh, req.Group, "consumer")
 	}
 	if err == nil {
 		sh.with(s, req.Group, func(g *group) {
-			if err = g.upgrade(s, req.InstanceID); err == nil {
-				resp, err = g.consumer.Beat(s, caller, sees, req)
+			var c *consumer.Group
+			if c, err = g.upgrade(s, req.InstanceID); err == nil {
+				resp, err = c.Beat(s, caller, sees, req)
 			}
 		})
 	}
@@ -31,27 +31,18 @@ func (sh *Shard) ConsumerHeartbeat(s *coordinator.Step, caller coordinator.Calle
 // DescribeConsumers shows a consumer group. Any other is not found.
 func (sh *Shard) DescribeConsumers(s *coordinator.Step, id string) kmsg.ConsumerGroupDescribeResponseGroup {
 	err := consumer.CheckEnabled(&s.Settings.Broker().Groups.Consumer)
+	var c *consumer.Group
 	if err == nil {
-		err = sh.checkIsConsumer(id)
+		c, err = find[*consumer.Group](sh, id, "consumer")
 	}
 	if err != nil {
 		return undescribedConsumers(id, err)
 	}
-	return sh.groups[id].consumer.Describe(s)
+	return c.Describe(s)
 }
 
 func undescribedConsumers(id string, err error) kmsg.ConsumerGroupDescribeResponseGroup {
 	out := kmsg.NewConsumerGroupDescribeResponseGroup()
 	out.Group, out.ErrorCode, out.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
 	return out
-}
-
-func (sh *Shard) checkIsConsumer(id string) error {
-	switch g := sh.groups[id]; {
-	case g == nil:
-		return kafkaerr.New(kerr.GroupIDNotFound, "group %s does not exist", id)
-	case g.consumer == nil:
-		return kafkaerr.New(kerr.GroupIDNotFound, "group %s is not a consumer group", id)
-	}
-	return nil
 }

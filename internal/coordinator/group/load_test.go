@@ -22,7 +22,7 @@ func BenchmarkLoadAMillionOffsets(b *testing.B) {
 			n.Create("t", partitions)
 			n.Create(group.Topic, 1)
 			start := func() *group.Service {
-				v := group.NewService(n.Replicas(), nil, slog.New(slog.DiscardHandler))
+				v := group.NewService(n.Replicas(), group.Queues{}, nil, slog.New(slog.DiscardHandler))
 				v.Apply(metadata.Change{Image: n.Replicas().Image()})
 				return v
 			}

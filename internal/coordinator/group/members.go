@@ -13,7 +13,7 @@ import (
 // Join takes a JoinGroup, whichever protocol the group is on.
 func (sh *Shard) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.JoinGroupRequest, reply classic.JoinReply) {
 	err := classic.CheckJoin(req, &s.Settings.Broker().Groups)
-	if g := sh.groups[req.Group]; err == nil && req.MemberID != "" && (g == nil || !g.isClassic() && g.protocol().IsEmpty()) {
+	if g := sh.groups[req.Group]; err == nil && req.MemberID != "" && (g == nil || !is[*classic.Group](g) && g.isFree()) {
 		err = kerr.UnknownMemberID
 	}
 	if err != nil {
@@ -21,7 +21,7 @@ func (sh *Shard) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.
 		return
 	}
 	sh.with(s, req.Group, func(g *group) {
-		if !g.isClassic() && g.protocol().IsEmpty() {
+		if !is[*classic.Group](g) && g.isFree() {
 			g.vacate(s)
 		}
 		g.protocol().Join(s, caller, req, reply)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,6 +15,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/coordinator/group/consumer"
+	"github.com/klamm-io/klamm/internal/coordinator/group/share"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/replica"
@@ -27,16 +29,31 @@ const Topic = "__consumer_offsets"
 // return before its shard has looked at it. Responses have no version set.
 type Service struct {
 	*coordinator.Runtime[*Shard]
+	queues Queues
+	jobs   sync.WaitGroup
 }
 
 // NewService returns a service that has no groups until the first Apply.
-func NewService(replicas *replica.Manager, random io.Reader, logger *slog.Logger) *Service {
-	return &Service{coordinator.New(coordinator.Config[*Shard]{
-		Topic: Topic, Replicas: replicas, NewMachine: NewShard, Random: random, Logger: logger,
+func NewService(replicas *replica.Manager, queues Queues, random io.Reader, logger *slog.Logger) *Service {
+	v := &Service{queues: queues}
+	newShard := func() *Shard {
+		sh := NewShard()
+		sh.RunJob = v.runJob
+		return sh
+	}
+	v.Runtime = coordinator.New(coordinator.Config[*Shard]{
+		Topic: Topic, Replicas: replicas, NewMachine: newShard, Random: random, Logger: logger,
 		Writing: func(b *config.Broker) coordinator.Writing {
 			return coordinator.Writing{Timeout: b.Groups.CommitTimeout, Codec: record.Codec(b.Groups.TopicCodec)}
 		},
-	})}
+	})
+	return v
+}
+
+// Close ends every shard, and the work that they have started. Changes must have stopped arriving.
+func (v *Service) Close() {
+	v.Runtime.Close()
+	v.jobs.Wait()
 }
 
 // checkID refuses an id that no record could hold. Offsets alone may have the empty one, as old clients use it.
@@ -192,8 +209,11 @@ func (v *Service) Describe(ctx context.Context, id string, version int16) kmsg.D
 	return resp
 }
 
-// Delete removes an empty group with its offsets.
+// Delete removes an empty group with its offsets, or with its share state.
 func (v *Service) Delete(ctx context.Context, id string) error {
-	verdict, err := ask(ctx, v, id, coordinator.Writes, func(sh *Shard, s *coordinator.Step) error { return sh.Delete(s, id) })
-	return cmp.Or(err, verdict)
+	job, err := v.change(ctx, id, func(sh *Shard, s *coordinator.Step) share.Turn { return sh.StartDelete(s, id) })
+	if err != nil {
+		return err
+	}
+	return job.Err()
 }

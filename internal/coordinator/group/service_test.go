@@ -22,7 +22,7 @@ func TestTransactionsOutlastTheRealCleaner(t *testing.T) {
 		n.Create("t", 2)
 		n.Create(group.Topic, 1, "cleanup.policy=compact", "segment.ms=1000", "delete.retention.ms=20000", "min.cleanable.dirty.ratio=0")
 		load := func() *group.Service {
-			v := group.NewService(n.Replicas(), nil, slog.New(slog.DiscardHandler))
+			v := group.NewService(n.Replicas(), group.Queues{}, nil, slog.New(slog.DiscardHandler))
 			v.Apply(metadata.Change{Image: n.Replicas().Image()})
 			return v
 		}

@@ -14,45 +14,13 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/coordinator/group/consumer"
 	"github.com/klamm-io/klamm/internal/coordinator/group/offsets"
-	"github.com/klamm-io/klamm/internal/coordinator/group/streams"
+	"github.com/klamm-io/klamm/internal/coordinator/group/share"
 )
-
-// protocol is what every way of keeping members has.
-type protocol interface {
-	Type() string
-	State() string
-	ProtocolType() string
-	Size() int
-	// IsEmpty reports whether the group may be deleted, and IsIdle whether it may be so unasked.
-	IsEmpty() bool
-	IsIdle() bool
-	// Subscribes reports whether members may be reading a topic.
-	Subscribes(topic string) bool
-	// RetainsFrom returns the earliest time from which the retention of other offsets runs, or false if none may expire now.
-	RetainsFrom() (time.Time, bool)
-	CheckCommit(*coordinator.Step, *kmsg.OffsetCommitRequest) error
-	// CheckPendingCommit is CheckCommit for a producer that names a member. It changes nothing.
-	CheckPendingCommit(*coordinator.Step, *kmsg.OffsetCommitRequest) error
-	CheckFetch(*kmsg.OffsetFetchRequestGroup) error
-	CheckOffsetDelete() error
-
-	Join(*coordinator.Step, coordinator.Caller, *kmsg.JoinGroupRequest, classic.JoinReply)
-	Sync(*coordinator.Step, *kmsg.SyncGroupRequest, classic.SyncReply)
-	Heartbeat(*coordinator.Step, *kmsg.HeartbeatRequest) error
-	Leave(*coordinator.Step, []kmsg.LeaveGroupRequestMember) []error
-
-	Loaded(*coordinator.Step)
-	Deadline() time.Time
-	Tick(*coordinator.Step)
-	// Erase removes the protocol's records.
-	Erase(*coordinator.Step)
-}
 
 // Shard is the groups of one partition. It is a coordinator.Participant.
 type Shard struct {
@@ -62,66 +30,26 @@ type Shard struct {
 	timers       timers
 	sweep        sweep
 	transactions offsets.Transactions
+	// RunJob starts the work of a share group, once the step that asks for it has ended. It must not block.
+	RunJob func(*share.Job)
 }
 
 type group struct {
 	id      string
 	offsets offsets.Table
-	// Each protocol is nil until it is needed. Only during a replay may the group have several.
-	classic  *classic.Group
-	consumer *consumer.Group
-	streams  *streams.Group
-	// classicIsLater and streamsIsLater say which of them the last value was for.
-	classicIsLater, streamsIsLater bool
+	// protocols has more than one only during a replay, in the order of their last values.
+	protocols []protocol
 	// due is the protocol's deadline. Unless it is zero, the group is in the timers at index.
 	due   time.Time
 	index int
 }
 
 // NewShard returns a shard without groups.
-func NewShard() *Shard { return &Shard{groups: map[string]*group{}} }
-
-func (g *group) protocol() protocol {
-	if g.streams != nil {
-		return g.streams
-	}
-	if g.consumer != nil {
-		return g.consumer
-	}
-	return g.asClassic()
-}
-
-func (g *group) asConsumer() *consumer.Group {
-	if g.consumer == nil {
-		g.consumer = consumer.New(g.id)
-	}
-	return g.consumer
-}
-
-func (g *group) asStreams() *streams.Group {
-	if g.streams == nil {
-		g.streams = streams.New(g.id)
-	}
-	return g.streams
-}
-
-// isClassic reports whether the group has neither of the protocols in which the coordinator assigns.
-func (g *group) isClassic() bool { return g.consumer == nil && g.streams == nil }
-
-func (g *group) asClassic() *classic.Group {
-	if g.classic == nil {
-		g.classic = classic.New(g.id)
-	}
-	return g.classic
-}
+func NewShard() *Shard { return &Shard{groups: map[string]*group{}, RunJob: func(*share.Job) {}} }
 
 // isVacant reports whether nothing would be lost with the group.
 func (g *group) isVacant() bool {
-	return g.offsets.IsEmpty() && !g.hasOtherThanStreams() && (g.streams == nil || !g.streams.Exists())
-}
-
-func (g *group) hasOtherThanStreams() bool {
-	return g.classic != nil && g.classic.Exists() || g.consumer != nil && g.consumer.Exists()
+	return g.offsets.IsEmpty() && !slices.ContainsFunc(g.protocols, protocol.Exists)
 }
 
 func (sh *Shard) open(id string) *group {
@@ -145,8 +73,8 @@ func (sh *Shard) with(s *coordinator.Step, id string, change func(*group)) {
 
 // settle follows anything that a protocol has done.
 func (sh *Shard) settle(s *coordinator.Step, g *group) {
-	if g.consumer != nil {
-		g.downgrade(s)
+	if c, ok := as[*consumer.Group](g); ok {
+		g.downgrade(s, c)
 	}
 	sh.timers.set(g, g.protocol().Deadline())
 }
@@ -164,7 +92,7 @@ func (sh *Shard) ids() []string { return slices.Sorted(maps.Keys(sh.groups)) }
 func (sh *Shard) subject(recordKey []byte) (_ *group, version int16, rest []byte, err error) {
 	key := kbin.Reader{Src: recordKey}
 	version = key.Int16()
-	if key.Ok() && !offsets.Owns(version) && !classic.Owns(version) && !consumer.Owns(version) && !streams.Owns(version) {
+	if key.Ok() && !offsets.Owns(version) && ownerOf(version) == nil {
 		return nil, version, nil, nil
 	}
 	id := key.Span(int(key.Int16()))
@@ -188,16 +116,7 @@ func (sh *Shard) Apply(r coordinator.Record) error {
 	if offsets.Owns(version) {
 		return g.offsets.Apply(rest, r, &sh.transactions)
 	}
-	if r.Value != nil {
-		g.classicIsLater, g.streamsIsLater = classic.Owns(version), streams.Owns(version)
-	}
-	if streams.Owns(version) {
-		return g.asStreams().Apply(version, rest, r)
-	}
-	if consumer.Owns(version) {
-		return g.asConsumer().Apply(version, rest, r)
-	}
-	return g.asClassic().Apply(r)
+	return sh.recipient(g, ownerOf(version), r.Value != nil).Apply(version, rest, r)
 }
 
 // Loaded implements coordinator.Machine.
@@ -208,8 +127,9 @@ func (sh *Shard) Loaded(s *coordinator.Step) {
 			sh.forget(g)
 			continue
 		}
-		if g.protocol().Loaded(s); g.isClassic() {
-			g.finishDowngrade(s)
+		g.protocol().Loaded(s)
+		if c, ok := as[*classic.Group](g); ok {
+			finishDowngrade(s, c)
 		}
 		sh.settle(s, g)
 	}

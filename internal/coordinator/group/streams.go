@@ -3,7 +3,6 @@ package group
 import (
 	"context"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
@@ -36,40 +35,34 @@ func (v *Service) DescribeStreams(ctx context.Context, id string) kmsg.StreamsGr
 	return resp
 }
 
-// StreamsHeartbeat takes a heartbeat that has passed streams.CheckHeartbeat. A join makes a streams group of any empty one.
+// StreamsHeartbeat takes a heartbeat that has passed streams.CheckHeartbeat. A join makes a streams group of any free one.
 func (sh *Shard) StreamsHeartbeat(s *coordinator.Step, caller coordinator.Caller, req *kmsg.StreamsGroupHeartbeatRequest) (answer streams.Answer) {
-	if g := sh.groups[req.Group]; req.MemberEpoch != streams.JoinEpoch || g != nil && !g.protocol().IsEmpty() {
-		if err := sh.checkIsStreams(req.Group); err != nil {
+	if g := sh.groups[req.Group]; req.MemberEpoch != streams.JoinEpoch || g != nil && !g.isFree() {
+		if _, err := find[*streams.Group](sh, req.Group, "streams"); err != nil {
 			return streams.Refused(err)
 		}
 	}
 	sh.with(s, req.Group, func(g *group) {
-		g.dropAllButStreams(s)
-		answer = g.asStreams().Beat(s, caller, req)
+		p, ok := as[*streams.Group](g)
+		if !ok {
+			p = become(s, g, streams.New(g.id))
+		}
+		answer = p.Beat(s, caller, req)
 	})
 	return answer
 }
 
 // DescribeStreams shows a streams group. Any other is not found.
 func (sh *Shard) DescribeStreams(s *coordinator.Step, id string) kmsg.StreamsGroupDescribeResponseGroup {
-	if err := sh.checkIsStreams(id); err != nil {
+	p, err := find[*streams.Group](sh, id, "streams")
+	if err != nil {
 		return undescribedStreams(id, err)
 	}
-	return sh.groups[id].streams.Describe(s)
+	return p.Describe(s)
 }
 
 func undescribedStreams(id string, err error) kmsg.StreamsGroupDescribeResponseGroup {
 	out := kmsg.NewStreamsGroupDescribeResponseGroup()
 	out.Group, out.ErrorCode, out.ErrorMessage = id, kafkaerr.Code(err), kafkaerr.Message(err)
 	return out
-}
-
-func (sh *Shard) checkIsStreams(id string) error {
-	switch g := sh.groups[id]; {
-	case g == nil:
-		return kafkaerr.New(kerr.GroupIDNotFound, "group %s does not exist", id)
-	case g.streams == nil:
-		return kafkaerr.New(kerr.GroupIDNotFound, "group %s is not a streams group, and can become one only while it has no members", id)
-	}
-	return nil
 }

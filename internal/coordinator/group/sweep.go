@@ -27,8 +27,9 @@ type sweep struct {
 // TopicsChanged implements coordinator.Machine.
 func (sh *Shard) TopicsChanged(s *coordinator.Step, topics []metadata.ID) {
 	for _, g := range sh.groups {
-		if g.consumer != nil {
-			g.consumer.TopicsChanged(s, topics)
+		if w, ok := g.protocol().(topicWatcher); ok {
+			w.TopicsChanged(s, topics)
+			sh.timers.set(g, g.protocol().Deadline())
 		}
 	}
 	if slices.ContainsFunc(topics, func(id metadata.ID) bool { return s.Image.TopicByID(id) == nil }) {

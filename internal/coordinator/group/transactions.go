@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/offsets"
+	"github.com/klamm-io/klamm/internal/coordinator/group/share"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
 )
@@ -62,7 +63,7 @@ func (sh *Shard) CommitPending(s *coordinator.Step, txn *kmsg.TxnOffsetCommitReq
 	g := sh.open(req.Group)
 	var refusal error
 	switch {
-	case req.Generation < 0 && req.MemberID == "" && req.InstanceID == nil:
+	case req.Generation < 0 && !is[*share.Group](g) && req.MemberID == "" && req.InstanceID == nil:
 		// Before version 3 a producer cannot say for which member it commits, and later it need not.
 	case isNew && req.Generation >= 0:
 		refusal = kerr.GroupIDNotFound

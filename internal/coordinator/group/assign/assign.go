@@ -47,6 +47,11 @@ type Assignment map[metadata.ID][]int32
 // Equal reports whether a and b hold the same lists.
 func (a Assignment) Equal(b Assignment) bool { return maps.EqualFunc(a, b, slices.Equal) }
 
+// Topics returns the ids in order.
+func (a Assignment) Topics() []metadata.ID {
+	return slices.SortedFunc(maps.Keys(a), func(x, y metadata.ID) int { return slices.Compare(x[:], y[:]) })
+}
+
 // Member is a member of the group. Instance and Rack are empty if it has none.
 type Member struct {
 	ID, Instance, Rack string

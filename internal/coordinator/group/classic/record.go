@@ -56,7 +56,7 @@ func (g *Group) write(s *coordinator.Step, gen Generation) {
 }
 
 // Apply folds in the group's record.
-func (g *Group) Apply(r coordinator.Record) error {
+func (g *Group) Apply(_ int16, _ []byte, r coordinator.Record) error {
 	if r.Value == nil {
 		g.stored = nil
 		return nil

@@ -1,5 +1,5 @@
-// Package codec reads and writes the parts that the records of consumer groups
-// and of streams groups have in common. The forms are Kafka's: a key is its
+// Package codec reads and writes the parts that the records of consumer, streams
+// and share groups have in common. The forms are Kafka's: a key is its
 // version, its group and perhaps a name, and a value is its version and then a
 // structure in the flexible encoding.
 package codec

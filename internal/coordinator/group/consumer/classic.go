@@ -3,7 +3,6 @@ package consumer
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,7 +25,7 @@ func (g *Group) Join(s *coordinator.Step, caller coordinator.Caller, req *kmsg.J
 	case err != nil:
 		reply.Send(s, classic.RefusedJoin(req.MemberID, err))
 	default:
-		m.actBy = time.Time{}
+		m.Excuse()
 		g.demand(s, m)
 		reply.Send(s, &kmsg.JoinGroupResponse{
 			Generation: m.current.epoch, MemberID: m.id, ProtocolType: new(classic.ConsumerProtocolType), Protocol: new(want.Protocols[0].Name),
@@ -111,7 +110,7 @@ func (g *Group) Sync(s *coordinator.Step, req *kmsg.SyncGroupRequest, reply clas
 		reply.Send(s, &kmsg.SyncGroupResponse{ErrorCode: kafkaerr.Code(err)})
 		return
 	}
-	m.actBy = time.Time{}
+	m.Excuse()
 	g.renew(s, m)
 	reply.Send(s, &kmsg.SyncGroupResponse{
 		ProtocolType: new(classic.ConsumerProtocolType), Protocol: cmp.Or(req.Protocol, new(m.profile.classic.protocols[0].Name)),
@@ -126,7 +125,7 @@ func (g *Group) Heartbeat(s *coordinator.Step, req *kmsg.HeartbeatRequest) error
 		return err
 	}
 	if g.renew(s, m); g.isBehind(s) {
-		g.advanceAt = s.Now
+		g.AdvanceAt(s.Now)
 	}
 	if c := &m.current; c.epoch < g.target.number || len(c.revoking) > 0 || c.waiting && !g.awaitsOthers(s, m) {
 		g.demand(s, m)
@@ -145,7 +144,7 @@ func (g *Group) Leave(s *coordinator.Step, leavers []kmsg.LeaveGroupRequestMembe
 		}
 		var m *member
 		if m, errs[i] = g.identify(id, leaver.InstanceID); errs[i] == nil {
-			g.remove(s, m, "it left")
+			g.Remove(s, m.id, "it left")
 		}
 	}
 	if len(g.members) < before {

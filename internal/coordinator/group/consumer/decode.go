@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/klamm-io/klamm/internal/coordinator/group/assign"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 )
@@ -43,19 +42,6 @@ func (r *reader) classicProfile() *classicProfile {
 		r.Fail()
 	}
 	return p
-}
-
-func (r *reader) target() assign.Assignment {
-	out := assign.Assignment{}
-	r.Each(func() {
-		if topic, indexes := r.Uuid(), r.Numbers(); len(indexes) > 0 {
-			slices.Sort(indexes)
-			out[topic] = slices.Compact(indexes)
-		}
-		r.Tags()
-	})
-	r.Tags()
-	return out
 }
 
 func (r *reader) current() current {

@@ -16,7 +16,7 @@ const classicType, consumerType = 0, 1
 func (g *Group) Describe(s *coordinator.Step) kmsg.ConsumerGroupDescribeResponseGroup {
 	out := kmsg.NewConsumerGroupDescribeResponseGroup()
 	out.Group, out.State, out.Epoch, out.AssignmentEpoch, out.AssignorName = g.id, g.State(), g.epoch.number, g.target.number, g.assignor(s)
-	for _, m := range g.sorted() {
+	for _, m := range g.Sorted() {
 		p := m.profile
 		shown := kmsg.ConsumerGroupDescribeResponseGroupMember{
 			MemberID: m.id, InstanceID: p.instance, RackID: codec.OrNil(p.rack), MemberEpoch: m.current.epoch, MemberType: consumerType,
@@ -33,7 +33,7 @@ func (g *Group) Describe(s *coordinator.Step) kmsg.ConsumerGroupDescribeResponse
 
 // show leaves out the topics that have been deleted.
 func show(image *metadata.Image, a assign.Assignment) (out kmsg.Assignment) {
-	for _, id := range topicsOf(a) {
+	for _, id := range a.Topics() {
 		if topic := image.TopicByID(id); topic != nil {
 			out.TopicPartitions = append(out.TopicPartitions, kmsg.AssignmentTopicPartition{TopicID: id, Topic: topic.Name, Partitions: a[id]})
 		}

@@ -35,11 +35,7 @@ func (p *profile) encode() []byte {
 }
 
 func encodeTarget(target assign.Assignment) []byte {
-	out := kbin.AppendCompactArrayLen(codec.NewValue(), len(target))
-	for _, topic := range topicsOf(target) {
-		out = append(codec.AppendNumbers(kbin.AppendUuid(out, topic), target[topic]), codec.NoTags)
-	}
-	return append(out, codec.NoTags)
+	return codec.AppendAssignment(codec.NewValue(), target)
 }
 
 func (c *current) encode() []byte {
@@ -56,7 +52,7 @@ func (c *current) encode() []byte {
 func appendHolding(dst []byte, h holding) []byte {
 	topics := h.byTopic()
 	dst = kbin.AppendCompactArrayLen(dst, len(topics))
-	for _, topic := range topicsOf(topics) {
+	for _, topic := range topics.Topics() {
 		epochs := make([]int32, len(topics[topic]))
 		for i, index := range topics[topic] {
 			epochs[i] = h[partition{topic, index}]

@@ -22,17 +22,17 @@
 package consumer
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/assign"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
+	"github.com/klamm-io/klamm/internal/coordinator/group/roster"
 )
 
 // Group is one consumer group.
 type Group struct {
+	roster.Roster[*member]
 	id string
 	// epoch and target are zero unless the group has their records.
 	epoch, target stamp
@@ -43,8 +43,6 @@ type Group struct {
 
 	index
 	watch watch
-	// expireAt is no later than the first deadline of a member. advanceAt is when the target needs a look.
-	expireAt, advanceAt time.Time
 }
 
 // stamp is an epoch, of the group or of its target.
@@ -59,15 +57,12 @@ type stamp struct {
 
 // member has three records. Only during a replay may it lack its profile.
 type member struct {
+	roster.Session
 	id      string
 	profile *profile
 	// target is nil unless it has a record.
 	target  assign.Assignment
 	current current
-
-	expires time.Time
-	// actBy is set while the member has to revoke partitions, or to join or sync.
-	actBy time.Time
 }
 
 // profile is what a member has said of itself. Empty texts stand for none. It is never changed in place.
@@ -101,7 +96,9 @@ func (c *current) isAt(epoch int32) bool {
 
 // New returns a group that has no members and no records.
 func New(id string) *Group {
-	return &Group{id: id, members: map[string]*member{}, patterns: map[string]*pattern{}, index: newIndex()}
+	g := &Group{id: id, members: map[string]*member{}, patterns: map[string]*pattern{}, index: newIndex()}
+	g.Roster = roster.New(roster.Protocol[*member]{Group: id, Members: g.members, Erase: g.eraseMember, Advance: g.advance})
+	return g
 }
 
 // Exists reports whether the group has any record.
@@ -114,12 +111,6 @@ func (g *Group) Type() string { return "consumer" }
 
 // ProtocolType is the same for every consumer group.
 func (g *Group) ProtocolType() string { return classic.ConsumerProtocolType }
-
-// Size returns the number of members.
-func (g *Group) Size() int { return len(g.members) }
-
-// IsEmpty reports whether the group has no members.
-func (g *Group) IsEmpty() bool { return len(g.members) == 0 }
 
 // IsIdle is IsEmpty, since nothing is kept for a member that is about to join.
 func (g *Group) IsIdle() bool { return g.IsEmpty() }
@@ -140,13 +131,4 @@ func (g *Group) State() string {
 		}
 	}
 	return stable
-}
-
-// sorted returns the members in order of id.
-func (g *Group) sorted() []*member {
-	members := make([]*member, 0, len(g.members))
-	for _, id := range slices.Sorted(maps.Keys(g.members)) {
-		members = append(members, g.members[id])
-	}
-	return members
 }

@@ -3,7 +3,6 @@ package consumer
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -49,7 +48,7 @@ func (g *Group) Beat(s *coordinator.Step, caller coordinator.Caller, sees Sight,
 	if changed || isFull || req.Topics != nil && req.MemberEpoch != m.current.epoch {
 		resp.Assignment = &kmsg.ConsumerGroupHeartbeatResponseAssignment{}
 		assigned := m.current.assigned.byTopic()
-		for _, topic := range topicsOf(assigned) {
+		for _, topic := range assigned.Topics() {
 			resp.Assignment.Topics = append(resp.Assignment.Topics, kmsg.ConsumerGroupHeartbeatResponseAssignmentTopic{TopicID: topic, Partitions: assigned[topic]})
 		}
 	}
@@ -113,7 +112,7 @@ func (g *Group) depart(s *coordinator.Step, req *kmsg.ConsumerGroupHeartbeatRequ
 	case err != nil:
 		return nil, err
 	case req.MemberEpoch == leaveEpoch || m.profile.classic != nil:
-		g.remove(s, m, "it left")
+		g.Remove(s, m.id, "it left")
 		g.advance(s, true)
 	default:
 		// Its next process starts from epoch 0, and may commit these partitions from then on.
@@ -122,7 +121,7 @@ func (g *Group) depart(s *coordinator.Step, req *kmsg.ConsumerGroupHeartbeatRequ
 			away.assigned[p] = JoinEpoch
 		}
 		g.write(s, currentKind, m.id, away.encode())
-		m.actBy = time.Time{}
+		m.Excuse()
 	}
 	return &kmsg.ConsumerGroupHeartbeatResponse{MemberID: new(req.MemberID), MemberEpoch: req.MemberEpoch}, nil
 }

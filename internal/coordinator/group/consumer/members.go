@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
+	"github.com/klamm-io/klamm/internal/coordinator/group/roster"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
@@ -40,16 +41,11 @@ func (g *Group) placeOf(s *coordinator.Step, id string, instance *string) (*memb
 	switch {
 	case place == nil && len(g.members) >= s.Settings.Broker().Groups.Consumer.MaxSize:
 		return nil, full(s)
-	case growth > 0 && len(g.members)*len(g.id)+g.idBytes+growth > maxKeyBytes:
-		return nil, errKeyBytes
+	case growth > 0 && len(g.members)*len(g.id)+g.idBytes+growth > roster.MaxKeyBytes:
+		return nil, roster.ErrKeyBytes
 	}
 	return place, nil
 }
-
-// maxKeyBytes bounds the ids in one key of every member, since a step may rewrite or remove them all.
-const maxKeyBytes = 8 << 20
-
-var errKeyBytes = kafkaerr.New(kerr.GroupMaxSizeReached, "the members' ids, each with the group's, may take at most %d bytes", maxKeyBytes)
 
 func full(s *coordinator.Step) error {
 	return kafkaerr.New(kerr.GroupMaxSizeReached, "the group has reached group.consumer.max.size, which is %d", s.Settings.Broker().Groups.Consumer.MaxSize)
@@ -96,10 +92,4 @@ func (p *profile) hasDetailsOf(other *profile) bool {
 	}
 	return p.classic.sessionTimeout == other.classic.sessionTimeout && slices.EqualFunc(p.classic.protocols, other.classic.protocols,
 		func(a, b classic.Protocol) bool { return a.Name == b.Name && bytes.Equal(a.Metadata, b.Metadata) })
-}
-
-// remove must be followed by advance.
-func (g *Group) remove(s *coordinator.Step, m *member, reason string) {
-	s.Logger.Info("a member is out of its group", "group", g.id, "member", m.id, "reason", reason)
-	g.eraseMember(s, m)
 }

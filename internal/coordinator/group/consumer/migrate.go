@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
 	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
+	"github.com/klamm-io/klamm/internal/coordinator/group/roster"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
@@ -39,8 +40,8 @@ func PlanUpgrade(s *coordinator.Step, id string, gen classic.Generation, joinerI
 	plan, taken, keyBytes := &Upgrade{epoch: gen.Number}, holding{}, 0
 	for i := range gen.Members {
 		old := &gen.Members[i]
-		if keyBytes += len(id) + len(old.ID); keyBytes > maxKeyBytes {
-			return nil, errKeyBytes
+		if keyBytes += len(id) + len(old.ID); keyBytes > roster.MaxKeyBytes {
+			return nil, roster.ErrKeyBytes
 		}
 		profile, owned, err := profileOf(s, old)
 		if err != nil {
@@ -84,7 +85,7 @@ func (g *Group) PlanDowngrade(s *coordinator.Step) (gen classic.Generation, ok b
 	}
 	gen = classic.Generation{ProtocolType: classic.ConsumerProtocolType, Since: s.Now}
 	votes, size := map[string]int{}, 0
-	for _, m := range g.sorted() {
+	for _, m := range g.Sorted() {
 		p := m.profile
 		i := slices.IndexFunc(p.classic.protocols, g.allSupport)
 		if i < 0 {

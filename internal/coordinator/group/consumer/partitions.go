@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -40,10 +39,6 @@ func (h holding) with(other holding) holding {
 	maps.Copy(out, h)
 	maps.Copy(out, other)
 	return out
-}
-
-func topicsOf(a assign.Assignment) []metadata.ID {
-	return slices.SortedFunc(maps.Keys(a), func(x, y metadata.ID) int { return bytes.Compare(x[:], y[:]) })
 }
 
 // claim is what a member says that it owns. It is nil if the member does not say.

@@ -3,7 +3,6 @@ package consumer
 import (
 	"iter"
 	"maps"
-	"time"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 )
@@ -41,7 +40,7 @@ func (g *Group) reconcile(s *coordinator.Step, m *member, owned claim, resubscri
 	changed := !maps.Equal(old.assigned, next.assigned)
 	if changed || next.epoch != old.epoch || next.waiting != old.waiting || !maps.Equal(old.revoking, next.revoking) {
 		g.write(s, currentKind, m.id, next.encode())
-		if m.actBy = (time.Time{}); len(next.revoking) > 0 {
+		if m.Excuse(); len(next.revoking) > 0 {
 			g.demand(s, m)
 		}
 	}

@@ -98,7 +98,7 @@ func (g *Group) applyMember(k kind, id string, in *reader) {
 	case k == targetKind && in == nil:
 		m.target = nil
 	case k == targetKind:
-		m.target = in.target()
+		m.target = in.Assignment()
 	case in == nil:
 		g.setCurrent(m, current{})
 	default:
@@ -118,7 +118,7 @@ func (g *Group) eraseMember(s *coordinator.Step, m *member) {
 
 // Erase removes the group's records.
 func (g *Group) Erase(s *coordinator.Step) {
-	for _, m := range g.sorted() {
+	for _, m := range g.Sorted() {
 		g.eraseMember(s, m)
 	}
 	for _, regex := range slices.Sorted(maps.Keys(g.patterns)) {

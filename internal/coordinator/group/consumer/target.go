@@ -29,15 +29,12 @@ func (g *Group) advanceFor(s *coordinator.Step, membersChanged bool, sees Sight)
 	if membersChanged || g.watch.hash != g.epoch.hash {
 		g.write(s, epochKind, "", codec.Epoch(max(g.epoch.number, g.target.number)+1, g.watch.hash))
 	}
-	if g.advanceAt = (time.Time{}); g.IsEmpty() || g.target.number >= g.epoch.number {
+	if g.AdvanceAt(time.Time{}); g.IsEmpty() || g.target.number >= g.epoch.number {
 		return
 	}
-	// A target from the future is that of a coordinator whose clock was ahead.
-	if due := g.target.at.Add(g.settings(s).AssignmentInterval); due.After(s.Now) && !g.target.at.After(s.Now) {
-		g.advanceAt = due
-		return
+	if !g.Postpone(s, g.target.at, g.settings(s).AssignmentInterval) {
+		g.computeTarget(s)
 	}
-	g.computeTarget(s)
 }
 
 // assignor returns the one that most members ask for. A tie goes by the order in the settings.
@@ -57,7 +54,7 @@ func (g *Group) computeTarget(s *coordinator.Step) {
 		return
 	}
 	topics, position := g.watch.assignable()
-	members, indexes := g.sorted(), make(map[*subscription][]int, len(g.subscriptions))
+	members, indexes := g.Sorted(), make(map[*subscription][]int, len(g.subscriptions))
 	for _, sub := range g.subscriptions {
 		indexes[sub] = g.positions(sub, position)
 	}

@@ -34,7 +34,7 @@ func (g *Group) Describe(s *coordinator.Step) kmsg.StreamsGroupDescribeResponseG
 	show := func(h holding) kmsg.StreamsAssignment {
 		return kmsg.StreamsAssignment{ActiveTasks: h.list(active), StandbyTasks: h.list(standby)}
 	}
-	for _, m := range g.sorted() {
+	for _, m := range g.Sorted() {
 		p := m.profile
 		shown := kmsg.StreamsGroupDescribeResponseGroupMember{
 			MemberID: m.id, MemberEpoch: m.current.epoch, InstanceID: p.instance, RackID: p.rack, ClientID: p.caller.ClientID, ClientHost: p.caller.Host,

@@ -20,17 +20,19 @@ package streams
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/classic"
+	"github.com/klamm-io/klamm/internal/coordinator/group/roster"
 )
 
 // Group is one streams group.
 type Group struct {
+	roster.Roster[*member]
+	classic.Barred
 	id string
 	// epoch, target and topology are zero unless the group has their records.
 	epoch, target stamp
@@ -47,9 +49,8 @@ type Group struct {
 	directory *directory
 	// stopper is the member that has asked the application to shut down, until all have left.
 	stopper string
-	// expireAt is no later than the first deadline of a member. advanceAt is when
-	// the target needs a look, and gatherUntil ends the wait for the first members.
-	expireAt, advanceAt, gatherUntil time.Time
+	// gatherUntil ends the wait for the first members.
+	gatherUntil time.Time
 }
 
 // stamp is an epoch, of the group or of its target.
@@ -72,15 +73,12 @@ const notValidated = -1
 
 // member has three records. Only during a replay may it lack its profile.
 type member struct {
+	roster.Session
 	id      string
 	profile *profile
 	// target is nil unless it has a record.
 	target  holding
 	current current
-
-	expires time.Time
-	// actBy is set while the member has to revoke tasks.
-	actBy time.Time
 }
 
 // profile is what a member has said of itself. It is never changed in place.
@@ -112,7 +110,9 @@ func (m *member) process() string { return cmp.Or(m.profile.process, m.id) }
 
 // New returns a group that has no members and no records.
 func New(id string) *Group {
-	return &Group{id: id, members: map[string]*member{}, holders: map[task][]*member{}}
+	g := &Group{id: id, members: map[string]*member{}, holders: map[task][]*member{}}
+	g.Roster = roster.New(roster.Protocol[*member]{Group: id, Members: g.members, Erase: g.eraseMember, Advance: g.advance})
+	return g
 }
 
 // Exists reports whether the group has any record.
@@ -125,12 +125,6 @@ func (g *Group) Type() string { return "streams" }
 
 // ProtocolType is the same for every streams group.
 func (g *Group) ProtocolType() string { return g.Type() }
-
-// Size returns the number of members.
-func (g *Group) Size() int { return len(g.members) }
-
-// IsEmpty reports whether the group has no members.
-func (g *Group) IsEmpty() bool { return len(g.members) == 0 }
 
 // IsIdle is IsEmpty, since nothing is kept for a member that is about to join.
 func (g *Group) IsIdle() bool { return g.IsEmpty() }
@@ -151,9 +145,4 @@ func (g *Group) State() string {
 		}
 	}
 	return "Stable"
-}
-
-// sorted returns the members in order of id.
-func (g *Group) sorted() []*member {
-	return slices.SortedFunc(maps.Values(g.members), func(a, b *member) int { return cmp.Compare(a.id, b.id) })
 }

@@ -9,11 +9,9 @@ import (
 
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
+	"github.com/klamm-io/klamm/internal/coordinator/group/roster"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
-
-// maxKeyBytes bounds the ids in one key of every member, since a step may rewrite or remove them all.
-const maxKeyBytes = 8 << 20
 
 // Answer is the outcome of a heartbeat.
 type Answer struct {
@@ -38,7 +36,7 @@ func (g *Group) Beat(s *coordinator.Step, caller coordinator.Caller, req *kmsg.S
 	}
 	resp := &kmsg.StreamsGroupHeartbeatResponse{MemberID: req.MemberID, MemberEpoch: req.MemberEpoch, Status: []status{}}
 	if req.MemberEpoch == leaveEpoch {
-		g.remove(s, g.members[req.MemberID], "it left")
+		g.Remove(s, req.MemberID, "it left")
 		g.advance(s, true)
 		return Answer{StreamsGroupHeartbeatResponse: resp}
 	}
@@ -80,8 +78,8 @@ func (g *Group) admitJoin(s *coordinator.Step, req *kmsg.StreamsGroupHeartbeatRe
 	case g.IsEmpty():
 	case isNew && len(g.members) >= limit:
 		return kafkaerr.New(kerr.GroupMaxSizeReached, "the group has reached group.streams.max.size, which is %d", limit)
-	case isNew && (len(g.members)+1)*len(g.id)+g.idBytes+len(req.MemberID) > maxKeyBytes:
-		return kafkaerr.New(kerr.GroupMaxSizeReached, "the members' ids, each with the group's, may take at most %d bytes", maxKeyBytes)
+	case isNew && (len(g.members)+1)*len(g.id)+g.idBytes+len(req.MemberID) > roster.MaxKeyBytes:
+		return roster.ErrKeyBytes
 	case req.Topology.Epoch >= g.topology.epoch && !bytes.Equal(encodeOffered(req), g.topology.encode()):
 		return kafkaerr.New(kerr.InvalidRequest, "group %s runs another topology: stop all of its members before starting the new one", g.id)
 	}

@@ -114,7 +114,7 @@ func (g *Group) eraseMember(s *coordinator.Step, m *member) {
 
 // Erase removes the group's records.
 func (g *Group) Erase(s *coordinator.Step) {
-	for _, m := range g.sorted() {
+	for _, m := range g.Sorted() {
 		g.eraseMember(s, m)
 	}
 	for _, k := range []kind{targetEpochKind, topologyKind, epochKind} {

@@ -24,21 +24,18 @@ func (g *Group) advance(s *coordinator.Step, membersChanged bool) {
 	if membersChanged || next != g.basis {
 		g.write(s, epochKind, "", encodeEpoch(max(g.epoch.number, g.target.number, firstEpoch)+1, next))
 	}
-	if g.advanceAt = (time.Time{}); g.IsEmpty() {
+	if g.AdvanceAt(time.Time{}); g.IsEmpty() {
 		g.stopper, g.gatherUntil = "", time.Time{}
 		return
 	}
 	if !g.target.stored {
 		g.write(s, targetEpochKind, "", codec.Epoch(firstEpoch, 0))
 	}
-	switch due := g.target.at.Add(settings.AssignmentInterval); {
+	switch {
 	case g.target.number >= g.epoch.number:
 	case g.gatherUntil.After(s.Now):
-		g.advanceAt = g.gatherUntil
-	// A target from the future is that of a coordinator whose clock was ahead.
-	case due.After(s.Now) && !g.target.at.After(s.Now):
-		g.advanceAt = due
-	default:
+		g.AdvanceAt(g.gatherUntil)
+	case !g.Postpone(s, g.target.at, settings.AssignmentInterval):
 		g.computeTarget(s)
 	}
 }
@@ -53,11 +50,11 @@ func (g *Group) computeTarget(s *coordinator.Step) {
 			}
 		}
 	}
-	able, targets := slices.DeleteFunc(g.sorted(), g.isStale), map[*member]holding{}
+	able, targets := slices.DeleteFunc(g.Sorted(), g.isStale), map[*member]holding{}
 	for i, share := range assignTasks(jobs, able, g.basis.standbys) {
 		targets[able[i]] = share
 	}
-	for _, m := range g.sorted() {
+	for _, m := range g.Sorted() {
 		if m.target == nil || !m.target.hasDutiesOf(targets[m]) {
 			g.write(s, targetKind, m.id, encodeTarget(targets[m]))
 		}
@@ -81,7 +78,7 @@ func (g *Group) reconcile(s *coordinator.Step, m *member, claim holding) bool {
 			next.revoking[d] = since
 		}
 	}
-	if m.actBy = (time.Time{}); mayHold(claim, next.revoking) {
+	if m.Excuse(); mayHold(claim, next.revoking) {
 		g.demand(s, m)
 	} else {
 		g.grant(m, &next)
