@@ -23,7 +23,7 @@ func TestEveryAdvertisedVersionAnswersCorrectly(t *testing.T) {
 		if newest, _ := kversion.Stable().LookupMaxKeyVersion(api.ApiKey); api.MaxVersion != newest {
 			t.Errorf("%s is served up to version %d, and the protocol has %d", key.Name(), api.MaxVersion, newest)
 		}
-		if api.MinVersion != map[kmsg.Key]int16{kmsg.Fetch: 4, kmsg.AlterPartition: 2}[key] {
+		if api.MinVersion != map[kmsg.Key]int16{kmsg.Fetch: 4, kmsg.AlterPartition: 2, kmsg.ShareGroupHeartbeat: 1, kmsg.ShareGroupDescribe: 1}[key] {
 			t.Errorf("%s is served only from version %d", key.Name(), api.MinVersion)
 		}
 		for version := api.MinVersion; version <= api.MaxVersion; version++ {
