@@ -76,6 +76,7 @@ linters:
             - github.com/klamm-io/klamm/internal/bench
             - github.com/klamm-io/klamm/internal/queue/deadletter/header
             - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/queue
             - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica
             - github.com/klamm-io/klamm/internal/controller
@@ -99,6 +100,7 @@ linters:
             - github.com/klamm-io/klamm/internal/node
             - github.com/klamm-io/klamm/internal/bench
             - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/queue
             - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica
             - github.com/klamm-io/klamm/internal/controller
@@ -120,6 +122,7 @@ linters:
           allow:
             - github.com/klamm-io/klamm/internal/node
             - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/queue
             - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica
             - github.com/klamm-io/klamm/internal/controller
@@ -184,6 +187,27 @@ linters:
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/api
+            - github.com/klamm-io/klamm/internal/queue
+            - github.com/klamm-io/klamm/internal/coordinator
+            - github.com/klamm-io/klamm/internal/replica
+            - github.com/klamm-io/klamm/internal/controller
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/wire
+            - github.com/klamm-io/klamm/internal/auth
+            - github.com/klamm-io/klamm/internal/quota
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        queue:
+          list-mode: lax
+          files: ["**/internal/queue/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/queue
             - github.com/klamm-io/klamm/internal/coordinator
             - github.com/klamm-io/klamm/internal/replica
             - github.com/klamm-io/klamm/internal/controller

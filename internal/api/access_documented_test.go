@@ -87,6 +87,9 @@ func expectJustEnough(t *testing.T, u use, rights []right, want contents) {
 			if got := askFrom(n, ip, !u.OnBrokers, req); !u.isDenied(got) || stateOf(n) != before {
 				t.Errorf("with only %v: got the errors %v, and the state\n%sfrom\n%s", fewer, got.faults, stateOf(n), before)
 			}
+			if u.Key == kmsg.ShareAcknowledge { // Its epoch counts even if every topic is denied.
+				req = tn.At(u.MaxVersion, u.ready(t, n, id))
+			}
 		}
 		allowHost(n, strangerIP, rights...)
 		got := askFrom(n, strangerIP, !u.OnBrokers, req)

@@ -21,8 +21,12 @@ type fetchWriter struct {
 
 // response takes over closing the results' records.
 func (w *fetchWriter) response(code int16, session int32, results []replica.Fetched) (err error) {
+	var size int
+	for i := range results {
+		size += results[i].Records.Len()
+	}
 	w.noTags() // The header's.
-	w.int32(w.chargeFetch(results))
+	w.int32(w.chargeFetched(size))
 	if w.version >= 7 {
 		w.int16(code)
 		w.int32(session)
@@ -125,13 +129,20 @@ func (w *fetchWriter) responseTags() {
 		w.noTags()
 		return
 	}
-	const count, nodeEndpointsTag, noTags = 1, 0, 0
-	value := kbin.AppendCompactArrayLen(nil, len(w.leaders))
-	for _, b := range w.leaders {
-		value = kbin.AppendCompactString(kbin.AppendInt32(value, b.NodeID), b.Host)
-		value = append(kbin.AppendCompactNullableString(kbin.AppendInt32(value, b.Port), b.Rack), noTags)
-	}
+	const count, nodeEndpointsTag = 1, 0
+	value := w.leaders.appendTo(nil)
 	w.reply.Bytes = append(kbin.AppendUvarint(append(w.reply.Bytes, count, nodeEndpointsTag), uint32(len(value))), value...)
+}
+
+// appendTo encodes the array of node endpoints.
+func (r *redirects) appendTo(out []byte) []byte {
+	const noTags = 0
+	out = kbin.AppendCompactArrayLen(out, len(*r))
+	for _, b := range *r {
+		out = kbin.AppendCompactString(kbin.AppendInt32(out, b.NodeID), b.Host)
+		out = append(kbin.AppendCompactNullableString(kbin.AppendInt32(out, b.Port), b.Rack), noTags)
+	}
+	return out
 }
 
 func (w *fetchWriter) int16(v int16) { w.reply.Bytes = kbin.AppendInt16(w.reply.Bytes, v) }

@@ -37,7 +37,7 @@ func samples(id [16]byte) map[kmsg.Key]sample {
 	all := map[kmsg.Key]sample{}
 	for _, group := range [][]sample{
 		recordSamples(id), clusterSamples(id), topicSamples(), quotaSamples(), settingSamples(), controllerSamples(), peerSamples(), aclSamples(),
-		memberSamples(), offsetSamples(id), consumerSamples(id), streamsSamples(), shareGroupSamples(), transactionSamples(), shareStateSamples(id), userSamples(), loginSamples(),
+		memberSamples(), offsetSamples(id), consumerSamples(id), streamsSamples(), shareSessionSamples(id), shareGroupSamples(), transactionSamples(), shareStateSamples(id), userSamples(), loginSamples(),
 	} {
 		for _, s := range group {
 			all[kmsg.Key(s.request.Key())] = s

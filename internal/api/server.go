@@ -35,6 +35,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator/share"
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/queue"
 	"github.com/klamm-io/klamm/internal/queue/deadletter"
 	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/quota"
@@ -82,6 +83,7 @@ type Config struct {
 	// Replicas is nil unless the node is a broker. Controller listeners use neither it nor Dir.
 	Replicas    *replica.Manager
 	Groups      *group.Service
+	Queues      *queue.Service
 	Txns        *txn.Service
 	DeadLetters *deadletter.Writer
 	ShareState  *share.Client

@@ -112,6 +112,8 @@ func clientAPIs() []*endpoint {
 		// Versions 0 to 2 are refused, but librdkafka compresses only for a broker that lists them.
 		{key: kmsg.Produce, maxVersion: 13, Spec: wire.Spec{MaxBytes: anyRequest, Overlaps: true}, keepsBytes: true, layout: produceLayout},
 		{key: kmsg.Fetch, minVersion: 4, maxVersion: 18, Spec: large, keepsBytes: true, layout: fetchLayout, handle: custom(handleFetch)},
+		{key: kmsg.ShareFetch, minVersion: 1, maxVersion: 2, Spec: large, layout: shareFetchLayout, handle: custom(handleShareFetch)},
+		{key: kmsg.ShareAcknowledge, minVersion: 1, maxVersion: 2, Spec: large, layout: shareAcknowledgeLayout, handle: plain(handleShareAcknowledge)},
 		{key: kmsg.ListOffsets, maxVersion: 11, Spec: large, layout: listOffsetsLayout, handle: plain(handleListOffsets)},
 		{key: kmsg.Metadata, maxVersion: 13, Spec: large, layout: metadataLayout, handle: custom(handleMetadata)},
 		{key: kmsg.ApiVersions, maxVersion: 5, Spec: small, on: onBoth, layout: apiVersionsLayout, handle: plain(handleAPIVersions)},

@@ -12,7 +12,6 @@ import (
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quota"
-	"github.com/klamm-io/klamm/internal/replica"
 )
 
 // requestOverhead stands for reading a request and writing its reply, which are not timed.
@@ -172,16 +171,9 @@ func (c *call) awaitFirstFetch() error {
 	return nil
 }
 
-// chargeFetch returns the throttle time. What was read is always sent, so the session stays true.
-func (c *call) chargeFetch(results []replica.Fetched) int32 {
-	if c.meter == nil {
-		return 0
-	}
-	var size int
-	for i := range results {
-		size += results[i].Records.Len()
-	}
-	if size > 0 {
+// chargeFetched returns the throttle time. What was read is always sent, so the session stays true.
+func (c *call) chargeFetched(size int) int32 {
+	if c.meter != nil && size > 0 {
 		c.meter.pause = c.meter.client.Charge(metadata.ConsumerByteRate, float64(size))
 	}
 	return c.settle()

@@ -47,6 +47,7 @@ func (n *Node) applyToCoordinators(change metadata.Change) {
 	n.txns.Apply(change)
 	n.shareState.Apply(change)
 	n.deadLetters.Apply(change)
+	n.queues.Apply(change)
 	if last := n.coordinated.Swap(&coordinated{version: change.Image.Version, next: make(chan struct{})}); last != nil {
 		close(last.next)
 	}

@@ -31,6 +31,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/queue"
 	"github.com/klamm-io/klamm/internal/queue/deadletter"
 	"github.com/klamm-io/klamm/internal/quorum"
 	"github.com/klamm-io/klamm/internal/quota"
@@ -101,6 +102,7 @@ type Node struct {
 	shareState  *share.Client
 	handler     *api.Server
 	deadLetters *deadletter.Writer
+	queues      *queue.Service
 	member      *member
 	coordinated atomic.Pointer[coordinated]
 
@@ -211,12 +213,13 @@ func (n *Node) assemble(context.Context) error {
 		if err := n.startCoordinators(); err != nil {
 			return err
 		}
+		n.startQueues()
 	}
 	limit := disk.OpenFileLimit()
 	quotas := quota.New(n.feed, n.broker().Quotas, n.metrics)
 	n.handler = api.New(api.Config{
 		Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer, Audit: n.audit,
-		Replicas: n.replicas, Groups: n.groups, Txns: n.txns, ShareState: n.shareState, AwaitCoordinators: n.awaitCoordinators,
+		Replicas: n.replicas, Groups: n.groups, Txns: n.txns, Queues: n.queues, ShareState: n.shareState, AwaitCoordinators: n.awaitCoordinators,
 		DeadLetters: n.deadLetters, CheckStores: n.checkStores, Dir: n.dir, Logger: logger, Metrics: n.metrics,
 	})
 	n.server = wire.NewServer(wire.Config{

@@ -42,6 +42,9 @@ type conn struct {
 	// produced and fetched are set once the connection has sent such a request.
 	produced, fetched bool
 	session           session
+	// life is nil until a handler has asked for it.
+	life    context.Context
+	endLife context.CancelFunc
 	// records is nil without TLS. With it, socket and quick carry only what is encrypted.
 	records *records
 	sealer  sealer
@@ -67,6 +70,9 @@ func (c *conn) serve(ctx context.Context, err error) error {
 			c.unsent.Wait()
 			err = c.authenticate(c.newGuest())
 		}
+	}
+	if c.life != nil {
+		c.endLife()
 	}
 	c.unsent.Wait()
 	c.endTLS()

@@ -31,6 +31,19 @@ func (r *Request) Watch(ctx context.Context) (watched context.Context, stop func
 	}
 }
 
+// Connection returns a context that ends when the request's connection closes. A
+// close is noticed between requests, and so soon after Watch. Only Handle may call it.
+func (r *Request) Connection() context.Context {
+	c := r.conn
+	if c == nil {
+		return context.Background()
+	}
+	if c.life == nil {
+		c.life, c.endLife = context.WithCancel(context.Background())
+	}
+	return c.life
+}
+
 // readAhead keeps the start of later requests until the own buffer is full.
 func (r *reader) readAhead() error {
 	r.end, r.start = copy(r.own[:], r.own[r.start:r.end]), 0

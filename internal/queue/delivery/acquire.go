@@ -97,6 +97,7 @@ func (p *Partition) take(ctx context.Context, holder Holder, want Want) (Deliver
 	if d.Records == 0 {
 		scan, _ := p.window.Scan(1)
 		d.Blocked = p.window.Blocked(holder, scan.From < p.readable())
+		d.Holds = p.window.Holds(holder)
 	}
 	return d, p.window, nil
 }

@@ -80,6 +80,8 @@ type Delivery struct {
 	LockDuration time.Duration
 	// Blocked means that there is nothing now, and that only this holder's own acknowledgements could change that.
 	Blocked bool
+	// Holds means that there is nothing now, and that this holder has records still to acknowledge.
+	Holds bool
 }
 
 // Stats describes a partition. Its counts are of offsets, so they include any that compaction has emptied.

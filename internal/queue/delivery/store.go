@@ -63,6 +63,15 @@ func (p *Partition) Arrive() Ticket {
 	return p.begun
 }
 
+// Load begins to load the state, if need be, and does not wait for it.
+func (p *Partition) Load() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.window == nil && p.err == nil {
+		p.load()
+	}
+}
+
 // load returns the call that loads the window, and begins it if need be. It
 // registers the leader epoch, so it confirms the leadership as a write does.
 func (p *Partition) load() *call {

@@ -159,6 +159,16 @@ func (w *Window) offer(r *run, now, wait time.Duration) {
 	}
 }
 
+// Holds reports whether a holder has any record.
+func (w *Window) Holds(holder Holder) bool {
+	for _, r := range w.timers {
+		if r.phase == held && r.holder == holder {
+			return true
+		}
+	}
+	return false
+}
+
 // Blocked reports whether records are kept back, by a limit or by their keys,
 // and all that keeps them back is held by this holder. more says whether the log goes on past the window.
 func (w *Window) Blocked(holder Holder, more bool) bool {
