@@ -45,7 +45,8 @@ directory that Klamm wrote, whose compaction leaves empty batches instead.
 Elsewhere it is a remark, since Kafka's compaction leaves gaps.
 
 --records decodes transaction markers, the offsets and classic groups in
-__consumer_offsets, and the transactions in __transaction_state.
+__consumer_offsets, the transactions in __transaction_state, and the state of
+queues in __share_group_state.
 
 With --json, each line is an object whose "type" is "batch", "record", "damage"
 or "remark". Bytes that are not UTF-8 come as {"base64":"..."}.`,

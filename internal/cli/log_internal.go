@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/klamm-io/klamm/internal/coordinator/share"
 	"github.com/klamm-io/klamm/internal/record"
 )
 
@@ -14,7 +15,7 @@ func segmentTopic(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	for _, topic := range []string{offsetsTopic, txnTopic} {
+	for _, topic := range []string{offsetsTopic, txnTopic, share.Topic} {
 		rest, ok := strings.CutPrefix(filepath.Base(filepath.Dir(path)), topic+"-")
 		partition, _, _ := strings.Cut(rest, ".") // A directory that is to be deleted has a suffix.
 		if _, err := strconv.ParseUint(partition, 10, 31); ok && err == nil {
@@ -30,6 +31,10 @@ func decodeInternalRecord(topic string, r record.Record) fmt.Stringer {
 	switch topic {
 	case offsetsTopic:
 		if parsed := parseGroupRecord(r); parsed != nil {
+			return parsed
+		}
+	case share.Topic:
+		if parsed := parseShareRecord(r); parsed != nil {
 			return parsed
 		}
 	case txnTopic:

@@ -34,6 +34,9 @@ func (n *Node) startCoordinators() (err error) {
 	return err
 }
 
+// ShareState returns the way to the durable state of queues, or nil unless the node is a broker.
+func (n *Node) ShareState() *share.Client { return n.shareState }
+
 // coordinated is how far the coordinators have followed the metadata.
 type coordinated struct {
 	version uint64

@@ -93,6 +93,10 @@ func (t Tenure) Append(b record.Batch) (Write, error) {
 func (t Tenure) Trim(before int64) error {
 	_, err := t.partition.asLeader(t.epoch)
 	if err == nil {
+		// The records that replace those below must survive any power cut that the new start survives.
+		err = t.partition.log.Sync()
+	}
+	if err == nil {
 		_, err = t.partition.DeleteRecords(before)
 	}
 	return err
