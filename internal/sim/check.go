@@ -35,6 +35,14 @@ const (
 	ExactlyOnce       Promise = "an input is processed exactly once"
 	ZombiesFenced     Promise = "a fenced producer cannot commit"
 	StableOffsetMoves Promise = "the stable offset reaches the end"
+
+	EveryJobEnds    Promise = "a queued record ends accepted, archived for a reason, or dead-lettered"
+	SettledStays    Promise = "a confirmed acceptance or rejection is final"
+	OneHolder       Promise = "a queued record has one holder"
+	DeliveriesCount Promise = "deliveries are counted, up to the limit"
+	LettersAreDue   Promise = "only a rejected or exhausted record is dead-lettered"
+	KeysKeepOrder   Promise = "a key's records are delivered one by one, in order"
+	BackoffHolds    Promise = "a back-off is not cut short"
 )
 
 // Violation is a broken promise.
@@ -64,6 +72,7 @@ func Check(events []Event) []Violation {
 	checkReplays(&v, events)
 	checkKeys(&v, events)
 	checkTransactions(&v, events)
+	checkQueues(&v, events)
 	return v
 }
 

@@ -114,6 +114,17 @@ func (l layout) settings(id int32) (*config.Static, error) {
 		{Key: "group.consumer.session.timeout.ms", Value: millis(groupSession)},
 		{Key: "group.consumer.min.heartbeat.interval.ms", Value: millis(groupHeartbeat)},
 		{Key: "group.consumer.heartbeat.interval.ms", Value: millis(groupHeartbeat)},
+		{Key: "group.share.min.session.timeout.ms", Value: millis(groupSession)},
+		{Key: "group.share.session.timeout.ms", Value: millis(groupSession)},
+		{Key: "group.share.min.heartbeat.interval.ms", Value: millis(groupHeartbeat)},
+		{Key: "group.share.heartbeat.interval.ms", Value: millis(2 * groupHeartbeat)},
+		{Key: "group.share.min.record.lock.duration.ms", Value: millis(shortestLock)},
+		{Key: "share.coordinator.state.topic.num.partitions", Value: strconv.Itoa(sharePartitions)},
+		{Key: "share.coordinator.state.topic.replication.factor", Value: strconv.Itoa(l.replicas)},
+		{Key: "share.coordinator.state.topic.min.isr", Value: strconv.Itoa(l.minInSync)},
+		{Key: "share.coordinator.state.topic.prune.interval.ms", Value: "3000"},
+		{Key: "share.coordinator.cold.partition.snapshot.interval.ms", Value: "4000"},
+		{Key: "share.coordinator.snapshot.update.records.per.snapshot", Value: "20"},
 	}, l.tuning...)
 	overrides = append(overrides, encryption(l.encrypted))
 	if l.nearestReplica {

@@ -15,4 +15,5 @@
 //	go test ./internal/sim -run Faults -first-seed 41 -seeds 1 -count 50
 //	go test ./internal/sim -run Cluster -v -seeds 2000
 //	go test ./internal/sim -run Transactions -tags synctests -v -seeds 2000
+//	go test ./internal/sim -run QueuesKeep -tags synctests -v -seeds 2000
 package sim

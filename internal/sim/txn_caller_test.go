@@ -28,7 +28,7 @@ var errUnanswered = errors.New("no answer")
 
 // caller sends requests exactly as they are, one at a time, on connections of its own.
 type caller struct {
-	*pipeline
+	*cluster
 	name    string
 	rng     *rand.Rand
 	conns   map[int32]net.Conn
@@ -37,8 +37,8 @@ type caller struct {
 	unanswered bool
 }
 
-func (w *pipeline) newCaller(name string, parent *rand.Rand) *caller {
-	return &caller{pipeline: w, name: name, rng: rand.New(rand.NewPCG(parent.Uint64(), 0)), conns: map[int32]net.Conn{}, leaders: map[sim.Partition]int32{}}
+func (c *cluster) newCaller(name string, parent *rand.Rand) *caller {
+	return &caller{cluster: c, name: name, rng: rand.New(rand.NewPCG(parent.Uint64(), 0)), conns: map[int32]net.Conn{}, leaders: map[sim.Partition]int32{}}
 }
 
 func (c *caller) hangUp() {
@@ -95,6 +95,16 @@ func exchange(conn net.Conn, request []byte) ([]byte, error) {
 	return reply, err
 }
 
+// believedLeader asks any broker, and returns no more than 0 if that knows of none.
+func (c *caller) believedLeader(of sim.Partition) int32 {
+	if n := pick(c.rng, c.members[c.nodes-c.brokers:]...).serving(); n != nil {
+		if p := n.Image().Topic(of.Topic).Partition(of.Index); p != nil {
+			return p.Leader
+		}
+	}
+	return 0
+}
+
 // call makes one attempt at a partition's leader. Like any client, it stays with a
 // broker until that fails it, and then believes whichever broker it happens to ask.
 func (c *caller) call(to sim.Partition, request kmsg.Request) (kmsg.Response, error) {
@@ -102,11 +112,7 @@ func (c *caller) call(to sim.Partition, request kmsg.Request) (kmsg.Response, er
 		if tries == 0 {
 			return nil, kerr.LeaderNotAvailable
 		}
-		if n := pick(c.rng, c.members[c.nodes-c.brokers:]...).serving(); n != nil {
-			if p := n.Image().Topic(to.Topic).Partition(to.Index); p != nil {
-				c.leaders[to] = p.Leader
-			}
-		}
+		c.leaders[to] = c.believedLeader(to)
 	}
 	id := c.leaders[to]
 	reply, err := c.callNode(id, request)

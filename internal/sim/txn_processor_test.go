@@ -114,7 +114,7 @@ func (p *processor) process() error {
 	if err != nil || len(inputs) == 0 {
 		return errors.Join(err, errors.New("there is no input"))
 	}
-	t := p.station.plan(p.rng, p.instance, inputs[:min(len(inputs), p.appetite(p.rng))])
+	t := p.station.plan(p.rng, p.instance, inputs[:min(len(inputs), p.station.appetite(p.rng))])
 	defer p.station.countFailovers()()
 	p.unanswered, p.stalled = false, false
 	steps := p.steps(t)

@@ -35,11 +35,11 @@ func (w *pipeline) tailOutputs(ctx context.Context) {
 }
 
 // browse reads a little from any replica at any offset, so that reads begin and end inside transactions.
-func (c *caller) browse() {
+func (c *caller) browse(peek <-chan struct{}) {
 	defer c.hangUp()
 	for !isClosed(c.clients.winding) {
 		select {
-		case <-c.peek:
+		case <-peek:
 		case <-time.After(c.upTo(time.Second)):
 		}
 		p := pick(c.rng, outputPartitions...)

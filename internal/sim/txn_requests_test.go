@@ -107,6 +107,21 @@ func codeOf(reply kmsg.Response) int16 {
 			return r.ErrorCode
 		}
 		return r.Topics[0].Partitions[0].ErrorCode
+	case *kmsg.ShareGroupHeartbeatResponse:
+		return r.ErrorCode
+	case *kmsg.ShareFetchResponse:
+		// A partition has two codes, which are the caller's to read.
+		return r.ErrorCode
+	case *kmsg.ShareAcknowledgeResponse:
+		if r.ErrorCode != 0 {
+			return r.ErrorCode
+		}
+		return r.Topics[0].Partitions[0].ErrorCode
+	case *kmsg.DescribeShareGroupOffsetsResponse:
+		if g := r.Groups[0]; g.ErrorCode != 0 {
+			return g.ErrorCode
+		}
+		return r.Groups[0].Topics[0].Partitions[0].ErrorCode
 	}
 	panic(fmt.Sprintf("no scenario sends the request for a %T", reply))
 }

@@ -7,9 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/internal/coordinator"
-	"github.com/klamm-io/klamm/internal/coordinator/group"
-	"github.com/klamm-io/klamm/internal/coordinator/txn"
 	"github.com/klamm-io/klamm/internal/sim"
 )
 
@@ -32,8 +29,7 @@ func (w *pipeline) addStation(name string, v2 ...bool) {
 	id := fmt.Sprint(name, w.rng.IntN(10))
 	w.stations = append(w.stations, &station{
 		pipeline: w, id: id, v2: v2, input: sim.Partition{Topic: inputTopic, Index: int32(len(w.stations))}, release: make(chan struct{}),
-		shard:      sim.Partition{Topic: txn.Topic, Index: coordinator.ShardOf(id, transactionPartitions)},
-		groupShard: sim.Partition{Topic: group.Topic, Index: coordinator.ShardOf(id, offsetsPartitions)},
+		shard: txnShard(id), groupShard: groupShard(id),
 	})
 }
 
@@ -87,9 +83,9 @@ func (s *station) announceEnding() {
 }
 
 // acknowledged tells a plot that waits for it of a write.
-func (w *pipeline) acknowledged(p sim.Partition) {
+func (c *cluster) acknowledged(p sim.Partition) {
 	select {
-	case w.clients.acks <- w.indexOf(p):
+	case c.clients.acks <- c.indexOf(p):
 	default:
 	}
 }

@@ -136,7 +136,8 @@ func (w *pipeline) work(giveUp *time.Timer) {
 	defer reading.Wait()
 	defer cancel()
 	reading.Go(func() { w.tailOutputs(ctx) })
-	reading.Go(w.newCaller("browser", w.rng).browse)
+	browser := w.newCaller("browser", w.rng)
+	reading.Go(func() { browser.browse(w.peek) })
 	w.markerPercent.Store(pick[int32](w.rng, 0, 5, 20))
 	whole := true
 	for round := 0; round < transactionRounds && whole; round++ {
