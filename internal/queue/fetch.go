@@ -51,13 +51,15 @@ func (x *exchange) fetch(ctx context.Context) {
 		}
 	}
 	gathers := x.Fetch.MinBytes > 1 && x.Fetch.MaxWait > 0 && !x.enough()
-	if !gathers {
-		if x.acquire(ctx); x.records > 0 || x.Fetch.MaxWait <= 0 {
+	if gathers {
+		x.confirm(ctx)
+	} else {
+		if x.acquire(ctx); x.records == 0 && x.confirm(ctx) {
+			x.acquire(ctx) // Locks and keys come free only once their acknowledgements are durable.
+		}
+		if x.hasNews() || x.Fetch.MaxWait <= 0 {
 			return
 		}
-	}
-	if x.confirm(ctx); x.hasNews() && !gathers {
-		return
 	}
 	ctx, stop := x.Fetch.Watch(ctx)
 	defer stop()

@@ -191,10 +191,10 @@ func (x *exchange) acknowledge() {
 	}
 }
 
-// confirm waits until the acknowledgements are durable or have failed.
-func (x *exchange) confirm(ctx context.Context) {
+// confirm waits until the acknowledgements are durable or have failed, and reports whether there were any.
+func (x *exchange) confirm(ctx context.Context) bool {
 	if !slices.ContainsFunc(x.visits, func(v visit) bool { return v.unconfirmed }) {
-		return
+		return false
 	}
 	// A node that is stopping still lets the writes finish.
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), x.began.Add(storeWait))
@@ -204,6 +204,7 @@ func (x *exchange) confirm(ctx context.Context) {
 			v.AckErr, v.unconfirmed = v.receipt.Wait(ctx), false
 		}
 	}
+	return true
 }
 
 func (x *exchange) finish() (Response, error) {

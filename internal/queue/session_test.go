@@ -55,7 +55,9 @@ func TestOneEpochCountsFetchesAndAcknowledgements(t *testing.T) {
 		tn.Equal(t, "repeating", at(2).Take(), wrongEpoch)
 		tn.Equal(t, "closing", takeWith(at(-1), 1, 1), "")
 		tn.Equal(t, "after closing", at(3).Take(), notFound)
-		tn.Equal(t, "what was not accepted", r.sharer("b", 0).Take(), "0:2-2#2")
+		b := r.sharer("b", 0)
+		b.Ask(time.Second)
+		tn.Equal(t, "what was not accepted", b.Got(), "0:2-2#2")
 	})
 }
 
