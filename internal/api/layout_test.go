@@ -64,7 +64,7 @@ func decodedElements(v reflect.Value) (count int64) {
 		}
 	case kind == reflect.Map && v.Type().Key().Kind() == reflect.Struct:
 		return int64(v.Len())
-	case kind == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
+	case kind == reflect.Slice && v.Type().Elem().Size() > 1: // Single bytes take no more memory decoded.
 		for i := range v.Len() {
 			count += 1 + decodedElements(v.Index(i))
 		}

@@ -121,6 +121,11 @@ func (w *shareFetchWriter) partition(r *queue.Result) error {
 	w.int32(epoch)
 	w.noTags()
 	w.length(r.Payload.Len())
+	if r.Records > 0 {
+		if p := w.Replicas.Hosted(r.Key); p != nil {
+			p.CountFetched(r.Payload.Len())
+		}
+	}
 	err := r.Payload.AppendTo(w.reply)
 	w.length(len(r.Acquired))
 	for _, a := range r.Acquired {

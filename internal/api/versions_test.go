@@ -23,7 +23,10 @@ func TestEveryAdvertisedVersionAnswersCorrectly(t *testing.T) {
 		if newest, _ := kversion.Stable().LookupMaxKeyVersion(api.ApiKey); api.MaxVersion != newest {
 			t.Errorf("%s is served up to version %d, and the protocol has %d", key.Name(), api.MaxVersion, newest)
 		}
-		if api.MinVersion != map[kmsg.Key]int16{kmsg.Fetch: 4, kmsg.AlterPartition: 2, kmsg.ShareGroupHeartbeat: 1, kmsg.ShareGroupDescribe: 1}[key] {
+		oldest := map[kmsg.Key]int16{
+			kmsg.Fetch: 4, kmsg.AlterPartition: 2, kmsg.ShareGroupHeartbeat: 1, kmsg.ShareGroupDescribe: 1, kmsg.ShareFetch: 1, kmsg.ShareAcknowledge: 1,
+		}
+		if api.MinVersion != oldest[key] {
 			t.Errorf("%s is served only from version %d", key.Name(), api.MinVersion)
 		}
 		for version := api.MinVersion; version <= api.MaxVersion; version++ {

@@ -26,6 +26,7 @@ func TestPartitionsTakeTurnsWithinTheLimits(t *testing.T) {
 		tn.Equal(t, "partitions for one byte", strings.Count(a.Take(), ":1-2#1"), 1)
 		a.Request.MaxBytes = 1 << 20
 		tn.Equal(t, "the other partitions", strings.Count(a.Take(), ":1-2#1"), 2)
+		tn.Equal(t, "counted as fetched", r.Metric("klamm_topic_fetched_bytes_total") >= 3*len(tn.Batch("a", "b", "c")), true)
 	})
 }
 

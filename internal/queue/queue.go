@@ -41,6 +41,8 @@ type Service struct {
 	// mu also guards the changing fields of sessions, seats and lanes.
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
+	// opened counts all that there have been.
+	opened uint64
 	// seats counts the partitions of all sessions.
 	seats int
 	// lanes is by topic, which is how the metadata tells of changes.

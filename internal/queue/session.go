@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -102,8 +103,10 @@ func (se *session) newSeats(req *Request) (n int) {
 }
 
 func (s *Service) newSessionLocked(key sessionKey) *session {
+	s.opened++
 	se := &session{
-		key: key, holder: delivery.Holder{Member: key.member + " of " + key.principal},
+		// No other session shares its locks, whether another principal's or a later one of the same member.
+		key: key, holder: delivery.Holder{Member: fmt.Sprintf("%s (session %d)", key.member, s.opened)},
 		settings: groupSettings{replicas: s.cfg.Replicas, group: key.group}, seats: map[metadata.PartitionKey]*seat{},
 	}
 	se.idle = time.AfterFunc(maxIdle, func() { s.endIfIdle(se) })

@@ -41,6 +41,9 @@ type counters struct {
 	shrinks, expansions, truncations, repairs, rebuilds, copiedBytes atomic.Int64
 }
 
+// CountFetched adds to the topic's traffic the bytes that a consumer got other than by Fetch.
+func (p *Partition) CountFetched(bytes int) { p.bytesOut.Add(int64(bytes)) }
+
 // census counts replicas by their condition.
 type census struct {
 	all, leaders, underReplicated, underMinISR, damaged int64
