@@ -56,6 +56,7 @@ Members that speak the classic protocol bring their own settings, and ignore the
 				if err != nil {
 					return err
 				}
+				warnOfDeadLetterTopic(ctx, c, args[0], settings, cmd.ErrOrStderr())
 				if flags.queues {
 					settings = slices.DeleteFunc(settings, func(s groupSetting) bool { return !isQueueSetting(s.Key) })
 				}

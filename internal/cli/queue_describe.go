@@ -102,6 +102,7 @@ func describeQueue(ctx context.Context, c *cluster, g groupDescription, notices 
 	if err != nil && !isCanceled(ctx) {
 		notef(notices, "klamm: %s", escape(err.Error()))
 	}
+	warnOfDeadLetterTopic(ctx, c, g.Group, settings, notices)
 	main := []string{
 		"share.auto.offset.reset", "share.record.lock.duration.ms", "share.delivery.count.limit",
 		"klamm.share.backoff.ms", "klamm.share.order.by.key", deadLetterTopicKey,

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -122,10 +121,7 @@ func (r *redrive) plan(ctx context.Context) (map[topicPartition]span, error) {
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(settings, func(s groupSetting) bool { return s.Key == deadLetterTopicKey }); i >= 0 {
-			r.topic = textOf(settings[i].Value)
-		}
-		if r.topic == "" {
+		if r.topic = deadLetterTopicOf(settings); r.topic == "" {
 			return nil, fmt.Errorf("queue %q has no %s; --topic names a topic that holds its dead letters", r.queue, deadLetterTopicKey)
 		}
 	}
