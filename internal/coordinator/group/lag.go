@@ -3,13 +3,16 @@ package group
 import (
 	"context"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/coordinator"
+	"github.com/klamm-io/klamm/internal/coordinator/group/share"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -18,8 +21,10 @@ const (
 	maxReported = 50_000
 	// maxLabelBytes bounds the id of such a group, which each of its series repeats.
 	maxLabelBytes = 512
-	// scrapePatience bounds a scrape's wait for the shards, and then its wait for the ends.
+	// scrapePatience bounds a scrape's wait for the shards, then that for share state, and then that for the ends.
 	scrapePatience = time.Second
+	// maxQueueReads bounds the share groups whose state a scrape reads at once.
+	maxQueueReads = 64
 )
 
 // EndFinder returns the high watermarks of those partitions whose leaders answer before ctx ends.
@@ -43,7 +48,7 @@ func NewMetrics(service *Service, ends EndFinder) *Metrics {
 		groups:    desc("klamm_groups", "Groups that the node coordinates.", "type", "state"),
 		members:   desc("klamm_group_members", "Members of a group.", "group"),
 		committed: desc("klamm_group_committed_offset", "The offset that a group has committed.", "group", "topic", "partition"),
-		lag:       desc("klamm_group_lag_records", "How far a group's committed offset is behind the high watermark.", "group", "topic", "partition"),
+		lag:       desc("klamm_group_lag_records", "How far a group's committed offset is behind the high watermark, or a share group's backlog.", "group", "topic", "partition"),
 		omitted:   desc("klamm_group_metrics_omitted", "Groups whose own series are left out, because of a limit or of their ids."),
 	}
 }
@@ -61,6 +66,10 @@ type progress struct {
 	id        string
 	members   int
 	positions []position
+	// queued has a share group's partitions as of image, and queue what the share coordinator has said of them.
+	image  *metadata.Image
+	queued []kmsg.DescribeShareGroupOffsetsRequestGroupTopic
+	queue  *share.Progress
 }
 
 type position struct {
@@ -76,12 +85,19 @@ func (sh *Shard) census(image *metadata.Image, room *atomic.Int64) census {
 		g := sh.groups[id]
 		c.kinds[kind{g.protocol().Type(), g.protocol().State()}]++
 		size := int64(1 + g.offsets.Len())
+		var queued []kmsg.DescribeShareGroupOffsetsRequestGroupTopic
+		if p, ok := as[*share.Group](g); ok {
+			queued = p.Initialized(image)
+		}
+		for _, topic := range queued {
+			size += int64(len(topic.Partitions))
+		}
 		if len(id) > maxLabelBytes || !utf8.ValidString(id) || size > room.Load() {
 			c.omitted++
 			continue
 		}
 		room.Add(-size)
-		c.groups = append(c.groups, progress{id: id, members: g.protocol().Size(), positions: g.positions(image)})
+		c.groups = append(c.groups, progress{id: id, members: g.protocol().Size(), positions: g.positions(image), image: image, queued: queued})
 	}
 	return c
 }
@@ -116,6 +132,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 		gauge(m.groups, int64(count), k.protocol, k.state)
 	}
 	gauge(m.omitted, int64(all.omitted))
+	m.readQueues(all.groups)
 	ends := m.findEnds(all.groups)
 	for _, g := range all.groups {
 		gauge(m.members, int64(g.members), g.id)
@@ -126,7 +143,35 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 				gauge(m.lag, max(end-p.offset, 0), labels...)
 			}
 		}
+		if g.queue == nil {
+			continue
+		}
+		for _, topic := range g.queue.Show(ends) {
+			for _, p := range topic.Partitions {
+				if p.Lag >= 0 {
+					gauge(m.lag, p.Lag, g.id, topic.Topic, strconv.Itoa(int(p.Partition)))
+				}
+			}
+		}
 	}
+}
+
+// readQueues lets a share group have a lag while it has no members, when no leader has its partitions open.
+func (m *Metrics) readQueues(groups []progress) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
+	defer cancel()
+	turns := make(chan struct{}, maxQueueReads)
+	var reads sync.WaitGroup
+	for i := range groups {
+		if g := &groups[i]; len(g.queued) > 0 && ctx.Err() == nil {
+			turns <- struct{}{}
+			reads.Go(func() {
+				g.queue = share.ReadProgress(ctx, m.service.queues.Store, g.image, g.id, g.queued)
+				<-turns
+			})
+		}
+	}
+	reads.Wait()
 }
 
 // count sums up the shards that answer. One that is loading has no series for now.
@@ -157,11 +202,19 @@ func (m *Metrics) count() census {
 func (m *Metrics) findEnds(groups []progress) map[metadata.PartitionKey]int64 {
 	var keys []metadata.PartitionKey
 	seen := map[metadata.PartitionKey]bool{}
+	add := func(more ...metadata.PartitionKey) {
+		for _, key := range more {
+			if !seen[key] {
+				seen[key], keys = true, append(keys, key)
+			}
+		}
+	}
 	for _, g := range groups {
 		for _, p := range g.positions {
-			if !seen[p.key] {
-				seen[p.key], keys = true, append(keys, p.key)
-			}
+			add(p.key)
+		}
+		if g.queue != nil {
+			add(g.queue.Started...)
 		}
 	}
 	if len(keys) == 0 {
