@@ -60,11 +60,13 @@ func decodedElements(v reflect.Value) (count int64) {
 		return decodedElements(v.Elem())
 	case kind == reflect.Struct:
 		for i := range v.NumField() {
-			count += decodedElements(v.Field(i))
+			if v.Type().Field(i).Name != "AcknowledgeTypes" { // These are weighed as the bytes that they are.
+				count += decodedElements(v.Field(i))
+			}
 		}
 	case kind == reflect.Map && v.Type().Key().Kind() == reflect.Struct:
 		return int64(v.Len())
-	case kind == reflect.Slice && v.Type().Elem().Size() > 1: // Single bytes take no more memory decoded.
+	case kind == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
 		for i := range v.Len() {
 			count += 1 + decodedElements(v.Index(i))
 		}
