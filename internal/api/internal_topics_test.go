@@ -32,7 +32,7 @@ func TestMetadataCreatesTheOffsetsTopicWithItsOwnSettings(t *testing.T) {
 		req.AllowAutoTopicCreation = true
 		topics := tn.Do[*kmsg.MetadataResponse](n.Client(), req).Topics
 		tn.Equal(t, "partitions", len(topics[0].Partitions), 50)
-		tn.Code(t, "a topic that no coordinator uses", topics[1].ErrorCode, kerr.UnknownTopicOrPartition)
+		tn.Equal(t, "partitions of the share state", len(topics[1].Partitions), 50)
 		tn.Equal(t, "settings", n.Image().Topic(group.Topic).Configs, map[string]string{
 			"cleanup.policy": "compact", "compression.type": "producer", "segment.bytes": "104857600", config.ReplicaGoalKey: "3",
 		})

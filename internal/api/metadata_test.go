@@ -38,7 +38,6 @@ func TestAutoCreation(t *testing.T) {
 		{13, true, true, "t", nil},
 		{13, true, false, "t", kerr.UnknownTopicOrPartition},
 		{13, true, true, "a/b", kerr.InvalidTopicException},
-		{13, true, true, "__share_group_state", kerr.UnknownTopicOrPartition},
 	} {
 		tn.Run(t, func(t *testing.T, n *tn.Node) {
 			req := tn.At(test.version, metadataOf(test.name, test.name))

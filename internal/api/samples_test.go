@@ -95,7 +95,7 @@ func clusterSamples(id [16]byte) []sample {
 	return []sample{
 		sampleOf(greeting, func(t *testing.T, r *kmsg.ApiVersionsResponse) {
 			tn.Equal(t, "first API", r.ApiKeys[0], kmsg.ApiVersionsResponseApiKey{MaxVersion: 13})
-			tn.Equal(t, "has features", len(r.FinalizedFeatures) == 5 && r.FinalizedFeatures[1].Name == "metadata.version", r.Version >= 3)
+			tn.Equal(t, "has features", len(r.FinalizedFeatures) == 6 && r.FinalizedFeatures[1].Name == "metadata.version", r.Version >= 3)
 		}),
 		sampleOf(metadataOf("t"), func(t *testing.T, r *kmsg.MetadataResponse) {
 			tn.Equal(t, "brokers", r.Brokers, []kmsg.MetadataResponseBroker{{NodeID: 1, Host: tn.NodeIP, Port: 9092}})
