@@ -15,7 +15,8 @@ func handleDeleteShareGroupState(ctx context.Context, c *call, req *kmsg.DeleteS
 	for _, t := range req.Topics {
 		group := share.GroupOf(req.GroupID, &t.UnknownTags)
 		for _, p := range t.Partitions {
-			asked = append(asked, share.Request{Key: share.Key{Group: group, Topic: t.TopicID, Partition: p.Partition}})
+			key := share.Key{Group: group, Topic: t.TopicID, Partition: p.Partition}
+			asked = append(asked, share.Request{Key: key, Update: share.Update{StateEpoch: share.EpochOf(&p.UnknownTags)}})
 		}
 	}
 	next := c.serveShareState(ctx, share.Delete, asked)

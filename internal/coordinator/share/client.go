@@ -25,7 +25,7 @@ func (c *Client) Confirm(ctx context.Context, key Key, stateEpoch, leaderEpoch i
 }
 
 // Initialize starts each share partition afresh, at its offset in starts. An offset of -1, or none,
-// leaves the choice to the leader, and does nothing to a partition that has this state epoch already.
+// leaves the choice to the leader. Nothing is done to a partition that has this state epoch already.
 func (c *Client) Initialize(ctx context.Context, keys []Key, stateEpoch int32, starts []int64) []error {
 	reqs := requestsFor(keys, Update{StateEpoch: stateEpoch, Start: -1})
 	for i := range min(len(reqs), len(starts)) {
@@ -34,9 +34,10 @@ func (c *Client) Initialize(ctx context.Context, keys []Key, stateEpoch int32, s
 	return errorsOf(c.ask(ctx, Initialize, reqs...))
 }
 
-// Delete removes share partitions, which need not have been initialized.
-func (c *Client) Delete(ctx context.Context, keys []Key) []error {
-	return errorsOf(c.ask(ctx, Delete, requestsFor(keys, Update{})...))
+// Delete removes share partitions, which need not have been initialized. It spares state of this
+// epoch, fails with FENCED_STATE_EPOCH at a higher one, and fences an Initialize with a lower one.
+func (c *Client) Delete(ctx context.Context, keys []Key, stateEpoch int32) []error {
+	return errorsOf(c.ask(ctx, Delete, requestsFor(keys, Update{StateEpoch: stateEpoch})...))
 }
 
 // Summaries has a Start of -1 for a share partition that has not been initialized.

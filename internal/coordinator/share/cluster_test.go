@@ -49,10 +49,13 @@ func TestStateIsReachedFromAnyBrokerAndOutlivesItsCoordinator(t *testing.T) {
 		c.Isolate(old)
 		tn.Code(t, "confirming when cut off", kafkaerr.Code(old.ShareState().Confirm(ctx, keys[0], 1, 4)), kerr.CoordinatorNotAvailable)
 		tn.Eventually(t, "a successor", func() bool { return client.Confirm(ctx, keys[0], 1, 4) == nil })
-		tn.Equal(t, "deleting", client.Delete(ctx, keys[:1]), []error{nil})
+		tn.Equal(t, "deleting", client.Delete(ctx, keys[:1], 100), []error{nil})
+		for _, n := range []int32{old.ID%3 + 1, (old.ID+1)%3 + 1} {
+			tn.Equal(t, "a late deletion", errors.Join(c.Node(n).ShareState().Delete(ctx, keys[1:], 1)...), nil)
+		}
 		summaries, errs := client.Summaries(ctx, keys)
 		tn.Equal(t, "summarizing", errors.Join(errs...), nil)
-		tn.Equal(t, "deleted", summaries[0], share.Summary{Start: -1, Settled: -1})
+		tn.Equal(t, "deleted", summaries[0], share.Summary{StateEpoch: 100, Start: -1, Settled: -1})
 		for i := 1; i < len(keys); i++ {
 			tn.Equal(t, keys[i].Group, summaries[i], share.Summary{StateEpoch: 1, LeaderEpoch: 4, Start: int64(i), Settled: 1})
 		}

@@ -12,6 +12,7 @@
 // Initialize starts the state afresh under a state epoch, and Read registers a leader epoch.
 // A write must have that state epoch, and the very leader epoch that a Read has registered since.
 // A write that changes nothing appends nothing, but succeeds only if no other node coordinates.
+// Delete has a state epoch too, which is kept for an hour. So a late Delete or Initialize undoes no later one.
 //
 // # The log
 //

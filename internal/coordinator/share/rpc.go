@@ -2,6 +2,7 @@ package share
 
 import (
 	"context"
+	"encoding/binary"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,6 +23,19 @@ func GroupOf(group string, topicTags *kmsg.Tags) string {
 		}
 	})
 	return group
+}
+
+// epochTag, on a partition of a DeleteShareGroupState request, has the deletion's state epoch.
+const epochTag = 10_000
+
+// EpochOf returns the state epoch of a partition's deletion, or 0 if it has none.
+func EpochOf(partitionTags *kmsg.Tags) (epoch int32) {
+	partitionTags.Each(func(tag uint32, value []byte) {
+		if tag == epochTag && len(value) == 4 {
+			epoch = int32(binary.BigEndian.Uint32(value))
+		}
+	})
+	return epoch
 }
 
 func (r *Request) tags(first *Request) (tags kmsg.Tags) {
@@ -98,6 +112,7 @@ func (op Op) request(reqs []Request) kmsg.Request {
 		type topic = kmsg.DeleteShareGroupStateRequestTopic
 		return &kmsg.DeleteShareGroupStateRequest{GroupID: first.Key.Group, Topics: mapped(reqs, func(r Request) topic {
 			p := kmsg.DeleteShareGroupStateRequestTopicPartition{Partition: r.Key.Partition}
+			p.UnknownTags.Set(epochTag, binary.BigEndian.AppendUint32(nil, uint32(r.StateEpoch)))
 			return topic{TopicID: r.Key.Topic, Partitions: []kmsg.DeleteShareGroupStateRequestTopicPartition{p}, UnknownTags: r.tags(first)}
 		})}
 	default:

@@ -26,7 +26,7 @@ const (
 	opCount
 )
 
-// Request is an Op's argument for one share partition. Each Op uses the fields that its Kafka request has.
+// Request is an Op's argument for one share partition. Each Op uses the fields that its Kafka request has, and Delete also StateEpoch.
 type Request struct {
 	Key Key
 	Update
@@ -98,15 +98,16 @@ func (sh *shard) decide(s *coordinator.Step, op Op, req Request) Result {
 		return refuse(kerr.UnknownTopicOrPartition, "topic %s has no partition %d, or does not exist", key.Topic, key.Partition)
 	case op == Initialize:
 		return sh.initialize(s, e, req)
+	case op == Delete:
+		return sh.bury(s, e, req)
 	case op == Read:
 		return sh.read(s, e, req)
 	case op == Write:
 		return sh.write(s, e, req)
 	case e == nil:
 		return Result{Summary: Summary{Start: -1, Settled: -1}}
-	case op == Delete:
-		sh.remove(s, e)
-		return Result{}
+	case e.isGrave():
+		return Result{Summary: Summary{StateEpoch: e.StateEpoch, Start: -1, Settled: -1}}
 	default:
 		return Result{Summary: e.summary()}
 	}
@@ -123,8 +124,8 @@ func (sh *shard) initialize(s *coordinator.Step, e *entry, req Request) Result {
 	case e == nil:
 	case req.StateEpoch != noEpoch && req.StateEpoch < e.StateEpoch:
 		return fencedState(e, req)
-	case req.StateEpoch == e.StateEpoch && req.Start == -1:
-		// A late copy of the first request must not make a running queue choose its start again, and skip records.
+	case req.StateEpoch == e.StateEpoch && req.StateEpoch != noEpoch && !e.isGrave():
+		// A late copy must not make a running queue start again, and so skip or repeat records.
 		return Result{}
 	default:
 		fresh.SnapshotEpoch, fresh.StateEpoch = e.SnapshotEpoch+1, max(e.StateEpoch, req.StateEpoch)
@@ -135,7 +136,7 @@ func (sh *shard) initialize(s *coordinator.Step, e *entry, req Request) Result {
 
 func (sh *shard) read(s *coordinator.Step, e *entry, req Request) Result {
 	switch {
-	case e == nil:
+	case e == nil || e.isGrave():
 		return refuse(kerr.InvalidRequest, "share partition %s has not been initialized", req.Key)
 	case req.LeaderEpoch == noEpoch:
 	case req.LeaderEpoch < e.LeaderEpoch:
@@ -151,7 +152,7 @@ func (sh *shard) write(s *coordinator.Step, e *entry, req Request) Result {
 	switch err := checkRanges(req.Ranges); {
 	case err != nil:
 		return refuse(kerr.InvalidRequest, "share partition %s: %w", req.Key, err)
-	case e == nil:
+	case e == nil || e.isGrave():
 		return refuse(kerr.FencedStateEpoch, "share partition %s has been deleted, or never was initialized", req.Key)
 	case req.LeaderEpoch < e.LeaderEpoch:
 		return fencedLeader(e, req)

@@ -65,10 +65,10 @@ func (sh *shard) snapshotCold(s *coordinator.Step) {
 	cold := sh.coldAt.Add(-s.Settings.Broker().Shares.ColdSnapshotInterval).UnixMilli()
 	// A time in the future is from another node's clock, and must not hold the log's start back.
 	isCold := func(e *entry) bool { return e.WrittenAt <= cold || e.WrittenAt > s.Now.UnixMilli() }
-	if sh.hasSlack() && !sh.each(s, isCold, func(e *entry) { sh.snapshot(s, e.Stored) }) {
+	if !sh.clearGraves(s) || sh.hasSlack() && !sh.each(s, isCold, func(e *entry) { sh.snapshot(s, e.Stored) }) {
 		return
 	}
-	if sh.coldAt = (time.Time{}); sh.hasSlack() {
+	if sh.coldAt = (time.Time{}); sh.hasSlack() || sh.hasGraves() {
 		sh.plan(s)
 	}
 }

@@ -94,6 +94,17 @@ func TestAGroupGoesOnlyWithItsState(t *testing.T) {
 	st.code("the group", st.describe().ErrorCode, kerr.GroupIDNotFound)
 }
 
+func TestAdminChangesGoAboveTheEpochsOfAnEarlierGroup(t *testing.T) {
+	st := newStage(t)
+	st.held[st.key(0)], st.held[st.key(1)] = state.Summary{StateEpoch: 40}, state.Summary{StateEpoch: 80}
+	turn, _ := st.reset(5, 0)
+	st.work()
+	st.want("the reset", []any{turn.Job.Wait(t.Context()), turn.Job.Err(), st.held[st.key(0)].Start}, "[<nil> <nil> 5]")
+	turn = st.deleteGroup()
+	st.work()
+	st.want("the deletion", []any{turn.Job.Wait(t.Context()), turn.Job.Err(), len(st.held)}, "[<nil> <nil> 0]")
+}
+
 func TestLagLeavesOutSettledRecords(t *testing.T) {
 	st := newStage(t)
 	st.held[st.key(0)], st.held[st.key(1)] = state.Summary{Start: 10, Settled: 3}, state.Summary{Start: -1}

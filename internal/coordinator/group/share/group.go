@@ -8,7 +8,7 @@
 // theirs. It is written before the share coordinator is asked, so that whoever
 // loads the group can finish the work.
 //
-// That work is a Job, of which a group has one at a time. Each that initializes
+// That work is a Job, of which a group has one at a time. Each
 // has a group epoch of its own as its state epoch, which fences the ones before it.
 // No member joins during the job of an admin's change.
 //

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,7 +29,7 @@ var errBusy = kafkaerr.New(kerr.CoordinatorLoadInProgress, "the group's share st
 // Store is the share coordinator. Each result is for the key at the same position.
 type Store interface {
 	Initialize(ctx context.Context, keys []state.Key, stateEpoch int32, starts []int64) []error
-	Delete(context.Context, []state.Key) []error
+	Delete(ctx context.Context, keys []state.Key, stateEpoch int32) []error
 	Summaries(context.Context, []state.Key) ([]state.Summary, []error)
 }
 
@@ -49,31 +50,35 @@ type Job struct {
 	// faults has the keys that failed, and first is one of their errors.
 	faults map[state.Key]error
 	first  error
-	// fence is the highest state epoch that stood in the way.
-	fence int32
+	// fence is the highest state epoch that stood in the way. repeated is set once the job has begun again above it.
+	fence    int32
+	repeated bool
+	// running keeps a repeated report of the first run from ending the second.
+	running atomic.Bool
 	// done is closed once the step that took the results has ended, with unrecorded if it may not have committed.
 	done       chan struct{}
 	unrecorded error
 }
 
-// Run makes the job's calls. It must be called once, and be followed by the group's Finish.
+// Run makes the job's calls. It must be followed by the group's Finish, which may have it run once more.
 func (j *Job) Run(store Store) {
+	defer j.running.Store(false)
 	if j.refusal != nil {
 		keys := slices.Concat(j.drop, j.create)
 		j.note(keys, slices.Repeat([]error{j.refusal}, len(keys)))
 		return
 	}
 	if len(j.drop) > 0 {
-		j.note(j.drop, store.Delete(j.Life, j.drop))
+		j.note(j.drop, store.Delete(j.Life, j.drop, j.epoch))
 	}
-	// A deletion that has failed may still land, and would take the new state with it.
+	// A deletion that has failed is made again at a higher epoch, and would take the new state with it.
 	if j.first != nil {
 		j.note(j.create, slices.Repeat([]error{j.first}, len(j.create)))
 	} else if len(j.create) > 0 {
 		j.note(j.create, store.Initialize(j.Life, j.create, j.epoch, j.starts))
 	}
-	// An earlier group of the same id may have left state behind, with a higher epoch.
-	fenced := slices.DeleteFunc(slices.Clone(j.create), func(k state.Key) bool { return !errors.Is(j.faults[k], kerr.FencedStateEpoch) })
+	// An earlier group of the same id may have left a higher epoch behind.
+	fenced := slices.DeleteFunc(slices.Concat(j.drop, j.create), func(k state.Key) bool { return !errors.Is(j.faults[k], kerr.FencedStateEpoch) })
 	if len(fenced) > 0 {
 		summaries, _ := store.Summaries(j.Life, fenced)
 		for _, summary := range summaries {
@@ -120,17 +125,20 @@ func forClient(err error) error {
 
 // start runs a job once the step has committed.
 func (g *Group) start(s *coordinator.Step, j *Job) *Job {
-	j.Group, j.Life, j.faults, j.done = g.id, s.Life, map[state.Key]error{}, make(chan struct{})
-	if g.job = j; len(j.create) > 0 {
-		j.epoch = g.beginEpoch(s, 0)
-	}
-	// A deletion has no epoch, so nothing else would stop one by a coordinator that has been replaced.
-	s.Confirm()
+	j.Group, j.Life, j.done = g.id, s.Life, make(chan struct{})
+	g.job = j
+	g.launch(s, j)
+	return j
+}
+
+// launch writes the job's epoch, which a coordinator that has been replaced cannot commit.
+func (g *Group) launch(s *coordinator.Step, j *Job) {
+	j.epoch, j.faults, j.first = g.beginEpoch(s, j.fence), map[state.Key]error{}, nil
+	j.running.Store(true)
 	s.Then(func(err error) {
 		j.refusal = err
 		g.run(j)
 	})
-	return j
 }
 
 // resumeWork starts a job for what the ledger has pending. If that has to wait, it returns until when.
@@ -169,7 +177,12 @@ func (g *Group) allKeys(s *coordinator.Step, topics []metadata.ID) []state.Key {
 // Finish records the results of a job that has run, and ignores any but the
 // group's own. It reports whether the group is to be deleted in this step.
 func (g *Group) Finish(s *coordinator.Step, j *Job) (doomed bool) {
-	if g.job != j {
+	if g.job != j || j.running.Load() {
+		return false
+	}
+	if j.fence > j.epoch && !j.repeated {
+		j.repeated = true
+		g.launch(s, j)
 		return false
 	}
 	g.job = nil

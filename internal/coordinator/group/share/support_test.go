@@ -45,8 +45,11 @@ func (st *store) Initialize(_ context.Context, keys []state.Key, epoch int32, st
 	})
 }
 
-func (st *store) Delete(_ context.Context, keys []state.Key) []error {
+func (st *store) Delete(_ context.Context, keys []state.Key, epoch int32) []error {
 	return st.change(keys, func(_ int, k state.Key) error {
+		if st.held[k].StateEpoch > epoch {
+			return kerr.FencedStateEpoch
+		}
 		delete(st.held, k)
 		return nil
 	})
