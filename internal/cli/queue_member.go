@@ -46,14 +46,16 @@ func (m *queueMember) heartbeat(ctx context.Context) error {
 		return nil
 	}
 	req := &kmsg.ShareGroupHeartbeatRequest{GroupID: m.queue, MemberID: m.id, MemberEpoch: m.epoch, SubscribedTopicNames: m.topics}
-	resp, err := req.RequestWith(ctx, m.cluster.client)
-	var message string
-	if err == nil {
-		err, message = kerr.ErrorForCode(resp.ErrorCode), textOf(resp.ErrorMessage)
-	}
+	var resp *kmsg.ShareGroupHeartbeatResponse
+	err := m.cluster.retryCoordinator(ctx, func() (err error) {
+		if resp, err = req.RequestWith(ctx, m.cluster.client); err != nil {
+			return m.cluster.groupError("join", m.queue, err, "")
+		}
+		return m.cluster.groupError("join", m.queue, kerr.ErrorForCode(resp.ErrorCode), textOf(resp.ErrorMessage))
+	})
 	if err != nil {
 		m.epoch = 0 // Joining again is always allowed, and repeats the assignment.
-		return judgeQueueError(err, m.cluster.groupError("join", m.queue, err, message))
+		return judgeQueueError(err)
 	}
 	m.epoch, m.nextBeat = resp.MemberEpoch, time.Now().Add(time.Duration(resp.HeartbeatIntervalMillis)*time.Millisecond)
 	if resp.Assignment != nil {
@@ -71,10 +73,8 @@ func (m *queueMember) route(ctx context.Context) (leaders []*shareSession, setba
 	}
 	if m.details == nil {
 		details, err := m.cluster.topics(ctx, m.topics...)
-		if _, deleted := errors.AsType[missingTopicError](err); deleted {
-			return nil, err
-		} else if err != nil {
-			return nil, judgeQueueError(err, err)
+		if err != nil {
+			return nil, judgeQueueError(err)
 		}
 		m.details = details
 	}
@@ -124,17 +124,20 @@ func (m *queueMember) leave(ctx context.Context) {
 // queueSetback is a failure that another try may not meet.
 type queueSetback struct{ error }
 
-// judgeQueueError marks described as a setback, unless its cause is a refusal that will stay.
-func judgeQueueError(cause, described error) error {
-	code, coded := errors.AsType[*kerr.Error](cause)
+// judgeQueueError marks err as a setback, unless it is a refusal that will stay.
+func judgeQueueError(err error) error {
+	code, coded := errors.AsType[*kerr.Error](err)
+	_, noGroup := errors.AsType[missingGroupError](err)
+	_, noTopic := errors.AsType[missingTopicError](err)
 	switch {
-	case cause == nil:
-		return nil
-	case errors.Is(cause, context.Canceled), errors.Is(cause, kerr.CorruptMessage):
-		return described
-	case !coded, code.Retriable, slices.Contains([]*kerr.Error{kerr.UnknownMemberID, kerr.FencedMemberEpoch, kerr.FencedStateEpoch}, code):
-		return queueSetback{described}
+	case noGroup, noTopic, errors.Is(err, context.Canceled), errors.Is(err, kerr.CorruptMessage):
+		return err
+	case !coded, code.Retriable, slices.Contains([]*kerr.Error{
+		kerr.UnknownMemberID, kerr.FencedMemberEpoch, kerr.FencedStateEpoch, kerr.FencedLeaderEpoch,
+		kerr.ShareSessionNotFound, kerr.InvalidShareSessionEpoch, kerr.ShareSessionLimitReached,
+	}, code):
+		return queueSetback{err}
 	default:
-		return described
+		return err
 	}
 }

@@ -68,7 +68,7 @@ func (m *queueMember) fetch(ctx context.Context, s *shareSession, most int32, wa
 	}
 	if s.advance(err); err != nil {
 		m.details = nil
-		return nil, judgeQueueError(err, fmt.Errorf("cannot fetch for queue %q: %w", m.queue, err))
+		return nil, judgeQueueError(fmt.Errorf("cannot fetch for queue %q: %w", m.queue, err))
 	}
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
@@ -79,7 +79,7 @@ func (m *queueMember) fetch(ctx context.Context, s *shareSession, most int32, wa
 			a := acquisition{sharePartition: s.wanted[i], ranges: p.AcquiredRecords}
 			if err := refused(p.ErrorCode, p.ErrorMessage); err != nil {
 				m.details = nil
-				failure = cmp.Or(failure, judgeQueueError(err, fmt.Errorf("cannot read %s: %w", a.topicPartition, err)))
+				failure = cmp.Or(failure, judgeQueueError(fmt.Errorf("cannot read %s: %w", a.topicPartition, err)))
 			} else if err := a.decode(p.Records); err != nil {
 				failure = fmt.Errorf("cannot read %s: %w", a.topicPartition, err)
 			} else if len(a.ranges) > 0 {

@@ -2,11 +2,12 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -100,15 +101,35 @@ func TestQueueConsumeAcceptsOnlyTheWholeLinesThatAClosedPipeTook(t *testing.T) {
 	}
 }
 
-func TestQueueConsumeReadsFromEveryLeader(t *testing.T) {
+func TestQueueConsumeFollowsEveryLeaderAndOutlastsItsCoordinator(t *testing.T) {
 	t.Parallel()
-	_, sh := startNodes(t, 3, klammtest.WithTopic("t", 3))
-	for p := range 3 {
-		sh.pipe(fmt.Sprintln(p), "produce", "t", "-p", fmt.Sprint(p)).ok()
+	c, sh := startNodes(t, 3, klammtest.WithTopic("t", 3))
+	member := sh.start("queue", "consume", "q", "t", "--from", "start", "-f", "-n", "6")
+	deliver := func() {
+		for _, p := range []string{"0", "1", "2"} {
+			sh.pipe(p+"\n", "produce", "t", "-p", p).ok()
+			member.expect(p)
+		}
 	}
-	got := strings.Fields(sh.run("queue", "consume", "q", "t", "--from", "start", "-n", "3").ok())
-	if slices.Sort(got); !slices.Equal(got, []string{"0", "1", "2"}) {
-		t.Errorf("printed %q", got)
+	deliver()
+	d := sh.group("q")
+	for optionalCell(d.Lag) != "0" { // Or the last record would come again.
+		d = sh.group("q")
+	}
+	c.Stop(d.Coordinator)
+	deliver()
+	member.wait().prints("")
+}
+
+func TestALostSessionOrMembershipIsOnlyASetback(t *testing.T) {
+	t.Parallel()
+	for code, want := range map[*kerr.Error]bool{
+		kerr.ShareSessionNotFound: true, kerr.InvalidShareSessionEpoch: true, kerr.UnknownMemberID: true, kerr.NotLeaderForPartition: true,
+		kerr.TopicAuthorizationFailed: false, kerr.CorruptMessage: false,
+	} {
+		if _, got := errors.AsType[queueSetback](judgeQueueError(refused(code.Code, nil))); got != want {
+			t.Errorf("%s is a setback: %t, want %t", code.Message, got, want)
+		}
 	}
 }
 
