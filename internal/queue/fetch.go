@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/metadata"
@@ -24,7 +25,7 @@ type Fetch struct {
 	MinBytes, MaxBytes, MaxRecords, BatchSize int
 	// Strict forbids passing MaxRecords to finish a batch.
 	Strict bool
-	// Watch returns a context that also ends if the caller hangs up. It is called only before a wait, and at most once.
+	// Watch returns a context that also ends if the caller hangs up. It is called only for a wait, at most once, and perhaps from another goroutine.
 	Watch func(context.Context) (watched context.Context, stop func())
 }
 
@@ -38,11 +39,36 @@ func (f *Fetch) sitOut(ctx context.Context) {
 	}
 }
 
+// unwatchedWait is how long a fetch waits for the state's store before it begins to watch its caller. One that has
+// hung up must acquire nothing, or the fetches given up during an outage would use up deliveries that nobody got.
+const unwatchedWait = 50 * time.Millisecond
+
+// watchSoon has hungUp called if the caller hangs up. It begins to watch after unwatchedWait, or when now is called.
+func (f *Fetch) watchSoon(ctx context.Context, hungUp func()) (now, stop func()) {
+	var once sync.Once
+	unwatch := func() {}
+	now = func() {
+		once.Do(func() {
+			var watched context.Context
+			watched, unwatch = f.Watch(ctx)
+			context.AfterFunc(watched, hungUp)
+		})
+	}
+	timer := time.AfterFunc(unwatchedWait, now)
+	return now, func() {
+		timer.Stop()
+		once.Do(func() {})
+		unwatch()
+	}
+}
+
 // fetch acquires records, and waits for them if it must.
 func (x *exchange) fetch(ctx context.Context) {
 	deadline := x.began.Add(max(x.Fetch.MaxWait, 0))
 	ctx, cancel := context.WithDeadline(ctx, deadline.Add(storeWait))
 	defer cancel()
+	watch, stop := x.Fetch.watchSoon(ctx, cancel)
+	defer stop()
 	if len(x.visits) > 1 {
 		for i := range x.visits {
 			if v := &x.visits[i]; v.open() && !v.seat.served.Load() {
@@ -61,8 +87,7 @@ func (x *exchange) fetch(ctx context.Context) {
 			return
 		}
 	}
-	ctx, stop := x.Fetch.Watch(ctx)
-	defer stop()
+	watch()
 	if gathers {
 		if !x.gather(ctx, deadline) {
 			return

@@ -135,3 +135,23 @@ func TestAFollowerNamesTheLeader(t *testing.T) {
 		tn.Equal(t, "leader", []int32{q.CurrentLeader.LeaderID, acked.NodeEndpoints[0].NodeID}, []int32{1, 1})
 	})
 }
+
+func TestAFetchGivenUpWhileTheStoreIsSlowUsesUpNoDelivery(t *testing.T) {
+	run(t, func(t *testing.T, r rig) {
+		a, b := r.sharer("a", 0), r.sharer("b", 0)
+		a.Take()
+		r.Write("t", 0, "a")
+		tn.Equal(t, "first", a.Take(), "0:0-0#1")
+		r.Write("t", 0, "b")
+		syncs := r.HoldSyncs("__share_group_state")
+		a.Hangup() // The release is a write, behind which the next fetch waits.
+		time.Sleep(time.Millisecond)
+		b.Ask(time.Second)
+		b.ExpectSilence(time.Second)
+		b.Hangup()
+		time.Sleep(time.Millisecond)
+		syncs.Release()
+		time.Sleep(time.Second)
+		tn.Equal(t, "afterwards", r.sharer("c", 0).Take(), "0:0-0#2 0:1-1#1")
+	})
+}
