@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,6 +66,8 @@ type queue struct {
 	rules [2]sim.Ruled
 	// keys is how many are in use at a time.
 	keys int
+	// lull keeps rawGroup from fetching.
+	lull atomic.Bool
 	// done is closed to end the consumers.
 	done chan struct{}
 }
@@ -158,6 +161,18 @@ func (q *queue) enrol() bool {
 	})
 }
 
+// deposeWithBacklog cuts off a leader that has records to hand out, and consumers who come for them once its successor has done so.
+func (q *queue) deposeWithBacklog() {
+	q.lull.Store(true)
+	time.Sleep(2 * time.Second)
+	index := q.indexOf(pick(q.rng, jobPartitions...))
+	leader := q.replicasOf(index)[0]
+	q.cut([]*member{leader}, bothPlanes, pick(q.rng, bothWays, bothWays, outward, inward))
+	await(q.session+3*time.Second, func() bool { return q.replicasOf(index)[0] != leader })
+	q.lull.Store(false)
+	time.Sleep(2 * time.Second)
+}
+
 func (q *queue) work(giveUp *time.Timer) {
 	giveUp.Stop()
 	var writing, consuming sync.WaitGroup
@@ -178,7 +193,11 @@ func (q *queue) work(giveUp *time.Timer) {
 			q.administer()
 		}
 		for range pick(q.rng, 1, 2, 2) {
-			pick(q.rng, pick(q.rng, plots, plots, []plot{(*cluster).cutOffLeader})...)(q.cluster)
+			if q.rng.IntN(4) == 0 {
+				q.deposeWithBacklog()
+			} else {
+				pick(q.rng, plots...)(q.cluster)
+			}
 		}
 		whole = q.repair()
 	}

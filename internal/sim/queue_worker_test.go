@@ -64,8 +64,10 @@ func (w *worker) runSession() (last time.Duration, err error) {
 	for err == nil && !isClosed(w.queue.done) {
 		last = w.queue.now()
 		switch {
-		case len(due) > 0 && w.oneIn(2):
+		case len(due) > 0 && (w.oneIn(2) || w.queue.lull.Load()):
 			err, due = w.acknowledge(due), nil
+		case len(w.held) == 0 && w.queue.lull.Load():
+			err = w.sitOutLull()
 		case len(w.held) == 0 || len(due) > 0:
 			err, due = w.fetch(due), nil
 		case w.mishap(30):
@@ -90,6 +92,16 @@ func (w *worker) runSession() (last time.Duration, err error) {
 		}
 	}
 	return last, err
+}
+
+// sitOutLull either ends the session, or has it go on late with the same broker.
+func (w *worker) sitOutLull() error {
+	await(repairLimit, func() bool { return !w.queue.lull.Load() })
+	if w.oneIn(2) {
+		return errDied
+	}
+	time.Sleep(w.upTo(2 * time.Second))
+	return nil
 }
 
 // decide takes some or all of the held records. A few offsets are always released, and so run out of deliveries.
