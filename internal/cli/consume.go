@@ -66,7 +66,7 @@ A terminal gets control characters escaped; a pipe gets the bytes as they are.
 		RunE: f.run,
 	}
 	f.cluster.register(cmd)
-	f.printerFlags.register(cmd)
+	f.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVarP(&f.follow, "follow", "f", false, "wait for new records instead of stopping at the end")
 	flags.StringVar(&f.from, "from", "start", "`position` to begin at: start, end, OFFSET, -N, a time or an age")

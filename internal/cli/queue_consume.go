@@ -147,7 +147,7 @@ func (q *queueConsume) read(ctx context.Context, notices io.Writer) error {
 		before := q.printer.count
 		conclusive, err := q.round(ctx, wait, notices)
 		moved := q.printer.count > before
-		setback, passes := errors.AsType[queueSetback](err)
+		setback, passes := errors.AsType[queueSetbackError](err)
 		switch {
 		case err != nil && !passes:
 			return err
@@ -195,7 +195,7 @@ func (q *queueConsume) round(ctx context.Context, wait time.Duration, notices io
 			}
 			notef(notices, "klamm: %s", escape(err.Error()))
 		}
-		if _, passes := errors.AsType[queueSetback](fetchErr); printErr != nil || fetchErr != nil && !passes {
+		if _, passes := errors.AsType[queueSetbackError](fetchErr); printErr != nil || fetchErr != nil && !passes {
 			return false, cmp.Or(printErr, fetchErr)
 		}
 		setback = cmp.Or(setback, fetchErr)

@@ -89,12 +89,12 @@ func (m *queueMember) route(ctx context.Context) (leaders []*shareSession, setba
 			if p, known := topic.Partitions[partition]; known && p.Leader >= 0 {
 				wanted[p.Leader] = append(wanted[p.Leader], sharePartition{tp, topic.ID})
 			} else {
-				setback = queueSetback{fmt.Errorf("%s has no leader", tp)}
+				setback = queueSetbackError{fmt.Errorf("%s has no leader", tp)}
 			}
 		}
 	}
 	if setback == nil && len(wanted) == 0 {
-		setback = queueSetback{fmt.Errorf("queue %q has assigned no partition to this member", m.queue)}
+		setback = queueSetbackError{fmt.Errorf("queue %q has assigned no partition to this member", m.queue)}
 	}
 	if setback != nil {
 		m.details = nil
@@ -121,8 +121,8 @@ func (m *queueMember) leave(ctx context.Context) {
 	_, _ = (&kmsg.ShareGroupHeartbeatRequest{GroupID: m.queue, MemberID: m.id, MemberEpoch: -1}).RequestWith(ctx, m.cluster.client)
 }
 
-// queueSetback is a failure that another try may not meet.
-type queueSetback struct{ error }
+// queueSetbackError is a failure that another try may not meet.
+type queueSetbackError struct{ error }
 
 // judgeQueueError marks err as a setback, unless it is a refusal that will stay.
 func judgeQueueError(err error) error {
@@ -136,7 +136,7 @@ func judgeQueueError(err error) error {
 		kerr.UnknownMemberID, kerr.FencedMemberEpoch, kerr.FencedStateEpoch, kerr.FencedLeaderEpoch,
 		kerr.ShareSessionNotFound, kerr.InvalidShareSessionEpoch, kerr.ShareSessionLimitReached,
 	}, code):
-		return queueSetback{err}
+		return queueSetbackError{err}
 	default:
 		return err
 	}

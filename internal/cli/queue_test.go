@@ -127,7 +127,7 @@ func TestALostSessionOrMembershipIsOnlyASetback(t *testing.T) {
 		kerr.ShareSessionNotFound: true, kerr.InvalidShareSessionEpoch: true, kerr.UnknownMemberID: true, kerr.NotLeaderForPartition: true,
 		kerr.TopicAuthorizationFailed: false, kerr.CorruptMessage: false,
 	} {
-		if _, got := errors.AsType[queueSetback](judgeQueueError(refused(code.Code, nil))); got != want {
+		if _, got := errors.AsType[queueSetbackError](judgeQueueError(refused(code.Code, nil))); got != want {
 			t.Errorf("%s is a setback: %t, want %t", code.Message, got, want)
 		}
 	}

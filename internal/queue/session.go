@@ -83,7 +83,7 @@ func (s *Service) enterLocked(req *Request) (*session, error) {
 		se = s.newSessionLocked(key)
 	}
 	if req.Epoch == openingEpoch {
-		s.bindLocked(se, req.Connection())
+		s.bindLocked(req.Connection(), se)
 	}
 	if req.Epoch != closingEpoch {
 		se.epoch = req.Epoch%math.MaxInt32 + 1
@@ -115,7 +115,7 @@ func (s *Service) newSessionLocked(key sessionKey) *session {
 }
 
 // bindLocked starts a session afresh on a connection. As in Kafka, a member that opens anew keeps its locks.
-func (s *Service) bindLocked(se *session, connection context.Context) {
+func (s *Service) bindLocked(connection context.Context, se *session) {
 	if se.over != nil {
 		se.unbind()
 		close(se.over)

@@ -72,7 +72,7 @@ func (w *worker) runSession() (last time.Duration, err error) {
 			err, due = w.fetch(due), nil
 		case w.mishap(30):
 			err = errDied
-		case w.mishap(30):
+		case w.mishap(29):
 			w.epoch = -1
 			err = cmp.Or(w.acknowledge(w.decide()), errDied)
 		case w.mishap(8):
