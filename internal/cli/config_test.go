@@ -40,7 +40,7 @@ func TestConfigCheckPrintsSettingsAndSources(t *testing.T) {
 			t.Errorf("no match for %s in:\n%s", want, out)
 		}
 	}
-	if strings.Contains(out, "hunter2") || strings.Contains(out, "group.share.max.size") {
+	if strings.Contains(out, "hunter2") || strings.Contains(out, "num.network.threads") {
 		t.Errorf("a secret or an idle default is shown:\n%s", out)
 	}
 }
