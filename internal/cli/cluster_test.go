@@ -20,7 +20,7 @@ func TestStatusAndElectionsFollowAClusterDownAndUp(t *testing.T) {
 	sh.run("topic", "alter", "strict", "-c", "min.insync.replicas=3").ok()
 	sh.run("topic", "create", "lone", "-p", "3", "-r", "1").ok()
 	healthy := sh.statusOnce(func(s clusterStatus) bool { return s.Healthy && s.Partitions.Total == 7 })
-	sh.run("cluster", "status").shows("Health: healthy", "klamm.version 3", "7 in 3 topics; 0 under-replicated", "leader", "voter").ok()
+	sh.run("cluster", "status").shows("Health: healthy", "klamm.version 4", "7 in 3 topics; 0 under-replicated", "leader", "voter").ok()
 	sh.run("partition", "elect", "--all").prints("Nothing to do: each partition has its preferred leader.\n")
 
 	down := healthy.Quorum.Leader%3 + 1
@@ -79,11 +79,11 @@ func TestUpgradeRaisesTheLevelOfOldData(t *testing.T) {
 	dir := filepath.Join(unpack(t, "../node/testdata/format1/data.tar.gz"), "data")
 	text := announced(startServe(t, "--listen", anyLoopbackPort, "--http", "", "--data-dir", dir), "  durability")
 	sh := shell{t, regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(text)}
-	sh.run("cluster", "status").shows("klamm.version 1; the brokers support 3").ok()
-	sh.run("cluster", "upgrade", "--dry-run").prints("The cluster can go from klamm.version 1 to 3. Nothing was changed.\n")
+	sh.run("cluster", "status").shows("klamm.version 1; the brokers support 4").ok()
+	sh.run("cluster", "upgrade", "--dry-run").prints("The cluster can go from klamm.version 1 to 4. Nothing was changed.\n")
 	sh.run("cluster", "upgrade", "--level", "99").fails(exitFailure, "from klamm.version 1 to 99", "INVALID_UPDATE_VERSION")
-	sh.run("cluster", "upgrade").prints("Raised klamm.version from 1 to 3.\n")
-	sh.run("cluster", "upgrade").prints("The cluster is at klamm.version 3 already.\n")
+	sh.run("cluster", "upgrade").prints("Raised klamm.version from 1 to 4.\n")
+	sh.run("cluster", "upgrade").prints("The cluster is at klamm.version 4 already.\n")
 	sh.run("cluster", "upgrade", "--level", "1").fails(exitFailure, "cannot be lowered")
 }
 

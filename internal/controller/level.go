@@ -57,18 +57,23 @@ func reads(highest, level metadata.Level) bool {
 
 // needReplicated refuses something that a cluster at LevelSingleBroker cannot record.
 func needReplicated(image *metadata.Image, what string) error {
-	if image.Level >= metadata.LevelReplicated {
-		return nil
-	}
-	return kafkaerr.New(kerr.UnsupportedVersion, "%s needs %s %d, and the cluster is at %d: run `klamm cluster upgrade`",
-		what, metadata.LevelFeature, metadata.LevelReplicated, image.Level)
+	return needLevel(image, metadata.LevelReplicated, what)
+}
+
+// needTiered refuses something that a cluster below LevelTiered cannot record.
+func needTiered(image *metadata.Image, what string) error {
+	return needLevel(image, metadata.LevelTiered, what)
 }
 
 // needSecured refuses something that a cluster below LevelSecured cannot record.
 func needSecured(image *metadata.Image, what string) error {
-	if image.Level >= metadata.LevelSecured {
+	return needLevel(image, metadata.LevelSecured, what)
+}
+
+func needLevel(image *metadata.Image, level metadata.Level, what string) error {
+	if image.Level >= level {
 		return nil
 	}
 	return kafkaerr.New(kerr.UnsupportedVersion, "%s needs %s %d, and the cluster is at %d: run `klamm cluster upgrade`",
-		what, metadata.LevelFeature, metadata.LevelSecured, image.Level)
+		what, metadata.LevelFeature, level, image.Level)
 }

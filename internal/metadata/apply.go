@@ -14,6 +14,9 @@ type Change struct {
 	Image *Image
 	// Topics lists the topics created, changed or deleted, in order of first mention.
 	Topics []ID
+	// Chains lists the partitions whose chain changed, perhaps more than once. That
+	// alone does not put a topic in Topics; any chain of a topic there may have changed.
+	Chains []PartitionKey
 	// NodeConfigs is set if any node's dynamic settings, or the agreed defaults, changed.
 	NodeConfigs bool
 	// Brokers is set if any registration changed.
@@ -82,6 +85,12 @@ func (e *editor) apply(r *Record) error {
 		return e.acl(r.RemovedAcl, false)
 	case *metapb.Record_ClientQuotas:
 		return e.quotas(r.ClientQuotas)
+	case *metapb.Record_TierId:
+		return e.tierID(r.TierId)
+	case *metapb.Record_Chain:
+		return e.chain(r.Chain)
+	case *metapb.Record_DroppedChains:
+		return e.dropChains(r.DroppedChains.GetTopicId())
 	case *metapb.Record_ProducerIds:
 		return e.producerIDs(r.ProducerIds.GetNext())
 	default:
@@ -223,7 +232,7 @@ func (e *editor) deleteTopic(r *metapb.DeletedTopic) error {
 		e.Topics = append(e.Topics, id)
 	}
 	delete(e.drafts, id)
-	return nil
+	return e.dropChains(id[:])
 }
 
 func (e *editor) forgetDeleted(through uint64) {

@@ -56,6 +56,7 @@ func (m *Image) EncodeSnapshot() ([]byte, error) {
 	for t := range m.Topics() {
 		records = append(records, TopicRecords(t)...)
 	}
+	records = m.appendTier(records)
 	m.deleted.Root().Walk(func(id []byte, t tombstone) (stop bool) {
 		records = append(records, DeletedTopicRecord(ID(id), t.name, t.basedOn))
 		return false

@@ -15,9 +15,10 @@ type Feed struct {
 	mu sync.Mutex
 	// changed is closed and replaced with each new image.
 	changed chan struct{}
-	// untaken sums up the changes since the last Take, and listed holds its topics.
+	// untaken sums up the changes since the last Take, and the maps hold its topics and chains.
 	untaken Change
 	listed  map[ID]bool
+	chained map[PartitionKey]bool
 }
 
 // NewFeed returns a feed whose image is empty.
@@ -59,7 +60,7 @@ func (f *Feed) Take() (Change, <-chan struct{}) {
 	defer f.mu.Unlock()
 	change := f.untaken
 	change.Image = f.Image()
-	f.untaken, f.listed = Change{}, nil
+	f.untaken, f.listed, f.chained = Change{}, nil, nil
 	return change, f.changed
 }
 
@@ -97,11 +98,16 @@ func (f *Feed) publish(change Change) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.listed == nil {
-		f.listed = map[ID]bool{}
+		f.listed, f.chained = map[ID]bool{}, map[PartitionKey]bool{}
 	}
 	for _, id := range change.Topics {
 		if !f.listed[id] {
 			f.listed[id], f.untaken.Topics = true, append(f.untaken.Topics, id)
+		}
+	}
+	for _, key := range change.Chains {
+		if !f.chained[key] {
+			f.chained[key], f.untaken.Chains = true, append(f.untaken.Chains, key)
 		}
 	}
 	f.untaken.NodeConfigs = f.untaken.NodeConfigs || change.NodeConfigs

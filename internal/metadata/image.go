@@ -49,6 +49,10 @@ type Image struct {
 	// data that the metadata has lost track of.
 	deleted    *iradix.Tree[tombstone]
 	partitions int
+
+	tierID       ID
+	chains       *iradix.Tree[*Chain]
+	tieredWeight int
 }
 
 type tombstone struct {
@@ -103,6 +107,7 @@ func Empty() *Image {
 		byID:         iradix.New[*Topic](),
 		collisions:   iradix.New[string](),
 		deleted:      iradix.New[tombstone](),
+		chains:       iradix.New[*Chain](),
 	}
 }
 

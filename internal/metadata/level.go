@@ -21,8 +21,10 @@ const (
 	LevelReplicated Level = 2
 	// LevelSecured adds ACLs, SCRAM users, delegation tokens and quotas.
 	LevelSecured Level = 3
+	// LevelTiered adds tiered storage, several log directories and balancing.
+	LevelTiered Level = 4
 	// MaxLevel is the highest that this release reads, and that of a new cluster.
-	MaxLevel = LevelSecured
+	MaxLevel = LevelTiered
 )
 
 // levelOf returns the lowest level whose readers understand all of a record.
@@ -32,6 +34,8 @@ func levelOf(r *Record) Level {
 	case *metapb.Record_Acl, *metapb.Record_RemovedAcl, *metapb.Record_ScramCredential, *metapb.Record_UsersSeeded,
 		*metapb.Record_DelegationToken, *metapb.Record_RemovedDelegationToken, *metapb.Record_ClientQuotas:
 		return LevelSecured
+	case *metapb.Record_TierId, *metapb.Record_Chain, *metapb.Record_DroppedChains:
+		return LevelTiered
 	case *metapb.Record_UnregisteredBroker:
 		replicated = true
 	case *metapb.Record_Configs:

@@ -154,6 +154,9 @@ type Record struct {
 	//	*Record_RemovedDelegationToken
 	//	*Record_ClientQuotas
 	//	*Record_UsersSeeded
+	//	*Record_TierId
+	//	*Record_Chain
+	//	*Record_DroppedChains
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -358,6 +361,33 @@ func (x *Record) GetUsersSeeded() *UsersSeeded {
 	return nil
 }
 
+func (x *Record) GetTierId() *TierID {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_TierId); ok {
+			return x.TierId
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetChain() *Chain {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Chain); ok {
+			return x.Chain
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetDroppedChains() *DroppedChains {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_DroppedChains); ok {
+			return x.DroppedChains
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -434,6 +464,18 @@ type Record_UsersSeeded struct {
 	UsersSeeded *UsersSeeded `protobuf:"bytes,18,opt,name=users_seeded,json=usersSeeded,proto3,oneof"`
 }
 
+type Record_TierId struct {
+	TierId *TierID `protobuf:"bytes,19,opt,name=tier_id,json=tierId,proto3,oneof"`
+}
+
+type Record_Chain struct {
+	Chain *Chain `protobuf:"bytes,20,opt,name=chain,proto3,oneof"`
+}
+
+type Record_DroppedChains struct {
+	DroppedChains *DroppedChains `protobuf:"bytes,21,opt,name=dropped_chains,json=droppedChains,proto3,oneof"`
+}
+
 func (*Record_Cluster) isRecord_Kind() {}
 
 func (*Record_Broker) isRecord_Kind() {}
@@ -469,6 +511,12 @@ func (*Record_RemovedDelegationToken) isRecord_Kind() {}
 func (*Record_ClientQuotas) isRecord_Kind() {}
 
 func (*Record_UsersSeeded) isRecord_Kind() {}
+
+func (*Record_TierId) isRecord_Kind() {}
+
+func (*Record_Chain) isRecord_Kind() {}
+
+func (*Record_DroppedChains) isRecord_Kind() {}
 
 // Cluster is the first record of a cluster.
 type Cluster struct {
@@ -1292,6 +1340,350 @@ func (x *Config) GetValue() []byte {
 	return nil
 }
 
+// TierID names the cluster's objects from now on. Earlier segments keep the id that they had.
+type TierID struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TierID) Reset() {
+	*x = TierID{}
+	mi := &file_records_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TierID) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TierID) ProtoMessage() {}
+
+func (x *TierID) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TierID.ProtoReflect.Descriptor instead.
+func (*TierID) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *TierID) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+// Chain raises the start of a partition's tiered segments, if it is higher, and then adds to them.
+type Chain struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	TopicId  []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Index    int32                  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Start    int64                  `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"`
+	Segments []*TieredSegment       `protobuf:"bytes,4,rep,name=segments,proto3" json:"segments,omitempty"`
+	// In a snapshot, where the last segment ended of a chain that has none left.
+	Reached       int64 `protobuf:"varint,5,opt,name=reached,proto3" json:"reached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Chain) Reset() {
+	*x = Chain{}
+	mi := &file_records_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Chain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Chain) ProtoMessage() {}
+
+func (x *Chain) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Chain.ProtoReflect.Descriptor instead.
+func (*Chain) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Chain) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *Chain) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Chain) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Chain) GetSegments() []*TieredSegment {
+	if x != nil {
+		return x.Segments
+	}
+	return nil
+}
+
+func (x *Chain) GetReached() int64 {
+	if x != nil {
+		return x.Reached
+	}
+	return 0
+}
+
+type TieredSegment struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Base          int64                  `protobuf:"varint,2,opt,name=base,proto3" json:"base,omitempty"`
+	Next          int64                  `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`
+	Size          int64                  `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	ManifestSize  int64                  `protobuf:"varint,5,opt,name=manifest_size,json=manifestSize,proto3" json:"manifest_size,omitempty"`
+	MaxTimestamp  int64                  `protobuf:"varint,6,opt,name=max_timestamp,json=maxTimestamp,proto3" json:"max_timestamp,omitempty"`
+	WrittenMs     int64                  `protobuf:"varint,7,opt,name=written_ms,json=writtenMs,proto3" json:"written_ms,omitempty"`
+	LeaderEpoch   int32                  `protobuf:"varint,8,opt,name=leader_epoch,json=leaderEpoch,proto3" json:"leader_epoch,omitempty"`
+	Version       uint64                 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
+	Epochs        []*EpochStart          `protobuf:"bytes,10,rep,name=epochs,proto3" json:"epochs,omitempty"`
+	FormerTier    []byte                 `protobuf:"bytes,11,opt,name=former_tier,json=formerTier,proto3" json:"former_tier,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TieredSegment) Reset() {
+	*x = TieredSegment{}
+	mi := &file_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TieredSegment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TieredSegment) ProtoMessage() {}
+
+func (x *TieredSegment) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TieredSegment.ProtoReflect.Descriptor instead.
+func (*TieredSegment) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *TieredSegment) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *TieredSegment) GetBase() int64 {
+	if x != nil {
+		return x.Base
+	}
+	return 0
+}
+
+func (x *TieredSegment) GetNext() int64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *TieredSegment) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *TieredSegment) GetManifestSize() int64 {
+	if x != nil {
+		return x.ManifestSize
+	}
+	return 0
+}
+
+func (x *TieredSegment) GetMaxTimestamp() int64 {
+	if x != nil {
+		return x.MaxTimestamp
+	}
+	return 0
+}
+
+func (x *TieredSegment) GetWrittenMs() int64 {
+	if x != nil {
+		return x.WrittenMs
+	}
+	return 0
+}
+
+func (x *TieredSegment) GetLeaderEpoch() int32 {
+	if x != nil {
+		return x.LeaderEpoch
+	}
+	return 0
+}
+
+func (x *TieredSegment) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *TieredSegment) GetEpochs() []*EpochStart {
+	if x != nil {
+		return x.Epochs
+	}
+	return nil
+}
+
+func (x *TieredSegment) GetFormerTier() []byte {
+	if x != nil {
+		return x.FormerTier
+	}
+	return nil
+}
+
+type EpochStart struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Epoch         int32                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EpochStart) Reset() {
+	*x = EpochStart{}
+	mi := &file_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EpochStart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EpochStart) ProtoMessage() {}
+
+func (x *EpochStart) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EpochStart.ProtoReflect.Descriptor instead.
+func (*EpochStart) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *EpochStart) GetEpoch() int32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *EpochStart) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+// DroppedChains removes the chains of all partitions of a topic.
+type DroppedChains struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DroppedChains) Reset() {
+	*x = DroppedChains{}
+	mi := &file_records_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DroppedChains) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DroppedChains) ProtoMessage() {}
+
+func (x *DroppedChains) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DroppedChains.ProtoReflect.Descriptor instead.
+func (*DroppedChains) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DroppedChains) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
 // ProducerIDs marks every producer id below next as taken.
 type ProducerIDs struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1302,7 +1694,7 @@ type ProducerIDs struct {
 
 func (x *ProducerIDs) Reset() {
 	*x = ProducerIDs{}
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1706,7 @@ func (x *ProducerIDs) String() string {
 func (*ProducerIDs) ProtoMessage() {}
 
 func (x *ProducerIDs) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1719,7 @@ func (x *ProducerIDs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProducerIDs.ProtoReflect.Descriptor instead.
 func (*ProducerIDs) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{15}
+	return file_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ProducerIDs) GetNext() int64 {
@@ -1353,7 +1745,7 @@ type ACL struct {
 
 func (x *ACL) Reset() {
 	*x = ACL{}
-	mi := &file_records_proto_msgTypes[16]
+	mi := &file_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1757,7 @@ func (x *ACL) String() string {
 func (*ACL) ProtoMessage() {}
 
 func (x *ACL) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[16]
+	mi := &file_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1770,7 @@ func (x *ACL) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ACL.ProtoReflect.Descriptor instead.
 func (*ACL) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{16}
+	return file_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ACL) GetResourceType() int32 {
@@ -1445,7 +1837,7 @@ type ScramCredential struct {
 
 func (x *ScramCredential) Reset() {
 	*x = ScramCredential{}
-	mi := &file_records_proto_msgTypes[17]
+	mi := &file_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1849,7 @@ func (x *ScramCredential) String() string {
 func (*ScramCredential) ProtoMessage() {}
 
 func (x *ScramCredential) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[17]
+	mi := &file_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1862,7 @@ func (x *ScramCredential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScramCredential.ProtoReflect.Descriptor instead.
 func (*ScramCredential) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{17}
+	return file_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ScramCredential) GetUser() []byte {
@@ -1526,7 +1918,7 @@ type UsersSeeded struct {
 
 func (x *UsersSeeded) Reset() {
 	*x = UsersSeeded{}
-	mi := &file_records_proto_msgTypes[18]
+	mi := &file_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1930,7 @@ func (x *UsersSeeded) String() string {
 func (*UsersSeeded) ProtoMessage() {}
 
 func (x *UsersSeeded) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[18]
+	mi := &file_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1943,7 @@ func (x *UsersSeeded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsersSeeded.ProtoReflect.Descriptor instead.
 func (*UsersSeeded) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{18}
+	return file_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *UsersSeeded) GetDecoyKey() []byte {
@@ -1577,7 +1969,7 @@ type DelegationToken struct {
 
 func (x *DelegationToken) Reset() {
 	*x = DelegationToken{}
-	mi := &file_records_proto_msgTypes[19]
+	mi := &file_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1981,7 @@ func (x *DelegationToken) String() string {
 func (*DelegationToken) ProtoMessage() {}
 
 func (x *DelegationToken) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[19]
+	mi := &file_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1994,7 @@ func (x *DelegationToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelegationToken.ProtoReflect.Descriptor instead.
 func (*DelegationToken) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{19}
+	return file_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DelegationToken) GetId() string {
@@ -1663,7 +2055,7 @@ type RemovedDelegationToken struct {
 
 func (x *RemovedDelegationToken) Reset() {
 	*x = RemovedDelegationToken{}
-	mi := &file_records_proto_msgTypes[20]
+	mi := &file_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +2067,7 @@ func (x *RemovedDelegationToken) String() string {
 func (*RemovedDelegationToken) ProtoMessage() {}
 
 func (x *RemovedDelegationToken) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[20]
+	mi := &file_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +2080,7 @@ func (x *RemovedDelegationToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemovedDelegationToken.ProtoReflect.Descriptor instead.
 func (*RemovedDelegationToken) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{20}
+	return file_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RemovedDelegationToken) GetId() string {
@@ -1709,7 +2101,7 @@ type ClientQuotas struct {
 
 func (x *ClientQuotas) Reset() {
 	*x = ClientQuotas{}
-	mi := &file_records_proto_msgTypes[21]
+	mi := &file_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1721,7 +2113,7 @@ func (x *ClientQuotas) String() string {
 func (*ClientQuotas) ProtoMessage() {}
 
 func (x *ClientQuotas) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[21]
+	mi := &file_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1734,7 +2126,7 @@ func (x *ClientQuotas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientQuotas.ProtoReflect.Descriptor instead.
 func (*ClientQuotas) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{21}
+	return file_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ClientQuotas) GetEntity() []*QuotaEntity {
@@ -1762,7 +2154,7 @@ type QuotaEntity struct {
 
 func (x *QuotaEntity) Reset() {
 	*x = QuotaEntity{}
-	mi := &file_records_proto_msgTypes[22]
+	mi := &file_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1774,7 +2166,7 @@ func (x *QuotaEntity) String() string {
 func (*QuotaEntity) ProtoMessage() {}
 
 func (x *QuotaEntity) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[22]
+	mi := &file_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1787,7 +2179,7 @@ func (x *QuotaEntity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuotaEntity.ProtoReflect.Descriptor instead.
 func (*QuotaEntity) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{22}
+	return file_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *QuotaEntity) GetType() string {
@@ -1814,7 +2206,7 @@ type QuotaValue struct {
 
 func (x *QuotaValue) Reset() {
 	*x = QuotaValue{}
-	mi := &file_records_proto_msgTypes[23]
+	mi := &file_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1826,7 +2218,7 @@ func (x *QuotaValue) String() string {
 func (*QuotaValue) ProtoMessage() {}
 
 func (x *QuotaValue) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[23]
+	mi := &file_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1839,7 +2231,7 @@ func (x *QuotaValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QuotaValue.ProtoReflect.Descriptor instead.
 func (*QuotaValue) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{23}
+	return file_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *QuotaValue) GetKey() string {
@@ -1866,7 +2258,8 @@ const file_records_proto_rawDesc = "" +
 	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"V\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x120\n" +
-	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xb7\t\n" +
+	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xe1\n" +
+	"\n" +
 	"\x06Record\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x17.klamm.metadata.ClusterH\x00R\acluster\x120\n" +
 	"\x06broker\x18\x02 \x01(\v2\x16.klamm.metadata.BrokerH\x00R\x06broker\x12-\n" +
@@ -1887,7 +2280,10 @@ const file_records_proto_rawDesc = "" +
 	"\x10delegation_token\x18\x0f \x01(\v2\x1f.klamm.metadata.DelegationTokenH\x00R\x0fdelegationToken\x12b\n" +
 	"\x18removed_delegation_token\x18\x10 \x01(\v2&.klamm.metadata.RemovedDelegationTokenH\x00R\x16removedDelegationToken\x12C\n" +
 	"\rclient_quotas\x18\x11 \x01(\v2\x1c.klamm.metadata.ClientQuotasH\x00R\fclientQuotas\x12@\n" +
-	"\fusers_seeded\x18\x12 \x01(\v2\x1b.klamm.metadata.UsersSeededH\x00R\vusersSeededB\x06\n" +
+	"\fusers_seeded\x18\x12 \x01(\v2\x1b.klamm.metadata.UsersSeededH\x00R\vusersSeeded\x121\n" +
+	"\atier_id\x18\x13 \x01(\v2\x16.klamm.metadata.TierIDH\x00R\x06tierId\x12-\n" +
+	"\x05chain\x18\x14 \x01(\v2\x15.klamm.metadata.ChainH\x00R\x05chain\x12F\n" +
+	"\x0edropped_chains\x18\x15 \x01(\v2\x1d.klamm.metadata.DroppedChainsH\x00R\rdroppedChainsB\x06\n" +
 	"\x04kind\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x8a\x03\n" +
@@ -1949,7 +2345,36 @@ const file_records_proto_rawDesc = "" +
 	"\bresource\"2\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"!\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\x18\n" +
+	"\x06TierID\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\"\xa3\x01\n" +
+	"\x05Chain\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
+	"\x05start\x18\x03 \x01(\x03R\x05start\x129\n" +
+	"\bsegments\x18\x04 \x03(\v2\x1d.klamm.metadata.TieredSegmentR\bsegments\x12\x18\n" +
+	"\areached\x18\x05 \x01(\x03R\areached\"\xd6\x02\n" +
+	"\rTieredSegment\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
+	"\x04base\x18\x02 \x01(\x03R\x04base\x12\x12\n" +
+	"\x04next\x18\x03 \x01(\x03R\x04next\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\x12#\n" +
+	"\rmanifest_size\x18\x05 \x01(\x03R\fmanifestSize\x12#\n" +
+	"\rmax_timestamp\x18\x06 \x01(\x03R\fmaxTimestamp\x12\x1d\n" +
+	"\n" +
+	"written_ms\x18\a \x01(\x03R\twrittenMs\x12!\n" +
+	"\fleader_epoch\x18\b \x01(\x05R\vleaderEpoch\x12\x18\n" +
+	"\aversion\x18\t \x01(\x04R\aversion\x122\n" +
+	"\x06epochs\x18\n" +
+	" \x03(\v2\x1a.klamm.metadata.EpochStartR\x06epochs\x12\x1f\n" +
+	"\vformer_tier\x18\v \x01(\fR\n" +
+	"formerTier\":\n" +
+	"\n" +
+	"EpochStart\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\"*\n" +
+	"\rDroppedChains\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\"!\n" +
 	"\vProducerIDs\x12\x12\n" +
 	"\x04next\x18\x01 \x01(\x03R\x04next\"\xe2\x01\n" +
 	"\x03ACL\x12#\n" +
@@ -2010,7 +2435,7 @@ func file_records_proto_rawDescGZIP() []byte {
 	return file_records_proto_rawDescData
 }
 
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_records_proto_goTypes = []any{
 	(*Batch)(nil),                  // 0: klamm.metadata.Batch
 	(*Snapshot)(nil),               // 1: klamm.metadata.Snapshot
@@ -2027,15 +2452,20 @@ var file_records_proto_goTypes = []any{
 	(*ForgetDeletedTopics)(nil),    // 12: klamm.metadata.ForgetDeletedTopics
 	(*Configs)(nil),                // 13: klamm.metadata.Configs
 	(*Config)(nil),                 // 14: klamm.metadata.Config
-	(*ProducerIDs)(nil),            // 15: klamm.metadata.ProducerIDs
-	(*ACL)(nil),                    // 16: klamm.metadata.ACL
-	(*ScramCredential)(nil),        // 17: klamm.metadata.ScramCredential
-	(*UsersSeeded)(nil),            // 18: klamm.metadata.UsersSeeded
-	(*DelegationToken)(nil),        // 19: klamm.metadata.DelegationToken
-	(*RemovedDelegationToken)(nil), // 20: klamm.metadata.RemovedDelegationToken
-	(*ClientQuotas)(nil),           // 21: klamm.metadata.ClientQuotas
-	(*QuotaEntity)(nil),            // 22: klamm.metadata.QuotaEntity
-	(*QuotaValue)(nil),             // 23: klamm.metadata.QuotaValue
+	(*TierID)(nil),                 // 15: klamm.metadata.TierID
+	(*Chain)(nil),                  // 16: klamm.metadata.Chain
+	(*TieredSegment)(nil),          // 17: klamm.metadata.TieredSegment
+	(*EpochStart)(nil),             // 18: klamm.metadata.EpochStart
+	(*DroppedChains)(nil),          // 19: klamm.metadata.DroppedChains
+	(*ProducerIDs)(nil),            // 20: klamm.metadata.ProducerIDs
+	(*ACL)(nil),                    // 21: klamm.metadata.ACL
+	(*ScramCredential)(nil),        // 22: klamm.metadata.ScramCredential
+	(*UsersSeeded)(nil),            // 23: klamm.metadata.UsersSeeded
+	(*DelegationToken)(nil),        // 24: klamm.metadata.DelegationToken
+	(*RemovedDelegationToken)(nil), // 25: klamm.metadata.RemovedDelegationToken
+	(*ClientQuotas)(nil),           // 26: klamm.metadata.ClientQuotas
+	(*QuotaEntity)(nil),            // 27: klamm.metadata.QuotaEntity
+	(*QuotaValue)(nil),             // 28: klamm.metadata.QuotaValue
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: klamm.metadata.Batch.records:type_name -> klamm.metadata.Record
@@ -2046,27 +2476,32 @@ var file_records_proto_depIdxs = []int32{
 	9,  // 5: klamm.metadata.Record.partition:type_name -> klamm.metadata.Partition
 	11, // 6: klamm.metadata.Record.deleted_topic:type_name -> klamm.metadata.DeletedTopic
 	13, // 7: klamm.metadata.Record.configs:type_name -> klamm.metadata.Configs
-	15, // 8: klamm.metadata.Record.producer_ids:type_name -> klamm.metadata.ProducerIDs
+	20, // 8: klamm.metadata.Record.producer_ids:type_name -> klamm.metadata.ProducerIDs
 	12, // 9: klamm.metadata.Record.forget_deleted_topics:type_name -> klamm.metadata.ForgetDeletedTopics
 	10, // 10: klamm.metadata.Record.renew_leaderships:type_name -> klamm.metadata.RenewLeaderships
 	6,  // 11: klamm.metadata.Record.level:type_name -> klamm.metadata.Level
 	5,  // 12: klamm.metadata.Record.unregistered_broker:type_name -> klamm.metadata.UnregisteredBroker
-	16, // 13: klamm.metadata.Record.acl:type_name -> klamm.metadata.ACL
-	16, // 14: klamm.metadata.Record.removed_acl:type_name -> klamm.metadata.ACL
-	17, // 15: klamm.metadata.Record.scram_credential:type_name -> klamm.metadata.ScramCredential
-	19, // 16: klamm.metadata.Record.delegation_token:type_name -> klamm.metadata.DelegationToken
-	20, // 17: klamm.metadata.Record.removed_delegation_token:type_name -> klamm.metadata.RemovedDelegationToken
-	21, // 18: klamm.metadata.Record.client_quotas:type_name -> klamm.metadata.ClientQuotas
-	18, // 19: klamm.metadata.Record.users_seeded:type_name -> klamm.metadata.UsersSeeded
-	7,  // 20: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
-	14, // 21: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
-	22, // 22: klamm.metadata.ClientQuotas.entity:type_name -> klamm.metadata.QuotaEntity
-	23, // 23: klamm.metadata.ClientQuotas.values:type_name -> klamm.metadata.QuotaValue
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	21, // 13: klamm.metadata.Record.acl:type_name -> klamm.metadata.ACL
+	21, // 14: klamm.metadata.Record.removed_acl:type_name -> klamm.metadata.ACL
+	22, // 15: klamm.metadata.Record.scram_credential:type_name -> klamm.metadata.ScramCredential
+	24, // 16: klamm.metadata.Record.delegation_token:type_name -> klamm.metadata.DelegationToken
+	25, // 17: klamm.metadata.Record.removed_delegation_token:type_name -> klamm.metadata.RemovedDelegationToken
+	26, // 18: klamm.metadata.Record.client_quotas:type_name -> klamm.metadata.ClientQuotas
+	23, // 19: klamm.metadata.Record.users_seeded:type_name -> klamm.metadata.UsersSeeded
+	15, // 20: klamm.metadata.Record.tier_id:type_name -> klamm.metadata.TierID
+	16, // 21: klamm.metadata.Record.chain:type_name -> klamm.metadata.Chain
+	19, // 22: klamm.metadata.Record.dropped_chains:type_name -> klamm.metadata.DroppedChains
+	7,  // 23: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
+	14, // 24: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
+	17, // 25: klamm.metadata.Chain.segments:type_name -> klamm.metadata.TieredSegment
+	18, // 26: klamm.metadata.TieredSegment.epochs:type_name -> klamm.metadata.EpochStart
+	27, // 27: klamm.metadata.ClientQuotas.entity:type_name -> klamm.metadata.QuotaEntity
+	28, // 28: klamm.metadata.ClientQuotas.values:type_name -> klamm.metadata.QuotaValue
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -2093,20 +2528,23 @@ func file_records_proto_init() {
 		(*Record_RemovedDelegationToken)(nil),
 		(*Record_ClientQuotas)(nil),
 		(*Record_UsersSeeded)(nil),
+		(*Record_TierId)(nil),
+		(*Record_Chain)(nil),
+		(*Record_DroppedChains)(nil),
 	}
 	file_records_proto_msgTypes[13].OneofWrappers = []any{
 		(*Configs_TopicId)(nil),
 		(*Configs_NodeId)(nil),
 		(*Configs_GroupId)(nil),
 	}
-	file_records_proto_msgTypes[22].OneofWrappers = []any{}
+	file_records_proto_msgTypes[27].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
