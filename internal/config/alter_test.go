@@ -67,7 +67,7 @@ func TestAlterFaults(t *testing.T) {
 		{ScopeTopic, "set compression.type=brotli", kerr.InvalidConfig, "one of producer"},
 		{ScopeTopic, "set compression.gzip.level=0", kerr.InvalidConfig, "-1 or positive"},
 		{ScopeTopic, "set leader.replication.throttled.replicas=*,0:1", kerr.InvalidConfig, "PARTITION:NODE"},
-		{ScopeTopic, "set remote.storage.enable=true", kerr.InvalidConfig, "no tiered storage"},
+		{ScopeTopic, "set remote.storage.enable=true", kerr.InvalidConfig, "needs a tier"},
 		{ScopeTopic, "set min.compaction.lag.ms=9;set max.compaction.lag.ms=8", kerr.InvalidConfig, "must not exceed"},
 		{ScopeTopic, "append retention.ms=1", kerr.InvalidConfig, "not a list"},
 		{ScopeTopic, "append cleanup.policy=shred", kerr.InvalidConfig, "one of delete, compact"},

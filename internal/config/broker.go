@@ -51,6 +51,7 @@ type Broker struct {
 	LeaderRebalanceInterval time.Duration
 	Replication             ReplicationSettings
 	Quotas                  QuotaSettings
+	Tier                    TierSettings
 	Cleaner                 CleanerSettings
 	Groups                  GroupSettings
 	OffsetsTopic            InternalTopic

@@ -77,7 +77,7 @@ func (ls layers) conflicts(overrides layer) []conflict {
 		found = append(found, conflict{keys, fmt.Sprintf("%s (%d) must not exceed %s (%d)", keys[0], lowest, keys[1], highest)})
 	}
 	if overrides != nil {
-		return found
+		return append(found, tierConflicts(topic, broker)...)
 	}
 	if topic("retention.ms") == "0" {
 		found = append(found, conflict{topicKeys().must("retention.ms").parents, "a default retention of 0 would drop every record; use -1 for no limit"})

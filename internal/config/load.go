@@ -52,6 +52,7 @@ func Load(sources Sources) (*Static, error) {
 	static.nodeID = l.resolveNodeID()
 	static.dataDir = l.resolveDataDir()
 	l.checkKeysFile(static.dataDir)
+	l.checkTier(static.dataDir)
 	static.listeners = l.resolveListeners()
 	static.interBroker = l.resolveInterBrokerListener(static.listeners)
 	static.controllerListener = l.resolveControllerListener(static.listeners)

@@ -140,7 +140,7 @@ func TestFaultsNameKeyValueAndLine(t *testing.T) {
 		"log.dirs=~/data":                                "~ is not expanded",
 		"log.dirs=${env:DATA}":                           "log.dirs=${env:DATA}: ${...} is not expanded",
 		"metadata.log.dir=/elsewhere":                    "keeps metadata in the data directory",
-		"remote.log.storage.system.enable=true":          "no tiered storage",
+		"remote.log.storage.system.enable=true":          "set klamm.tier.url",
 		"zookeeper.connect=zk:2181":                      "ZooKeeper",
 		"authorizer.class.name=x.Y":                      "no Java plugin",
 		"create.topic.policy.class.name=x.Y":             "no Java plugins",

@@ -29,7 +29,7 @@ var (
 	topicKeys  = sync.OnceValue(func() *keySet { return newKeySet(append(topicAreas(), internalTopicArea())) })
 	brokerKeys = sync.OnceValue(func() *keySet {
 		return newKeySet(slices.Concat(nodeAreas(), topicDefaultAreas(), groupAreas(), clusterAreas(), quotaAreas(),
-			tlsAreas(), saslAreas(), oauthAreas(), kerberosAreas(), accessAreas(), auditAreas(), tokenAreas(), encryptionAreas(), ignoredAreas(), refusedAreas()))
+			tlsAreas(), saslAreas(), oauthAreas(), kerberosAreas(), accessAreas(), auditAreas(), tokenAreas(), encryptionAreas(), tierAreas(), ignoredAreas(), refusedAreas()))
 	})
 	groupKeys = sync.OnceValue(func() *keySet { return newKeySet(groupOverrideAreas()) })
 )

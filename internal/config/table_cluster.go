@@ -49,23 +49,5 @@ func clusterAreas() []area {
 			longKey("log.cleaner.dedupe.buffer.size", "134217728", "The most memory for the keys of all logs being cleaned, at 30 bytes a key. A log with more new keys takes several cleanings.").dynamic(anyScope),
 			doubleKey("log.cleaner.io.max.bytes.per.second", "1.7976931348623157E308", "Bytes a second that all cleanings together may read and write.").dynamic(anyScope),
 		}},
-		{title: "Tiered storage", status: StatusNotBuilt, keys: []key{
-			boolKey("follower.fetch.last.tiered.offset.enable", "false", "Let an empty follower skip what is already remote.").dynamic(anyScope),
-			intKey("remote.fetch.max.wait.ms", "500", "Wait for a remote read.").atLeast(1).dynamic(anyScope),
-			longKey("remote.list.offsets.request.timeout.ms", "30000", "Wait for a remote offset look-up.").atLeast(1).dynamic(anyScope),
-			longKey("remote.log.index.file.cache.total.size.bytes", "1073741824", "Disk space for remote indexes.").atLeast(1).dynamic(anyScope),
-			longKey("remote.log.index.file.cache.ttl.ms", "900000", "Life of an unused remote index.").atLeast(-1).unlisted(),
-			longKey("remote.log.manager.task.interval.ms", "30000", "Period of uploads and remote clean-up.").atLeast(1),
-			longKey("remote.log.manager.task.retry.backoff.ms", "500", "First pause after a failed remote task.").atLeast(1).unlisted(),
-			longKey("remote.log.manager.task.retry.backoff.max.ms", "30000", "Longest pause after a failed remote task.").atLeast(1).unlisted(),
-			doubleKey("remote.log.manager.task.retry.jitter", "0.2", "Random share of the pause after a failed remote task.").unlisted(),
-			longKey("remote.log.manager.copy.max.bytes.per.second", maxLong, "Upload rate.").atLeast(1).dynamic(anyScope),
-			intKey("remote.log.manager.copy.quota.window.num", "11", "Samples kept for the upload rate.").atLeast(1),
-			intKey("remote.log.manager.copy.quota.window.size.seconds", "1", "Length of an upload rate sample.").atLeast(1),
-			longKey("remote.log.manager.fetch.max.bytes.per.second", maxLong, "Download rate.").atLeast(1).dynamic(anyScope),
-			intKey("remote.log.manager.fetch.quota.window.num", "11", "Samples kept for the download rate.").atLeast(1),
-			intKey("remote.log.manager.fetch.quota.window.size.seconds", "1", "Length of a download rate sample.").atLeast(1),
-			intKey("remote.log.reader.max.pending.tasks", "100", "Remote reads that may queue.").atLeast(1),
-		}},
 	}
 }

@@ -30,10 +30,8 @@ func ignoredAreas() []area {
 			intKey("log.cleaner.io.buffer.size", "524288", "Read and write buffers of the cleaner.").atLeast(0).dynamic(anyScope),
 			doubleKey("log.cleaner.io.buffer.load.factor", "0.9", "How full the cleaner's hash table gets.").dynamic(anyScope),
 			intKey("remote.log.manager.thread.pool.size", "2", "Threads for remote tasks.").atLeast(1),
-			intKey("remote.log.manager.copier.thread.pool.size", "10", "Threads for uploads.").atLeast(1).dynamic(anyScope),
 			intKey("remote.log.manager.expiration.thread.pool.size", "10", "Threads for remote clean-up.").atLeast(1).dynamic(anyScope),
 			intKey("remote.log.manager.follower.thread.pool.size", "2", "Threads for followers' remote tasks.").atLeast(1).dynamic(anyScope),
-			intKey("remote.log.reader.threads", "10", "Threads for remote reads.").atLeast(1).dynamic(anyScope),
 		}},
 		{title: "Java plugins and JMX", status: StatusIgnored, keys: []key{
 			listKey("config.providers", "", "Plugins that fill in placeholders in values.").dynamic(anyScope),

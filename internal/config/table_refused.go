@@ -10,9 +10,6 @@ func refusedAreas() []area {
 			classKey("alter.config.policy.class.name", unset, "Plugin that vets changes of settings."),
 			stringKey("security.providers", unset, "Plugins for cryptography."),
 		}},
-		{title: "Remote storage", status: StatusRefused, refusal: "this version has no tiered storage", keys: []key{
-			boolKey("remote.log.storage.system.enable", "false", "Let topics move old segments to a remote store."),
-		}},
 		{title: "ZooKeeper", status: StatusRefused, refusal: "Klamm keeps its own metadata and cannot use ZooKeeper's; remove this key", keys: []key{
 			stringKey("zookeeper.connect", unset, "Address of ZooKeeper.").unlisted(),
 		}},

@@ -64,7 +64,7 @@ func otherValue(k *key) (string, bool) {
 	if k.def == maxLong {
 		candidates = []string{"5"}
 	}
-	candidates = append(candidates, "999999999", "5", "4", "0.25", "127.0.0.1:5", "PLAINTEXT://example:5", "*", "range", "classic", "TLSv1.3", "TLS_AES_128_GCM_SHA256", rackAwareSelector, "https://example/", "", standardAuthorizer, "User:a")
+	candidates = append(candidates, "999999999", "5", "4", "0.25", "127.0.0.1:5", "PLAINTEXT://example:5", "*", "range", "classic", "TLSv1.3", "TLS_AES_128_GCM_SHA256", rackAwareSelector, "https://example/", "", standardAuthorizer, "User:a", "s3://bucket")
 	for _, candidate := range candidates {
 		if value, err := k.parse(candidate); err == nil && value != k.def {
 			return value, true
@@ -85,6 +85,7 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	identity[jaasKey], identity[jaasFileKey], identity[seedsKey] = true, true, true
 	// These count only beside other keys.
 	identity["ssl.protocol"], identity["security.inter.broker.protocol"] = true, true
+	identity[tierSystemKey] = true
 	identity[ReplicaGoalKey], identity["klamm.audit.on.failure"] = true, true
 	for _, k := range slices.Concat(groupKeys().areas[0].keys, groupKeys().areas[1].keys, groupKeys().areas[2].keys) {
 		floor, ceiling := groupLimits(k.name)

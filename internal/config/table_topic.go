@@ -76,15 +76,7 @@ func topicAreas() []area {
 		{title: "Dead letters", status: StatusHonoured, keys: []key{
 			boolKey("errors.deadletterqueue.group.enable", "false", "Let share groups write their dead letters to this topic."),
 		}},
-		{title: "Tiered storage", status: StatusNotBuilt, keys: []key{
-			longKey("local.retention.ms", "-2", "Age of uploaded segments kept on disk.").atLeast(-2).inherits("log.local.retention.ms"),
-			longKey("local.retention.bytes", "-2", "Size of uploaded segments kept on disk.").atLeast(-2).inherits("log.local.retention.bytes"),
-			boolKey("remote.log.copy.disable", "false", "Stop uploading."),
-			boolKey("remote.log.delete.on.disable", "false", "Delete remote segments when tiering is turned off."),
-		}},
-		{title: "Remote storage", status: StatusRefused, refusal: "this version has no tiered storage", keys: []key{
-			boolKey("remote.storage.enable", "false", "Move old segments to a remote store."),
-		}},
+		topicTierArea(),
 	}
 }
 

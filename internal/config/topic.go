@@ -64,6 +64,8 @@ type Topic struct {
 	TimestampBeforeMaxMs int64
 	TimestampAfterMaxMs  int64
 
+	Tier TopicTier
+
 	// TakesDeadLetters lets share groups write their dead letters here.
 	TakesDeadLetters bool
 }

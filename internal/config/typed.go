@@ -108,6 +108,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		Replication:             newReplicationSettings(r),
 		Access:                  newAccess(r),
 		Quotas:                  ls.newQuotaSettings(s.listeners),
+		Tier:                    newTierSettings(r),
 		Cleaner:                 newCleanerSettings(r),
 		Users:                   newUserSettings(r),
 		Groups:                  newGroupSettings(r),
@@ -228,5 +229,6 @@ func (ls layers) newTopic(overrides layer) *Topic {
 	if r("internal.segment.bytes") != "" {
 		t.SegmentBytes = r.int64("internal.segment.bytes")
 	}
+	t.setTier(r)
 	return t
 }
