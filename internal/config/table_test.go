@@ -61,7 +61,7 @@ func otherValue(k *key) (string, bool) {
 	if n, err := strconv.ParseInt(k.def, 10, 64); err == nil && n > 0 {
 		candidates = append(candidates, strconv.FormatInt(n/2, 10), strconv.FormatInt(n+1, 10))
 	}
-	if k.def == maxLong {
+	if k.def == maxLong || k.def == "-2" {
 		candidates = []string{"5"}
 	}
 	candidates = append(candidates, "999999999", "5", "4", "0.25", "127.0.0.1:5", "PLAINTEXT://example:5", "*", "range", "classic", "TLSv1.3", "TLS_AES_128_GCM_SHA256", rackAwareSelector, "https://example/", "", standardAuthorizer, "User:a", "s3://bucket")

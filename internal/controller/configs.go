@@ -88,6 +88,9 @@ func (c ConfigChange) decide(s State) (*metadata.Record, error) {
 			return nil, unknownTopic(c.Resource.Name)
 		}
 		next, err := c.apply(s, config.ScopeTopic, topic.Configs)
+		if err == nil {
+			err = s.Settings.ValidateTiering(metadata.IsInternalTopic(topic.Name), topic.Configs, next)
+		}
 		if err != nil || maps.Equal(next, topic.Configs) {
 			return nil, err
 		}

@@ -79,6 +79,9 @@ func (p *topicPlanner) topic(want NewTopic) (*metadata.Topic, error) {
 	if err == nil {
 		err = p.Settings.Validate(config.ScopeTopic, configs)
 	}
+	if err == nil {
+		err = p.Settings.ValidateTiering(metadata.IsInternalTopic(want.Name), nil, configs)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -37,6 +37,7 @@ import (
 	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/storage"
+	"github.com/klamm-io/klamm/internal/storage/tier/objects"
 	"github.com/klamm-io/klamm/internal/wire"
 )
 
@@ -59,6 +60,8 @@ type Config struct {
 	ReadFile func(name string) ([]byte, error)
 	// AppendFile writes klamm.audit.file, and defaults to disk.AppendFile.
 	AppendFile func(name string, p []byte) error
+	// Objects, if set, stands in for the store that klamm.tier.url names. That key must still be set.
+	Objects objects.Store
 	// Random defaults to crypto/rand. It must be safe for concurrent use.
 	Random io.Reader
 }
@@ -70,6 +73,8 @@ type Node struct {
 	metrics  *prometheus.Registry
 	// keys is nil unless the data directory is encrypted.
 	keys *keys
+	// objects is nil without a tier. It encrypts if the node has keys.
+	objects objects.Store
 	// ready is set while the node serves. The parts below are complete by then.
 	ready atomic.Bool
 	// caughtUp is set once the metadata has been current.
@@ -142,7 +147,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(n.life, func() { cancel(context.Cause(n.life)) })()
 	for _, step := range []func(context.Context) error{
-		n.openDir, n.openAudit, n.secure, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
+		n.openDir, n.openObjects, n.openAudit, n.secure, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
 	} {
 		if err := step(starting); err != nil {
 			err = cmp.Or(context.Cause(n.life), err)
