@@ -11,10 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Span is a range of a file that stays readable until Close. The zero Span is
+// Span is a range of a file, or of memory, that stays readable until Close. The zero Span is
 // empty. Of several copies of one Span, exactly one is closed.
 type Span struct {
 	handle *Handle
+	memory *memory
 	offset int64
 	length int64
 }
@@ -30,12 +31,15 @@ func (s *Span) Len() int { return int(s.length) }
 
 // Slice holds length bytes of the span, which must have them, from a position in it.
 func (s *Span) Slice(from, length int) Span {
+	if s.memory != nil {
+		return s.memory.span(s.offset+int64(from), int64(length))
+	}
 	return s.handle.Span(s.offset+int64(from), int64(length))
 }
 
 // Join takes over next, if that starts in the same file where the span ends.
 func (s *Span) Join(next *Span) bool {
-	if s.handle != next.handle || s.offset+s.length != next.offset {
+	if s.handle != next.handle || s.memory != next.memory || s.offset+s.length != next.offset {
 		return false
 	}
 	s.length += next.length
@@ -47,6 +51,8 @@ func (s *Span) Join(next *Span) bool {
 func (s *Span) Close() {
 	if s.handle != nil {
 		s.handle.Release()
+	} else if s.memory != nil {
+		s.memory.drop()
 	}
 	*s = Span{}
 }
@@ -55,6 +61,9 @@ func (s *Span) Close() {
 func (s *Span) Fill(p []byte) error {
 	if len(p) == 0 {
 		return nil
+	}
+	if s.memory != nil {
+		return s.memory.fill(p, s.offset)
 	}
 	n, err := s.handle.ReadAt(p, s.offset)
 	switch {
@@ -92,6 +101,10 @@ func (s *Span) WriteTo(w io.Writer) (int64, error) {
 	before := s.length
 	if before == 0 {
 		return 0, nil
+	}
+	if s.memory != nil {
+		err := s.writeMemory(w)
+		return before - s.length, err
 	}
 	f, err := s.handle.use()
 	if err != nil {

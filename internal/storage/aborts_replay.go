@@ -46,6 +46,11 @@ func (l *Log) replayTransactions(segments []*segment, end int64) (*replay, error
 	}
 	first := l.segmentIndex(from)
 	l.mu.Unlock()
+	if base := segments[first].base; from <= base && l.origin.isAt(base) {
+		if _, open := l.origin.state.restore(); open != nil {
+			r.txns, from = *open, base
+		}
+	}
 	for _, s := range segments[first:] {
 		if s.base > from {
 			r.passDamage(from, s.base)

@@ -129,7 +129,7 @@ func syncIndexes(indexes []*disk.Handle) error {
 func (l *Log) describe(segments []*segment, history epochs, all producers, txns *transactions) *storagepb.Checkpoint {
 	state := &storagepb.Checkpoint{
 		TopicId: l.id.TopicID[:], StartOffset: l.offsets.Start, Swaps: l.compaction.swaps, BoundOffset: l.compaction.saved.bound,
-		Transactions: txns.describe(),
+		Producers: all.describe(), Transactions: txns.describe(),
 	}
 	for _, s := range segments {
 		state.Segments = append(state.Segments, &storagepb.Segment{
@@ -140,19 +140,6 @@ func (l *Log) describe(segments []*segment, history epochs, all producers, txns 
 	}
 	for _, e := range history {
 		state.Epochs = append(state.Epochs, &storagepb.Epoch{Epoch: e.epoch, StartOffset: e.offset})
-	}
-	for _, id := range all.written() {
-		p := all[id]
-		saved := &storagepb.Producer{Id: id, Epoch: int32(p.epoch), SeenMs: p.seenMs, Marker: p.marker.describe()}
-		if len(p.batches) == 0 {
-			saved.NextSequence = p.nextSequence
-		}
-		for _, b := range p.batches {
-			saved.Batches = append(saved.Batches, &storagepb.ProducerBatch{
-				FirstSequence: b.firstSequence, LastSequence: b.lastSequence, BaseOffset: b.baseOffset, Timestamp: b.timestamp,
-			})
-		}
-		state.Producers = append(state.Producers, saved)
 	}
 	return state
 }
@@ -175,14 +162,7 @@ func (l *Log) restore(state *storagepb.Checkpoint) {
 	for _, e := range state.GetEpochs() {
 		l.epochs = l.epochs.begin(e.GetEpoch(), e.GetStartOffset())
 	}
-	for _, saved := range state.GetProducers() {
-		p := &producer{epoch: int16(saved.GetEpoch()), seenMs: saved.GetSeenMs(), marker: restoreMarker(saved.GetMarker())}
-		p.inTransaction, p.nextSequence = l.txns.of(saved.GetId()) != nil, saved.GetNextSequence()
-		for _, b := range saved.GetBatches() {
-			p.add(producerBatch{b.GetFirstSequence(), b.GetLastSequence(), b.GetBaseOffset(), b.GetTimestamp()})
-		}
-		l.producers.insert(saved.GetId(), p)
-	}
+	l.producers = restoreProducers(state.GetProducers(), l.txns)
 }
 
 // writeMessage durably replaces a file by a CRC-32C and then the message that it covers.

@@ -9,7 +9,7 @@
 //
 // # Concurrency
 //
-// The cuts are Truncate, Reset and CutDamage. They sync, and the caller keeps
+// The cuts are Truncate, Reset, Restore and CutDamage. They sync, and the caller keeps
 // them apart from each other, from appends and from BeginEpoch. Otherwise every
 // method is safe for concurrent use. A sync runs beside appends and reads, and
 // holds no lock that they need, and so does a cleaning. An idle Log has no

@@ -38,9 +38,11 @@ type Log struct {
 	epochs    epochs
 	producers producers
 	txns      *transactions
-	mark      *markSlot
-	onDisk    bool
-	closed    bool
+	// origin changes only inside maintaining, so either guards a read of it.
+	origin *origin
+	mark   *markSlot
+	onDisk bool
+	closed bool
 	// jitter is the part of segment.jitter.ms by which this segment rolls early.
 	jitter float64
 	// cuts counts the times that the end was set, by which a reader knows that its view is stale.

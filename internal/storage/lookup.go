@@ -169,15 +169,23 @@ func (v *view) walk(start boundary, from, limit int64, visit func(record.Batch) 
 	return nil
 }
 
-// latestFrom returns the greatest timestamp of the next batch's records from an
-// offset on. Bisecting keeps to Find, whose memory is bounded across callers.
+// latestFrom is LatestFrom for the next batch, whose header is h.
 func (v *view) latestFrom(h record.Batch, from int64) (int64, error) {
 	batch, err := v.load(h)
-	low, high := noTimestamp, h.MaxTimestamp()
+	if err != nil {
+		return noTimestamp, err
+	}
+	return LatestFrom(batch, from, v.log.dir.settings().MaxDecompressedBytes)
+}
+
+// LatestFrom returns the greatest timestamp of a whole batch's records from an
+// offset on. Bisecting keeps to Find, whose memory is bounded across callers.
+func LatestFrom(batch record.Batch, from int64, maxDecompressedBytes int) (_ int64, err error) {
+	low, high := noTimestamp, batch.MaxTimestamp()
 	for probe := high; err == nil && low < high; probe = high - (high-low-1)/2 {
 		var match record.Match
 		var ok bool
-		if match, ok, err = batch.Find(from, probe, v.log.dir.settings().MaxDecompressedBytes); ok {
+		if match, ok, err = batch.Find(from, probe, maxDecompressedBytes); ok {
 			low = match.Timestamp
 		} else {
 			high = probe - 1

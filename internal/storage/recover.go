@@ -34,6 +34,7 @@ type recovery struct {
 	// changed is set if the checkpoint on disk must be replaced.
 	changed                      bool
 	hasCheckpoint, hasCompaction bool
+	hasOrigin                    bool
 	// suspects gives a position in each segment that is damaged at offsets yet unknown.
 	suspects map[*segment]int64
 }
@@ -88,6 +89,9 @@ func (r *recovery) run(ctx context.Context) error {
 	if err := r.loadCheckpoint(state); err != nil {
 		return err
 	}
+	if err := r.loadOrigin(); err != nil {
+		return err
+	}
 	r.durable = max(r.saved.synced, r.offsets.Start, r.offsets.End)
 	if r.markLost && len(r.bases) > 0 {
 		r.durable = max(r.durable, r.bases[len(r.bases)-1])
@@ -123,6 +127,8 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 			r.asides = append(r.asides, a)
 		} else if e.Name == compactionName {
 			r.hasCompaction = true
+		} else if e.Name == originName {
+			r.hasOrigin = true
 		} else if e.Name == checkpointName {
 			r.hasCheckpoint = true
 			data, err := disk.ReadFile(r.dir.fs, path)

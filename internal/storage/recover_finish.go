@@ -31,6 +31,7 @@ func (r *recovery) finish() error {
 	if err := r.placeEnd(reached); err != nil {
 		return err
 	}
+	r.resumeFromOrigin()
 	// Other records may come to have the offsets that were lost.
 	r.highWatermark = max(min(r.saved.highWatermark, r.offsets.End), 0)
 	if r.txns != nil {

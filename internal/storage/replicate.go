@@ -16,7 +16,7 @@ import (
 // ErrMisplaced means that a sound batch does not continue the log, by its offset or its epoch.
 var ErrMisplaced = errors.New("the batch does not continue the log")
 
-// Last returns the epoch of the last batch held, or NoEpoch, and the log's end.
+// Last returns the epoch of the last batch held, or else that given to Restore or NoEpoch, and the log's end.
 func (l *Log) Last() (epoch int32, end int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -25,7 +25,7 @@ func (l *Log) Last() (epoch int32, end int64) {
 
 func (l *Log) lastEpoch() int32 {
 	if l.offsets.End == l.offsets.Start {
-		return NoEpoch
+		return l.origin.epochsAt(l.offsets.End).latest()
 	}
 	return l.epochs.at(l.offsets.End - 1)
 }

@@ -122,7 +122,7 @@ func (l *Log) trim() error {
 		s.retire()
 		errs = append(errs, l.removeIndexes(s.base), l.discardFile(s.file.Name()))
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, l.setOrigin(nil))...)
 }
 
 // countBelowStart first rolls the last segment, if nothing in it is wanted.

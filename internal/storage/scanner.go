@@ -122,7 +122,10 @@ func (s *scanner) headerAt(pos int64) (record.Batch, error) {
 }
 
 // verify checks the batch at pos, whose header is h, against its checksum.
-func (s *scanner) verify(pos int64, h record.Batch) error {
+func (s *scanner) verify(pos int64, h record.Batch) error { return s.verifyInto(nil, pos, h) }
+
+// verifyInto is verify that shows the bytes after the header to see, unless that is nil.
+func (s *scanner) verifyInto(see func([]byte), pos int64, h record.Batch) error {
 	crc := h.HeaderChecksum()
 	for at, end := pos+record.HeaderSize, pos+int64(h.Size()); at < end; {
 		chunk, err := s.bytes(at, 1)
@@ -130,6 +133,9 @@ func (s *scanner) verify(pos int64, h record.Batch) error {
 			return err
 		}
 		chunk = chunk[:min(int64(len(chunk)), end-at)]
+		if see != nil {
+			see(chunk)
+		}
 		crc, at = record.UpdateChecksum(crc, chunk), at+int64(len(chunk))
 		s.readAhead = max(s.readAhead, int(min(end-at, farBytes)))
 	}

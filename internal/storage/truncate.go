@@ -40,21 +40,16 @@ func (l *Log) Truncate(offset int64) error {
 			err = l.applyCut(c)
 		}
 		if err == nil && offset < old.Start {
-			err = l.moveEmpty(offset)
+			if err = l.setOrigin(nil); err == nil {
+				err = l.moveEmpty(offset)
+			}
 		}
 		return err
 	})
 }
 
 // Reset durably empties the log and makes it begin and end at start.
-func (l *Log) Reset(start int64) error {
-	return l.reshape(start, func(old Offsets) error {
-		if err := l.applyCut(cut{end: old.Start}); err != nil || start == old.Start {
-			return err
-		}
-		return l.moveEmpty(start)
-	})
-}
+func (l *Log) Reset(start int64) error { return l.Restore(start, NoEpoch, State{}) }
 
 // reshape runs a change of the log's bounds with all upkeep shut out.
 func (l *Log) reshape(offset int64, change func(old Offsets) error) error {
@@ -165,7 +160,7 @@ func (l *Log) setBounds(start, end int64, cutting bool) error {
 	history, committed := l.epochs.before(end), min(l.highWatermark, end)
 	last := history.holding(end - 1)
 	if start == end {
-		history, last = nil, epochStart{offset: end}
+		history, last = l.origin.epochsAt(start), epochStart{offset: end}
 	}
 	err := l.mark.update(func(m *mark) {
 		*m = mark{start: start, synced: end, epoch: last.epoch, epochOffset: last.offset, highWatermark: committed, cutting: cutting}

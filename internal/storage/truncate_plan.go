@@ -48,6 +48,9 @@ func (l *Log) planCut(offset int64, repair bool) (cut, error) {
 	if c.producers, err = l.producersAt(segments[:c.kept], min(c.end, offset), repair); err == nil {
 		err = l.planTransactions(&c, segments[:c.kept])
 	}
+	if c.kept == 0 && offset >= start && l.origin.isAt(start) {
+		_, c.txns = l.origin.state.restore()
+	}
 	return c, err
 }
 
@@ -137,7 +140,8 @@ func (l *Log) producersAt(segments []*segment, end int64, repair bool) (producer
 
 // recentProducers replays about the last lookBack bytes before an offset.
 func (l *Log) recentProducers(segments []*segment, end, lookBack int64) (found producers, err error) {
-	for next := end; len(segments) > 0 && lookBack > 0; segments = segments[:len(segments)-1] {
+	next := end
+	for ; len(segments) > 0 && lookBack > 0; segments = segments[:len(segments)-1] {
 		s := segments[len(segments)-1]
 		if s.end.offset < next {
 			break // A producer's last batch may be among those missing.
@@ -146,15 +150,23 @@ func (l *Log) recentProducers(segments []*segment, end, lookBack int64) (found p
 		if err != nil {
 			return nil, err
 		}
-		for _, id := range older.written() {
-			found.insert(id, found[id].after(older[id]))
-		}
-		if !whole {
+		if found.fillFrom(older); !whole {
 			break
 		}
 		next, lookBack = s.base, lookBack-read
 	}
+	if lookBack > 0 && l.origin.isAt(next) {
+		older, _ := l.origin.state.restore()
+		found.fillFrom(older)
+	}
 	return found, nil
+}
+
+// fillFrom adds what an older state knows.
+func (ps *producers) fillFrom(older producers) {
+	for _, id := range older.written() {
+		ps.insert(id, (*ps)[id].after(older[id]))
+	}
 }
 
 // segmentProducers is recentProducers for one segment. It leaves out, and then
