@@ -63,6 +63,10 @@ func metadataTree(image *metadata.Image, log quorum.Log) treeNode {
 	}
 	return treeDir("",
 		treeNode{name: "acls", children: func() []treeNode { return aclFiles(image) }},
+		treeNode{name: "balance", content: func() fields {
+			_, job := recordFields(metadata.BalanceJobRecord(image.Balance))
+			return append(job, field{"drained", brokersCell(image.Drained())})
+		}},
 		treeDir("brokers", brokers...),
 		treeFile("cluster", fields{
 			{"id", image.ClusterID}, {"level", image.Level}, {"version", image.Version}, {"next_producer_id", image.NextProducerID},

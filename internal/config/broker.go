@@ -50,6 +50,7 @@ type Broker struct {
 	AutoLeaderRebalance     bool
 	LeaderRebalanceInterval time.Duration
 	Replication             ReplicationSettings
+	Balance                 BalanceSettings
 	Quotas                  QuotaSettings
 	Tier                    TierSettings
 	Cleaner                 CleanerSettings

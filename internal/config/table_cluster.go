@@ -42,6 +42,7 @@ func clusterAreas() []area {
 			longKey("follower.replication.throttled.rate", maxLong, "Bytes a second that this node fetches while outside the in-sync set, for the replicas in a topic's follower.replication.throttled.replicas.").
 				atLeast(0).dynamic(anyScope),
 		}},
+		balanceArea(),
 		{title: "Compaction", status: StatusHonoured, keys: []key{
 			boolKey("log.cleaner.enable", "true", "Compact the logs of this node. While that is off, the other replicas keep their tombstones."),
 			intKey("log.cleaner.threads", "1", "How many logs are cleaned at once.").atLeast(0).dynamic(anyScope),

@@ -106,6 +106,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		AutoLeaderRebalance:     r.bool("auto.leader.rebalance.enable"),
 		LeaderRebalanceInterval: r.seconds("leader.imbalance.check.interval.seconds"),
 		Replication:             newReplicationSettings(r),
+		Balance:                 newBalanceSettings(r),
 		Access:                  newAccess(r),
 		Quotas:                  ls.newQuotaSettings(s.listeners),
 		Tier:                    newTierSettings(r),

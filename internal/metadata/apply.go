@@ -57,6 +57,11 @@ func (e *editor) apply(r *Record) error {
 	case *metapb.Record_UnregisteredBroker:
 		e.Image.brokers, e.Brokers = maps.Clone(e.Image.brokers), true
 		delete(e.Image.brokers, r.UnregisteredBroker.GetId())
+		e.setDrained(r.UnregisteredBroker.GetId(), false)
+	case *metapb.Record_DrainedBroker:
+		e.setDrained(r.DrainedBroker.GetId(), r.DrainedBroker.GetDrained())
+	case *metapb.Record_BalanceJob:
+		return e.balanceJob(r.BalanceJob)
 	case *metapb.Record_UsersSeeded:
 		return e.usersSeeded(r.UsersSeeded)
 	case *metapb.Record_ScramCredential:

@@ -36,6 +36,7 @@ func (m *Image) EncodeSnapshot() ([]byte, error) {
 		records = append(records, LevelRecord(m.Level))
 	}
 	records = m.appendUsers(records)
+	records = m.appendBalance(records)
 	for _, b := range m.Brokers() {
 		records = append(records, BrokerRecord(*b))
 	}

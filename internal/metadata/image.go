@@ -34,8 +34,10 @@ type Image struct {
 	NextProducerID int64
 	Quotas         Quotas
 	ACLs           ACLs
+	Balance        BalanceJob
 
 	brokers      map[int32]*Broker
+	drained      map[int32]bool
 	nodeConfigs  map[int32]map[string]string
 	groupConfigs *iradix.Tree[map[string]string]
 	credentials  *iradix.Tree[*ScramCredential]

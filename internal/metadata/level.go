@@ -36,6 +36,8 @@ func levelOf(r *Record) Level {
 		return LevelSecured
 	case *metapb.Record_TierId, *metapb.Record_Chain, *metapb.Record_DroppedChains:
 		return LevelTiered
+	case *metapb.Record_BalanceJob, *metapb.Record_DrainedBroker:
+		return LevelTiered
 	case *metapb.Record_UnregisteredBroker:
 		replicated = true
 	case *metapb.Record_Configs:

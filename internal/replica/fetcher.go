@@ -138,11 +138,9 @@ func (f *fetcher) ask(p *Partition, now time.Time) {
 		f.link.forget(p)
 		return
 	}
-	if at.throttled {
-		if delay := m.followerThrottle.delay(m.replication().FollowerThrottle, now); delay > 0 {
-			f.hold(p, now.Add(min(delay, m.replication().FetchBackoff)))
-			return
-		}
+	if delay := at.brake.delay(now); delay > 0 {
+		f.hold(p, now.Add(min(delay, m.replication().FetchBackoff)))
+		return
 	}
 	// The syncs of one reply were all requested before this waits for the first.
 	if unsynced {
@@ -160,7 +158,6 @@ func (f *fetcher) hold(p *Partition, until time.Time) {
 }
 
 func (f *fetcher) absorb(response *kmsg.FetchResponse, now time.Time) {
-	m := f.manager
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
 			answer := &topic.Partitions[i]
@@ -168,9 +165,7 @@ func (f *fetcher) absorb(response *kmsg.FetchResponse, now time.Time) {
 			if !ok {
 				continue
 			}
-			if asked.throttled {
-				m.followerThrottle.charge(len(answer.RecordBatches))
-			}
+			asked.brake.charge(len(answer.RecordBatches))
 			moved, err := asked.partition.absorb(f, asked.position, answer, now)
 			if err != nil {
 				f.failed(asked.partition, err, now)

@@ -36,7 +36,7 @@ func (p *Partition) follow(newEpoch bool) {
 type position struct {
 	leaderEpoch, lastEpoch int32
 	start, end             int64
-	throttled              bool
+	brake                  brake
 	compaction             Compaction
 }
 
@@ -51,7 +51,7 @@ func (p *Partition) wanted(f *fetcher) (at position, unsynced, ok bool) {
 	log, settings := p.log.Offsets(), p.log.Settings()
 	at = position{leaderEpoch: p.state.LeaderEpoch, start: log.Start, compaction: Compaction(p.log.Compaction())}
 	at.lastEpoch, at.end = p.log.Last()
-	at.throttled = settings.FollowerThrottled.Has(p.id.Partition, m.nodeID) && !p.inSync(m.nodeID)
+	at.brake = p.followerBrake()
 	return at, settings.Durability == config.DurabilityFsync && log.Synced < at.end, true
 }
 

@@ -55,6 +55,7 @@ type Manager struct {
 	// fetchers belongs to the goroutine that applies changes.
 	fetchers                         map[lane]*fetcher
 	leaderThrottle, followerThrottle throttle
+	balanceOut, balanceIn            throttle
 	// proposing holds the leaders with an in-sync set to send, and reporting the
 	// replicas that the controller may need to hear of.
 	proposing, reporting *workList

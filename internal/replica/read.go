@@ -13,15 +13,15 @@ import (
 // admission is what a partition lets one fetch read.
 type admission struct {
 	// limit is the first offset that the caller may not see, or NoOffset if it gets no records.
-	limit     int64
-	throttled bool
+	limit int64
+	brake brake
 }
 
 var nothing = admission{limit: storage.NoOffset}
 
 // read fills in one result.
 func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
-	m, from := f.manager, f.request.Follower
+	from := f.request.Follower
 	p, err := f.find(e)
 	if err != nil {
 		return err
@@ -37,8 +37,8 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 	if err != nil || may == nothing {
 		return err
 	}
-	if may.throttled && e.want.Offset < may.limit {
-		if delay := m.leaderThrottle.delay(m.replication().LeaderThrottle, now); delay > 0 {
+	if e.want.Offset < may.limit {
+		if delay := may.brake.delay(now); delay > 0 {
 			r.held, f.wait = true, min(f.wait, delay)
 			return nil
 		}
@@ -71,9 +71,7 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 			p.log.Recheck(e.want.Offset)
 		}
 	}
-	if may.throttled {
-		m.leaderThrottle.charge(batches.Span.Len())
-	}
+	may.brake.charge(batches.Span.Len())
 	r.Records, r.behind = batches.Span, batches.Next < may.limit
 	return err
 }
@@ -114,8 +112,7 @@ func (p *Partition) admitFollower(from *Follower, e *fetchEntry, r *Fetched, now
 		p.noteFetch(f, want, log, now)
 		r.Bounds, r.Compaction = p.bounds, p.leader.told
 	}
-	throttled := p.log.Settings().LeaderThrottled.Has(p.id.Partition, p.manager.nodeID) && !p.inSync(f.id)
-	return admission{limit: log.End, throttled: throttled}, nil
+	return admission{limit: log.End, brake: p.leaderBrake(f.id)}, nil
 }
 
 // noteServed reports whether an earlier fetch of the follower got the records just read.

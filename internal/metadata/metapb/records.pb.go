@@ -157,6 +157,8 @@ type Record struct {
 	//	*Record_TierId
 	//	*Record_Chain
 	//	*Record_DroppedChains
+	//	*Record_BalanceJob
+	//	*Record_DrainedBroker
 	Kind          isRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -388,6 +390,24 @@ func (x *Record) GetDroppedChains() *DroppedChains {
 	return nil
 }
 
+func (x *Record) GetBalanceJob() *BalanceJob {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_BalanceJob); ok {
+			return x.BalanceJob
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetDrainedBroker() *DrainedBroker {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_DrainedBroker); ok {
+			return x.DrainedBroker
+		}
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -476,6 +496,14 @@ type Record_DroppedChains struct {
 	DroppedChains *DroppedChains `protobuf:"bytes,21,opt,name=dropped_chains,json=droppedChains,proto3,oneof"`
 }
 
+type Record_BalanceJob struct {
+	BalanceJob *BalanceJob `protobuf:"bytes,28,opt,name=balance_job,json=balanceJob,proto3,oneof"`
+}
+
+type Record_DrainedBroker struct {
+	DrainedBroker *DrainedBroker `protobuf:"bytes,29,opt,name=drained_broker,json=drainedBroker,proto3,oneof"`
+}
+
 func (*Record_Cluster) isRecord_Kind() {}
 
 func (*Record_Broker) isRecord_Kind() {}
@@ -517,6 +545,10 @@ func (*Record_TierId) isRecord_Kind() {}
 func (*Record_Chain) isRecord_Kind() {}
 
 func (*Record_DroppedChains) isRecord_Kind() {}
+
+func (*Record_BalanceJob) isRecord_Kind() {}
+
+func (*Record_DrainedBroker) isRecord_Kind() {}
 
 // Cluster is the first record of a cluster.
 type Cluster struct {
@@ -2248,6 +2280,269 @@ func (x *QuotaValue) GetValue() float64 {
 	return 0
 }
 
+// BalanceJob replaces the controller's job of moving replicas.
+type BalanceJob struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Ended bool                   `protobuf:"varint,2,opt,name=ended,proto3" json:"ended,omitempty"`
+	// It ended because it was cancelled.
+	Halted        bool           `protobuf:"varint,3,opt,name=halted,proto3" json:"halted,omitempty"`
+	Drain         bool           `protobuf:"varint,4,opt,name=drain,proto3" json:"drain,omitempty"`
+	Even          bool           `protobuf:"varint,5,opt,name=even,proto3" json:"even,omitempty"`
+	Auto          bool           `protobuf:"varint,6,opt,name=auto,proto3" json:"auto,omitempty"`
+	Throttle      int64          `protobuf:"varint,7,opt,name=throttle,proto3" json:"throttle,omitempty"`
+	Dead          []int32        `protobuf:"varint,8,rep,packed,name=dead,proto3" json:"dead,omitempty"`
+	Moves         []*BalanceMove `protobuf:"bytes,9,rep,name=moves,proto3" json:"moves,omitempty"`
+	Moved         int64          `protobuf:"varint,10,opt,name=moved,proto3" json:"moved,omitempty"`
+	MovedBytes    int64          `protobuf:"varint,11,opt,name=moved_bytes,json=movedBytes,proto3" json:"moved_bytes,omitempty"`
+	GivenUp       int64          `protobuf:"varint,12,opt,name=given_up,json=givenUp,proto3" json:"given_up,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BalanceJob) Reset() {
+	*x = BalanceJob{}
+	mi := &file_records_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BalanceJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BalanceJob) ProtoMessage() {}
+
+func (x *BalanceJob) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BalanceJob.ProtoReflect.Descriptor instead.
+func (*BalanceJob) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *BalanceJob) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *BalanceJob) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+func (x *BalanceJob) GetHalted() bool {
+	if x != nil {
+		return x.Halted
+	}
+	return false
+}
+
+func (x *BalanceJob) GetDrain() bool {
+	if x != nil {
+		return x.Drain
+	}
+	return false
+}
+
+func (x *BalanceJob) GetEven() bool {
+	if x != nil {
+		return x.Even
+	}
+	return false
+}
+
+func (x *BalanceJob) GetAuto() bool {
+	if x != nil {
+		return x.Auto
+	}
+	return false
+}
+
+func (x *BalanceJob) GetThrottle() int64 {
+	if x != nil {
+		return x.Throttle
+	}
+	return 0
+}
+
+func (x *BalanceJob) GetDead() []int32 {
+	if x != nil {
+		return x.Dead
+	}
+	return nil
+}
+
+func (x *BalanceJob) GetMoves() []*BalanceMove {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *BalanceJob) GetMoved() int64 {
+	if x != nil {
+		return x.Moved
+	}
+	return 0
+}
+
+func (x *BalanceJob) GetMovedBytes() int64 {
+	if x != nil {
+		return x.MovedBytes
+	}
+	return 0
+}
+
+func (x *BalanceJob) GetGivenUp() int64 {
+	if x != nil {
+		return x.GivenUp
+	}
+	return 0
+}
+
+type BalanceMove struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TopicId       []byte                 `protobuf:"bytes,1,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	Index         int32                  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	From          []int32                `protobuf:"varint,3,rep,packed,name=from,proto3" json:"from,omitempty"`
+	To            []int32                `protobuf:"varint,4,rep,packed,name=to,proto3" json:"to,omitempty"`
+	Size          int64                  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BalanceMove) Reset() {
+	*x = BalanceMove{}
+	mi := &file_records_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BalanceMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BalanceMove) ProtoMessage() {}
+
+func (x *BalanceMove) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BalanceMove.ProtoReflect.Descriptor instead.
+func (*BalanceMove) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *BalanceMove) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *BalanceMove) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *BalanceMove) GetFrom() []int32 {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *BalanceMove) GetTo() []int32 {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *BalanceMove) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+// DrainedBroker keeps new replicas off a broker, until it is undone or the broker is unregistered.
+type DrainedBroker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Drained       bool                   `protobuf:"varint,2,opt,name=drained,proto3" json:"drained,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainedBroker) Reset() {
+	*x = DrainedBroker{}
+	mi := &file_records_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainedBroker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainedBroker) ProtoMessage() {}
+
+func (x *DrainedBroker) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainedBroker.ProtoReflect.Descriptor instead.
+func (*DrainedBroker) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *DrainedBroker) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *DrainedBroker) GetDrained() bool {
+	if x != nil {
+		return x.Drained
+	}
+	return false
+}
+
 var File_records_proto protoreflect.FileDescriptor
 
 const file_records_proto_rawDesc = "" +
@@ -2258,8 +2553,7 @@ const file_records_proto_rawDesc = "" +
 	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"V\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x120\n" +
-	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xe1\n" +
-	"\n" +
+	"\arecords\x18\x02 \x03(\v2\x16.klamm.metadata.RecordR\arecords\"\xe8\v\n" +
 	"\x06Record\x123\n" +
 	"\acluster\x18\x01 \x01(\v2\x17.klamm.metadata.ClusterH\x00R\acluster\x120\n" +
 	"\x06broker\x18\x02 \x01(\v2\x16.klamm.metadata.BrokerH\x00R\x06broker\x12-\n" +
@@ -2283,7 +2577,10 @@ const file_records_proto_rawDesc = "" +
 	"\fusers_seeded\x18\x12 \x01(\v2\x1b.klamm.metadata.UsersSeededH\x00R\vusersSeeded\x121\n" +
 	"\atier_id\x18\x13 \x01(\v2\x16.klamm.metadata.TierIDH\x00R\x06tierId\x12-\n" +
 	"\x05chain\x18\x14 \x01(\v2\x15.klamm.metadata.ChainH\x00R\x05chain\x12F\n" +
-	"\x0edropped_chains\x18\x15 \x01(\v2\x1d.klamm.metadata.DroppedChainsH\x00R\rdroppedChainsB\x06\n" +
+	"\x0edropped_chains\x18\x15 \x01(\v2\x1d.klamm.metadata.DroppedChainsH\x00R\rdroppedChains\x12=\n" +
+	"\vbalance_job\x18\x1c \x01(\v2\x1a.klamm.metadata.BalanceJobH\x00R\n" +
+	"balanceJob\x12F\n" +
+	"\x0edrained_broker\x18\x1d \x01(\v2\x1d.klamm.metadata.DrainedBrokerH\x00R\rdrainedBrokerB\x06\n" +
 	"\x04kind\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x8a\x03\n" +
@@ -2421,7 +2718,32 @@ const file_records_proto_rawDesc = "" +
 	"\n" +
 	"QuotaValue\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05valueB4Z2github.com/klamm-io/klamm/internal/metadata/metapbb\x06proto3"
+	"\x05value\x18\x02 \x01(\x01R\x05value\"\xbd\x02\n" +
+	"\n" +
+	"BalanceJob\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05ended\x18\x02 \x01(\bR\x05ended\x12\x16\n" +
+	"\x06halted\x18\x03 \x01(\bR\x06halted\x12\x14\n" +
+	"\x05drain\x18\x04 \x01(\bR\x05drain\x12\x12\n" +
+	"\x04even\x18\x05 \x01(\bR\x04even\x12\x12\n" +
+	"\x04auto\x18\x06 \x01(\bR\x04auto\x12\x1a\n" +
+	"\bthrottle\x18\a \x01(\x03R\bthrottle\x12\x12\n" +
+	"\x04dead\x18\b \x03(\x05R\x04dead\x121\n" +
+	"\x05moves\x18\t \x03(\v2\x1b.klamm.metadata.BalanceMoveR\x05moves\x12\x14\n" +
+	"\x05moved\x18\n" +
+	" \x01(\x03R\x05moved\x12\x1f\n" +
+	"\vmoved_bytes\x18\v \x01(\x03R\n" +
+	"movedBytes\x12\x19\n" +
+	"\bgiven_up\x18\f \x01(\x03R\agivenUp\"v\n" +
+	"\vBalanceMove\x12\x19\n" +
+	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x12\n" +
+	"\x04from\x18\x03 \x03(\x05R\x04from\x12\x0e\n" +
+	"\x02to\x18\x04 \x03(\x05R\x02to\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\x03R\x04size\"9\n" +
+	"\rDrainedBroker\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x18\n" +
+	"\adrained\x18\x02 \x01(\bR\adrainedB4Z2github.com/klamm-io/klamm/internal/metadata/metapbb\x06proto3"
 
 var (
 	file_records_proto_rawDescOnce sync.Once
@@ -2435,7 +2757,7 @@ func file_records_proto_rawDescGZIP() []byte {
 	return file_records_proto_rawDescData
 }
 
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_records_proto_goTypes = []any{
 	(*Batch)(nil),                  // 0: klamm.metadata.Batch
 	(*Snapshot)(nil),               // 1: klamm.metadata.Snapshot
@@ -2466,6 +2788,9 @@ var file_records_proto_goTypes = []any{
 	(*ClientQuotas)(nil),           // 26: klamm.metadata.ClientQuotas
 	(*QuotaEntity)(nil),            // 27: klamm.metadata.QuotaEntity
 	(*QuotaValue)(nil),             // 28: klamm.metadata.QuotaValue
+	(*BalanceJob)(nil),             // 29: klamm.metadata.BalanceJob
+	(*BalanceMove)(nil),            // 30: klamm.metadata.BalanceMove
+	(*DrainedBroker)(nil),          // 31: klamm.metadata.DrainedBroker
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: klamm.metadata.Batch.records:type_name -> klamm.metadata.Record
@@ -2491,17 +2816,20 @@ var file_records_proto_depIdxs = []int32{
 	15, // 20: klamm.metadata.Record.tier_id:type_name -> klamm.metadata.TierID
 	16, // 21: klamm.metadata.Record.chain:type_name -> klamm.metadata.Chain
 	19, // 22: klamm.metadata.Record.dropped_chains:type_name -> klamm.metadata.DroppedChains
-	7,  // 23: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
-	14, // 24: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
-	17, // 25: klamm.metadata.Chain.segments:type_name -> klamm.metadata.TieredSegment
-	18, // 26: klamm.metadata.TieredSegment.epochs:type_name -> klamm.metadata.EpochStart
-	27, // 27: klamm.metadata.ClientQuotas.entity:type_name -> klamm.metadata.QuotaEntity
-	28, // 28: klamm.metadata.ClientQuotas.values:type_name -> klamm.metadata.QuotaValue
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	29, // 23: klamm.metadata.Record.balance_job:type_name -> klamm.metadata.BalanceJob
+	31, // 24: klamm.metadata.Record.drained_broker:type_name -> klamm.metadata.DrainedBroker
+	7,  // 25: klamm.metadata.Broker.endpoints:type_name -> klamm.metadata.Endpoint
+	14, // 26: klamm.metadata.Configs.entries:type_name -> klamm.metadata.Config
+	17, // 27: klamm.metadata.Chain.segments:type_name -> klamm.metadata.TieredSegment
+	18, // 28: klamm.metadata.TieredSegment.epochs:type_name -> klamm.metadata.EpochStart
+	27, // 29: klamm.metadata.ClientQuotas.entity:type_name -> klamm.metadata.QuotaEntity
+	28, // 30: klamm.metadata.ClientQuotas.values:type_name -> klamm.metadata.QuotaValue
+	30, // 31: klamm.metadata.BalanceJob.moves:type_name -> klamm.metadata.BalanceMove
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -2531,6 +2859,8 @@ func file_records_proto_init() {
 		(*Record_TierId)(nil),
 		(*Record_Chain)(nil),
 		(*Record_DroppedChains)(nil),
+		(*Record_BalanceJob)(nil),
+		(*Record_DrainedBroker)(nil),
 	}
 	file_records_proto_msgTypes[13].OneofWrappers = []any{
 		(*Configs_TopicId)(nil),
@@ -2544,7 +2874,7 @@ func file_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
