@@ -30,10 +30,11 @@ func (c *call) checkReplicaDir(dir, topic string, index int32) error {
 	if c.refusal != nil {
 		return c.refusal
 	}
-	if dir != c.Dir.Path() {
+	target := c.Dirs.Find(dir)
+	if target == nil {
 		return kerr.LogDirNotFound
 	}
-	if err := c.Dir.Err(); err != nil {
+	if err := target.Err(); err != nil {
 		return err
 	}
 	_, err := c.partition(topic, index)

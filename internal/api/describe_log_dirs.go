@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -14,15 +15,18 @@ func handleDescribeLogDirs(_ context.Context, c *call, req *kmsg.DescribeLogDirs
 	if resp.ErrorCode = c.code(c.needCluster(kmsg.ACLOperationDescribe)); resp.ErrorCode != 0 {
 		return
 	}
-	resp.Dirs = []kmsg.DescribeLogDirsResponseDir{{Dir: c.Dir.Path(), ErrorCode: c.code(c.Dir.Err()), TotalBytes: -1, UsableBytes: -1}}
-	dir := &resp.Dirs[0]
-	if dir.ErrorCode != 0 {
-		return
-	}
-	if usage, err := c.Dir.Usage(); err == nil {
-		dir.TotalBytes, dir.UsableBytes = usage.TotalBytes, usage.FreeBytes
+	for _, d := range c.Dirs.LogDirs() {
+		dir := kmsg.DescribeLogDirsResponseDir{Dir: d.Path(), ErrorCode: c.code(d.Err()), TotalBytes: -1, UsableBytes: -1}
+		if usage, err := d.Usage(); err == nil && dir.ErrorCode == 0 {
+			dir.TotalBytes, dir.UsableBytes, dir.IsCordoned = usage.TotalBytes, usage.FreeBytes, d.IsCordoned()
+		}
+		resp.Dirs = append(resp.Dirs, dir)
 	}
 	add := func(p *replica.Partition) {
+		dir := &resp.Dirs[slices.Index(c.Dirs.LogDirs(), p.Dir())]
+		if dir.ErrorCode != 0 {
+			return
+		}
 		id := p.ID()
 		if n := len(dir.Topics); n == 0 || dir.Topics[n-1].Topic != id.Topic {
 			dir.Topics = append(dir.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: id.Topic})

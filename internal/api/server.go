@@ -89,7 +89,7 @@ type Config struct {
 	ShareState  *share.Client
 	// AwaitCoordinators returns once the coordinators act on a version of the metadata, or ctx ends.
 	AwaitCoordinators func(ctx context.Context, version uint64)
-	Dir               *storage.Dir
+	Dirs              *storage.Dirs
 	// CheckStores says why this node could not use the TLS stores that these settings name.
 	CheckStores func(config.Dynamic) error
 	Logger      *slog.Logger

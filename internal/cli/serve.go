@@ -190,7 +190,7 @@ func newAnnouncement(n *node.Node) announcement {
 	broker := n.Settings().Broker()
 	a := announcement{
 		Version: version.String(), NodeID: broker.NodeID, ClusterID: n.ClusterID(),
-		HTTP: n.HTTPAddress(), HTTPS: n.HTTPHasTLS(), DataDir: broker.DataDir, Durability: n.Settings().Topic(nil).Durability,
+		HTTP: n.HTTPAddress(), HTTPS: n.HTTPHasTLS(), DataDir: strings.Join(broker.LogDirs, ","), Durability: n.Settings().Topic(nil).Durability,
 	}
 	if broker.IsBroker {
 		a.Roles = append(a.Roles, roleBroker)

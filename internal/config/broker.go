@@ -13,8 +13,11 @@ type Broker struct {
 	// ClusterID is empty unless the operator chose one.
 	ClusterID string
 	Rack      string
-	// DataDir is absolute.
-	DataDir string
+	// LogDirs has at least one path, and MetadataDir is empty unless it is set. All are absolute.
+	LogDirs     []string
+	MetadataDir string
+	// Cordoned is for IsCordoned.
+	Cordoned []string
 	// KeysFile is empty unless the data directory is encrypted.
 	KeysFile  string
 	Listeners []Listener

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,9 +49,8 @@ func Load(sources Sources) (*Static, error) {
 
 	static := &Static{values: l.values, origins: map[string]string{}}
 	static.nodeID = l.resolveNodeID()
-	static.dataDir = l.resolveDataDir()
-	l.checkKeysFile(static.dataDir)
-	l.checkTier(static.dataDir)
+	static.logDirs, static.metadataDir = l.resolveDirs()
+	l.checkTier(append([]string{static.metadataDir}, static.logDirs...))
 	static.listeners = l.resolveListeners()
 	static.interBroker = l.resolveInterBrokerListener(static.listeners)
 	static.controllerListener = l.resolveControllerListener(static.listeners)
@@ -260,20 +258,6 @@ func (l *loader) resolveNodeID() int32 {
 		}
 	}
 	return int32(mustInt(id)) //nolint:gosec // The key's type bounds it.
-}
-
-func (l *loader) resolveDataDir() string {
-	name := l.firstSet("log.dirs", "log.dir")
-	dir, err := filepath.Abs(l.text(name))
-	if err != nil {
-		l.reject(name, "%v", err)
-	}
-	if metadata := l.text("metadata.log.dir"); metadata != "" && !l.anyFailed("log.dirs", "log.dir") {
-		if abs, err := filepath.Abs(metadata); err != nil || abs != dir {
-			l.reject("metadata.log.dir", "this version keeps metadata in the data directory, %s; remove this key", dir)
-		}
-	}
-	return dir
 }
 
 // noteIdleKeys tells of the keys that are set but will not do what they say.

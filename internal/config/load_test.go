@@ -63,7 +63,7 @@ func TestDefaults(t *testing.T) {
 	dir, _ := filepath.Abs("klamm-data")
 	equal(t, "notices", len(static.Notices()), 0)
 	equal(t, "id", b.NodeID, 1)
-	equal(t, "dir", b.DataDir, dir)
+	equal(t, "dir", b.LogDirs[0], dir)
 	equal(t, "listeners", addressesOf(b.Listeners), []Listener{{Name: "PLAINTEXT", Host: "127.0.0.1", Port: 9092, AdvertisedHost: "127.0.0.1", AdvertisedPort: 9092}})
 	equal(t, "send buffer", b.SocketSendBufferBytes, 0)
 	equal(t, "request memory", b.RequestMemoryBytes, 256<<20)
@@ -136,10 +136,10 @@ func TestFaultsNameKeyValueAndLine(t *testing.T) {
 		"max.connections.per.ip.overrides=example.com:3": "not resolved",
 		"max.connections.per.ip.overrides=7":             "IP:COUNT",
 		"node.id=2\nbroker.id=3":                         "f:2: broker.id=3: is another name for node.id",
-		"log.dirs=/a,/b":                                 "one directory",
+		"log.dirs=/a,/b,/a/":                             "names /a twice",
 		"log.dirs=~/data":                                "~ is not expanded",
 		"log.dirs=${env:DATA}":                           "log.dirs=${env:DATA}: ${...} is not expanded",
-		"metadata.log.dir=/elsewhere":                    "keeps metadata in the data directory",
+		"log.dirs=/a,/a/b":                               "inside another",
 		"remote.log.storage.system.enable=true":          "set klamm.tier.url",
 		"zookeeper.connect=zk:2181":                      "ZooKeeper",
 		"authorizer.class.name=x.Y":                      "no Java plugin",

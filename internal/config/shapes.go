@@ -37,18 +37,6 @@ func checkSelector(value string) error {
 	return nil
 }
 
-func checkDataDirs(value string) error {
-	switch {
-	case value == "":
-		return errors.New("must name a directory")
-	case strings.Contains(value, ","):
-		return errors.New("this version keeps its data in one directory")
-	case strings.HasPrefix(value, "~"):
-		return errors.New("~ is not expanded; write the path in full")
-	}
-	return nil
-}
-
 func checkOptionalAddress(value string) error {
 	if value == "" {
 		return nil

@@ -13,9 +13,10 @@ type Static struct {
 	origins map[string]string
 	notices []string
 
-	nodeID    int32
-	dataDir   string
-	listeners []Listener
+	nodeID      int32
+	logDirs     []string
+	metadataDir string
+	listeners   []Listener
 	// interBroker is the name of a listener, or empty on a pure controller.
 	interBroker        string
 	controllerListener string

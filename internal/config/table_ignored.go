@@ -55,7 +55,6 @@ func ignoredAreas() []area {
 			intKey("remote.log.metadata.custom.metadata.max.bytes", "128", "Plugin data kept with a remote segment.").atLeast(0),
 		}},
 		{title: "Several data directories", status: StatusIgnored, keys: []key{
-			listKey("cordoned.log.dirs", "", "Directories that take no new partitions.").dynamic(nodeOnly),
 			longKey("log.dir.failure.timeout.ms", "30000", "Wait to report a failed directory.").atLeast(1),
 			intKey("num.replica.alter.log.dirs.threads", unset, "Threads that move replicas between directories."),
 			longKey("replica.alter.log.dirs.io.max.bytes.per.second", maxLong, "Rate of moves between directories.").atLeast(0).dynamic(anyScope),

@@ -13,10 +13,11 @@ func nodeAreas() []area {
 			stringKey("broker.rack", unset, "The rack or zone of this node. The replicas of a partition are spread over racks.").shaped("up to 255 bytes", checkLabel),
 			listKey("process.roles", "broker,controller", "What this node does. A broker stores partitions and serves clients; a controller keeps the cluster's metadata.").
 				oneOf(roleBroker, roleController).shaped("or both", checkRoles),
-			listKey("log.dirs", unset, "The data directory, made if missing. A relative path starts from the working directory.").
-				shaped("one path", checkDataDirs),
-			listKey("log.dir", "./klamm-data", "The data directory, if log.dirs is unset.").shaped("one path", checkDataDirs),
-			stringKey("metadata.log.dir", unset, "Where metadata is kept. This version keeps it in the data directory, and refuses any other path."),
+			listKey("log.dirs", unset, "The data directories, one for each disk, made if missing. A relative path starts from the working directory.").
+				shaped("up to 256 paths", checkDataDirs),
+			listKey("log.dir", "./klamm-data", "The data directories, if log.dirs is unset.").shaped("up to 256 paths", checkDataDirs),
+			stringKey("metadata.log.dir", unset, "Where metadata is kept. If unset, it is the data directory that has it, and on a new node the first."),
+			listKey(CordonedKey, "", "The data directories that take no new replicas, or * for all. A broker with no other is given none.").dynamic(nodeOnly),
 			stringKey("klamm.log.level", "info", "The least severe messages that the node logs.").
 				oneOf("debug", "info", "warn", "error").anyCase().dynamic(anyScope),
 			stringKey("klamm.log.format", "text", "The form of the node's log lines.").oneOf("text", "json").anyCase(),

@@ -153,7 +153,7 @@ func (s *Settings) ValidateTiering(internal bool, before, after map[string]strin
 	return nil
 }
 
-func (l *loader) checkTier(dataDir string) {
+func (l *loader) checkTier(dataDirs []string) {
 	if l.anyFailed(tierURLKey) {
 		return
 	}
@@ -163,8 +163,11 @@ func (l *loader) checkTier(dataDir string) {
 		l.reject(tierSystemKey, "Klamm needs no plugin for this, but a place; set %s to s3://BUCKET/PREFIX or file:///DIRECTORY", tierURLKey)
 	case enable == "false" && tier.URL != "":
 		l.reject(tierSystemKey, "%s turns tiered storage on; remove one of the two", tierURLKey)
-	case tier.Dir != "" && IsInside(tier.Dir, dataDir):
-		l.reject(tierURLKey, "the tier is inside the data directory, %s; give it a directory of its own", dataDir)
+	}
+	for _, dataDir := range dataDirs {
+		if tier.Dir != "" && dataDir != "" && IsInside(tier.Dir, dataDir) {
+			l.reject(tierURLKey, "the tier is inside the data directory, %s; give it a directory of its own", dataDir)
+		}
 	}
 	for _, name := range [...]string{"klamm.tier.endpoint", "klamm.tier.region", "klamm.tier.path.style"} {
 		if l.values[name] != "" && tier.Bucket == "" {

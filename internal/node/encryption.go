@@ -52,8 +52,8 @@ func DirIsEncrypted(stored disk.FS, dir string) (encrypted, decided bool, err er
 	return false, len(entries) > 0, err
 }
 
-func (n *Node) checkEncryption(stored disk.FS) error {
-	dir, keysFile := n.broker().DataDir, n.broker().KeysFile
+func (n *Node) checkEncryption(stored disk.FS, dir string) error {
+	keysFile := n.broker().KeysFile
 	switch encrypted, decided, err := DirIsEncrypted(stored, dir); {
 	case err != nil:
 		return err
@@ -67,8 +67,8 @@ func (n *Node) checkEncryption(stored disk.FS) error {
 }
 
 // encrypt puts the encrypting layer over the node's file system, if it has keys. It changes no file.
-func (n *Node) encrypt() error {
-	if err := n.checkEncryption(n.cfg.FS); err != nil || n.broker().KeysFile == "" {
+func (n *Node) encrypt(dir string) error {
+	if err := n.checkEncryption(n.cfg.FS, dir); err != nil || n.broker().KeysFile == "" {
 		return err
 	}
 	text, err := n.cfg.ReadFile(n.broker().KeysFile)
@@ -81,8 +81,8 @@ func (n *Node) encrypt() error {
 	}
 	n.keys = &keys{fs: crypt.New(n.cfg.FS, ring, storage.IsPlainFile), text: text}
 	n.cfg.FS = n.keys.fs
-	if err := n.keys.fs.Check(n.broker().DataDir); err != nil {
-		return fmt.Errorf("cannot open %s with the keys in %s: %w", n.broker().DataDir, n.broker().KeysFile, err)
+	if err := n.keys.fs.Check(dir); err != nil {
+		return fmt.Errorf("cannot open %s with the keys in %s: %w", dir, n.broker().KeysFile, err)
 	}
 	return nil
 }
@@ -90,14 +90,20 @@ func (n *Node) encrypt() error {
 // adoptKeys runs once the directory is locked, and before anything is written to it.
 // It checks again, since the last holder of the lock may have just begun the directory.
 func (n *Node) adoptKeys() error {
-	if n.keys == nil {
-		return n.checkEncryption(n.cfg.FS)
+	stored := n.cfg.FS
+	if n.keys != nil {
+		stored = n.keys.fs.FS
 	}
-	if err := n.checkEncryption(n.keys.fs.FS); err != nil {
-		return err
+	for _, d := range n.dirs.Online() {
+		if err := d.Excuse(n.checkEncryption(stored, d.Path())); err != nil {
+			return err
+		}
+	}
+	if n.keys == nil {
+		return nil
 	}
 	if err := n.useKeys(n.keys.text); err != nil {
-		return fmt.Errorf("cannot open %s with the keys in %s: %w", n.dir.Path(), n.broker().KeysFile, err)
+		return fmt.Errorf("cannot open %s with the keys in %s: %w", n.dirs.Metadata().Path(), n.broker().KeysFile, err)
 	}
 	n.background(n.watchKeys)
 	return nil
@@ -108,7 +114,17 @@ func (n *Node) useKeys(text []byte) error {
 	if err != nil {
 		return err
 	}
-	active, err := n.keys.fs.Adopt(n.dir.Path(), ring)
+	online := n.dirs.Online()
+	var paths []string
+	for _, d := range online {
+		paths = append(paths, d.Path())
+	}
+	active, err := n.keys.fs.AdoptAll(paths, ring, func(i int, err error) error {
+		if err = online[i].Excuse(err); err != nil && len(paths) > 1 {
+			return fmt.Errorf("%s: %w", paths[i], err)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -135,7 +151,7 @@ func (n *Node) watchKeys(ctx context.Context) {
 		case <-ticker.C:
 		}
 		text, err := n.cfg.ReadFile(n.broker().KeysFile)
-		if err == nil && (n.keys.text == nil || !bytes.Equal(text, n.keys.text)) && n.dir.Err() == nil {
+		if err == nil && (n.keys.text == nil || !bytes.Equal(text, n.keys.text)) && n.dirs.Err() == nil {
 			err = n.useKeys(text)
 		}
 		if err == nil {

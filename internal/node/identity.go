@@ -11,7 +11,7 @@ import (
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
-func (n *Node) logDir() string { return filepath.Join(n.dir.Path(), metadata.LogName) }
+func (n *Node) logDir() string { return filepath.Join(n.dirs.Metadata().Path(), metadata.LogName) }
 
 // identify holds the directory against the settings. A directory is claimed only
 // after its metadata log is written, so that a crash between the two can be told
@@ -22,23 +22,23 @@ func (n *Node) identify() error {
 		return err
 	}
 	want := n.broker()
-	identity, claimed := n.dir.Identity()
-	switch {
-	case !claimed:
-		if partition, err := n.dir.FirstPartition(); err != nil {
-			return err
-		} else if partition != "" {
-			return fmt.Errorf("%s holds the partition %s but no klamm.properties: restore that file, or choose another directory", n.dir.Path(), partition)
+	anyClaimed := false
+	for _, d := range n.dirs.Online() {
+		identity, claimed := d.Identity()
+		if anyClaimed = anyClaimed || claimed; claimed && identity.NodeID != want.NodeID {
+			return fmt.Errorf("%s belongs to node %d, and node.id is %d", d.Path(), identity.NodeID, want.NodeID)
 		}
+	}
+	identity, claimed := n.dirs.Metadata().Identity()
+	switch {
+	case claimed && want.ClusterID != "" && want.ClusterID != identity.ClusterID:
+		return fmt.Errorf("%s belongs to cluster %s, and cluster.id is %s", n.dirs.Metadata().Path(), identity.ClusterID, want.ClusterID)
+	case anyClaimed && !hasLog && n.isAlone():
+		return fmt.Errorf("the metadata log in %s is missing: restore the whole data directory from one backup; the partitions' data is untouched", n.logDir())
+	case !claimed:
 		if identity.DirectoryID, err = metadata.NewID(n.cfg.Random); err != nil {
 			return err
 		}
-	case identity.NodeID != want.NodeID:
-		return fmt.Errorf("%s belongs to node %d, and node.id is %d", n.dir.Path(), identity.NodeID, want.NodeID)
-	case want.ClusterID != "" && want.ClusterID != identity.ClusterID:
-		return fmt.Errorf("%s belongs to cluster %s, and cluster.id is %s", n.dir.Path(), identity.ClusterID, want.ClusterID)
-	case !hasLog && n.isAlone():
-		return fmt.Errorf("the metadata log in %s is missing: restore the whole data directory from one backup; the partitions' data is untouched", n.logDir())
 	}
 	n.self = controller.Self{NodeID: want.NodeID, DirectoryID: identity.DirectoryID}
 	n.self.Incarnation, err = metadata.NewID(n.cfg.Random)
@@ -59,8 +59,17 @@ func (n *Node) isAlone() bool {
 
 // knownClusterID is empty for a new directory, unless the operator chose an id.
 func (n *Node) knownClusterID() string {
-	identity, _ := n.dir.Identity()
-	return cmp.Or(identity.ClusterID, n.broker().ClusterID)
+	return cmp.Or(n.claimedClusterID(), n.broker().ClusterID)
+}
+
+// claimedClusterID is empty if all directories are new.
+func (n *Node) claimedClusterID() string {
+	for _, d := range n.dirs.Online() {
+		if identity, claimed := d.Identity(); claimed {
+			return identity.ClusterID
+		}
+	}
+	return ""
 }
 
 func (n *Node) genesis() (clusterID string, snapshot []byte, err error) {
@@ -97,8 +106,5 @@ func (f checkedFeed) Restore(snapshot []byte) error {
 }
 
 func (n *Node) claimDir() error {
-	if _, claimed := n.dir.Identity(); claimed {
-		return nil
-	}
-	return n.dir.Claim(storage.Identity{ClusterID: n.ClusterID(), NodeID: n.self.NodeID, DirectoryID: n.self.DirectoryID, Encrypted: n.keys != nil})
+	return n.dirs.Claim(storage.Identity{ClusterID: n.ClusterID(), NodeID: n.self.NodeID, DirectoryID: n.self.DirectoryID, Encrypted: n.keys != nil}, n.cfg.Random)
 }

@@ -55,7 +55,7 @@ func (m *member) trouble() error {
 // beat sends heartbeats: at an interval, and at once to a new controller or with news.
 func (m *member) beat(ctx context.Context) {
 	n := m.node
-	leaving, failed := m.leaving, n.dir.Failed()
+	leaving, failed := m.leaving, n.dirs.Failed()
 	request := controller.Heartbeat{Broker: n.self.NodeID, Epoch: m.epoch}
 	known, _ := n.quorum.Leader()
 	for answered := time.Now(); ; {
@@ -66,7 +66,7 @@ func (m *member) beat(ctx context.Context) {
 			n.replicas.ReportAgain()
 		}
 		// Fencing the only broker would hide the cause from its clients, and help nobody.
-		request.Version, request.WantFence = n.replicas.Applied(), n.dir.Err() != nil && n.Image().HasOtherBroker(n.self.NodeID)
+		request.Version, request.WantFence = n.replicas.Applied(), n.dirs.Err() != nil && n.Image().HasOtherBroker(n.self.NodeID)
 		if m.send(ctx, request) {
 			answered = time.Now()
 		}

@@ -34,7 +34,7 @@ func (n *Node) followMetadata(context.Context) error {
 	if n.member != nil {
 		n.replicas.Activate(change, n.Settings())
 		n.applyToCoordinators(change)
-		n.dir.SetCleanEpoch(n.member.epoch)
+		n.dirs.SetCleanEpoch(n.member.epoch)
 		n.background(n.reportDeletions)
 	}
 	n.background(func(ctx context.Context) {

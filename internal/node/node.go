@@ -90,7 +90,7 @@ type Node struct {
 	toBrokers, toControllers *dialer
 	httpTLS                  bool
 	httpAddr                 net.Addr
-	dir                      *storage.Dir
+	dirs                     *storage.Dirs
 	feed                     *metadata.Feed
 	quorum                   *quorum.Quorum
 	link                     *link.Link
@@ -175,20 +175,21 @@ func (n *Node) Replicas() *replica.Manager { return n.replicas }
 
 // Err returns why the node can no longer do its work, or nil.
 func (n *Node) Err() error {
-	return cmp.Or(context.Cause(n.life), errors.Join(n.dir.Err(), n.quorum.Err()))
+	return cmp.Or(context.Cause(n.life), errors.Join(n.dirs.Err(), n.quorum.Err()))
 }
 
 // maxOpenFiles leaves most descriptors to connections: a closed file is cheap to open again.
 func (n *Node) maxOpenFiles() int { return cmp.Or(n.broker().MaxOpenFiles, disk.OpenFileLimit()/4) }
 
 func (n *Node) openDir(context.Context) (err error) {
-	if err := n.encrypt(); err != nil {
+	metadataDir := cmp.Or(n.broker().MetadataDir, storage.FindMetadataDir(n.cfg.FS, n.broker().LogDirs))
+	if err := n.encrypt(metadataDir); err != nil {
 		return err
 	}
-	n.dir, err = storage.OpenDir(storage.Config{
-		FS: n.cfg.FS, Path: n.broker().DataDir, MaxOpenFiles: n.maxOpenFiles(),
+	n.dirs, err = storage.OpenDirs(storage.Config{
+		FS: n.cfg.FS, Path: metadataDir, MaxOpenFiles: n.maxOpenFiles(),
 		Settings: n.broker, Logger: n.cfg.Logger, Metrics: n.metrics,
-	})
+	}, n.broker().LogDirs)
 	if err != nil {
 		return err
 	}
@@ -212,7 +213,7 @@ func (n *Node) assemble(context.Context) error {
 	n.link = link.New(link.Config{Quorum: n.quorum, Local: n.controller, Dial: n.toControllers.dial, Settings: n.broker, Logger: logger})
 	n.onClose(n.link.Close)
 	if n.broker().IsBroker {
-		n.replicas = replica.New(replica.Config{Dir: n.dir, Settings: n.Settings(), Controller: n.link, Dial: n.toBrokers.dial, Logger: logger})
+		n.replicas = replica.New(replica.Config{Dirs: n.dirs, Settings: n.Settings(), Controller: n.link, Dial: n.toBrokers.dial, Logger: logger})
 		n.onClose(n.replicas.Close)
 		n.metrics.MustRegister(n.replicas)
 		if err := n.startCoordinators(); err != nil {
@@ -225,7 +226,7 @@ func (n *Node) assemble(context.Context) error {
 	n.handler = api.New(api.Config{
 		Settings: n.Settings, Feed: n.feed, Quorum: n.quorum, Controller: n.controller, Link: n.link, Quotas: quotas, Authorizer: n.authorizer, Audit: n.audit,
 		Replicas: n.replicas, Groups: n.groups, Txns: n.txns, Queues: n.queues, ShareState: n.shareState, AwaitCoordinators: n.awaitCoordinators,
-		DeadLetters: n.deadLetters, CheckStores: n.checkStores, Dir: n.dir, Logger: logger, Metrics: n.metrics,
+		DeadLetters: n.deadLetters, CheckStores: n.checkStores, Dirs: n.dirs, Logger: logger, Metrics: n.metrics,
 	})
 	n.server = wire.NewServer(wire.Config{
 		Handler: n.handler, Settings: n.broker, OnLogin: n.audit.Login, Quotas: quotas, MaxSockets: max(limit-n.maxOpenFiles()-spareDescriptors, limit/4),

@@ -13,15 +13,15 @@ import (
 // openQuorum loads the node's metadata log. Founding or joining a cluster goes on in the background.
 func (n *Node) openQuorum(context.Context) (err error) {
 	b := n.broker()
-	identity, claimed := n.dir.Identity()
+	claimed := n.claimedClusterID()
 	refusals := &link.Refusals{Logger: n.cfg.Logger}
 	cfg := quorum.Config{
 		FS: n.cfg.FS, Dir: n.logDir(), SnapshotBytes: b.MetadataSnapshotBytes, Logger: n.cfg.Logger, Random: n.cfg.Random, Metrics: n.metrics,
-		Machine:    checkedFeed{Feed: n.feed, dir: n.dir.Path(), claimed: identity.ClusterID, configured: b.ClusterID},
+		Machine:    checkedFeed{Feed: n.feed, dir: n.dirs.Metadata().Path(), claimed: claimed, configured: b.ClusterID},
 		Self:       quorum.Member{NodeID: b.NodeID, DirectoryID: n.self.DirectoryID, MaxLevel: int16(metadata.MaxLevel)},
 		Controller: b.IsController, ClusterID: n.knownClusterID(), Seeds: n.seeds(), AutoJoin: b.Quorum.AutoJoin,
 		// A directory that has belonged to a cluster must find it again.
-		MayFound: !claimed, Genesis: n.genesis,
+		MayFound: claimed == "", Genesis: n.genesis,
 		Connect: func(address string) quorum.Conn {
 			return refusals.Watch(link.QuorumConn(n.toControllers.dial, address), address)
 		},

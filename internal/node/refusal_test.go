@@ -48,9 +48,9 @@ func TestARefusalToStartSaysWhyAndChangesNoData(t *testing.T) {
 		},
 		"newer format": {
 			prepare: func(r *rig) {
-				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", fmt.Sprint("format.version=", storage.EncryptedFormatVersion+1), 1))
+				r.write(identityFile, strings.Replace(r.files()[identityFile], "format.version=1", fmt.Sprint("format.version=", storage.MaxFormatVersion+1), 1))
 			},
-			want: fmt.Sprint("/data has format version ", storage.EncryptedFormatVersion+1),
+			want: fmt.Sprint("/data has format version ", storage.MaxFormatVersion+1),
 		},
 		"another cluster's metadata log": {
 			prepare: func(r *rig) {

@@ -64,7 +64,7 @@ func (n *Node) register(ctx context.Context, cleanedThrough uint64) (int64, erro
 			Endpoints: n.advertisedOn(false), CleanedThrough: cleanedThrough, MaxLevel: metadata.MaxLevel,
 			Defaults: metadata.Defaults{MinInSyncReplicas: defaults.MinInSyncReplicas, Durability: string(defaults.Durability)},
 		},
-		ClusterID: n.ClusterID(), CleanEpoch: n.dir.CleanEpoch(),
+		ClusterID: n.ClusterID(), CleanEpoch: n.dirs.CleanEpoch(),
 	}
 	var refusal error
 	for {

@@ -62,10 +62,10 @@ func (n *Node) handOver() {
 
 func (n *Node) closeDir() error {
 	if errors.Is(context.Cause(n.life), errKilled) {
-		n.dir.Abandon()
+		n.dirs.Abandon()
 		return nil
 	}
-	return n.dir.Close()
+	return n.dirs.Close()
 }
 
 func (n *Node) onClose(stop func()) {

@@ -24,7 +24,7 @@ func (n *Node) reportDeletions(ctx context.Context) {
 			return image.TombstoneCount() >= dealtWith+maxTombstones
 		})
 		// The deletions have been carried out by now, or have failed.
-		if err != nil || n.dir.Err() != nil {
+		if err != nil || n.dirs.Err() != nil || n.dirs.FirstOffline() != nil {
 			return
 		}
 		version, err := n.link.Report(ctx, controller.Report{Broker: n.self.NodeID, Epoch: n.member.epoch, CleanedThrough: image.Version})

@@ -29,7 +29,7 @@ func (m *Manager) Recover(ctx context.Context, image *metadata.Image, settings *
 		})
 		hosted.Insert(topic.ID[:], placed)
 	}
-	logs, err := m.dir.Recover(ctx, image.Version, specs, image)
+	logs, err := m.dirs.Recover(ctx, image.Version, specs, image)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (m *Manager) Apply(change metadata.Change, settings *config.Settings) {
 func (m *Manager) apply(change metadata.Change, settings *config.Settings, allTopics bool) {
 	image, ids := change.Image, change.Topics
 	m.arriving.Store(image)
-	m.dir.NoteMetadata(image.Version)
+	m.dirs.NoteMetadata(image.Version)
 	if allTopics {
 		ids = slices.DeleteFunc(slices.Clone(ids), func(id metadata.ID) bool { return image.TopicByID(id) != nil })
 		for topic := range image.Topics() {
@@ -78,7 +78,7 @@ func (m *Manager) apply(change metadata.Change, settings *config.Settings, allTo
 			continue
 		}
 		own := settings.Topic(topic.Configs)
-		placed, moved := m.place(topic, old, own, func(p *Partition, spec storage.Spec) { p.attach(m.dir.NewLog(spec)) })
+		placed, moved := m.place(topic, old, own, func(p *Partition, spec storage.Spec) { p.attach(m.dirs.NewLog(spec)) })
 		hosted.Insert(topic.ID[:], placed)
 		gone = append(gone, moved...)
 		update := func() { m.updateTopic(placed, topic, own, image.MinInSyncReplicas(topic)) }
@@ -95,10 +95,11 @@ func (m *Manager) apply(change metadata.Change, settings *config.Settings, allTo
 	for _, update := range late {
 		update()
 	}
+	m.dirs.RecordPlacements()
 	if change.Brokers {
 		m.reviewFollowers(time.Now())
 	}
-	if len(ids) > 0 && m.dir.IsShortOfSpace() {
+	if len(ids) > 0 && m.dirs.IsShortOfSpace() {
 		m.needSpace() // The change may be an operator lowering retention.
 	}
 	close(m.progress.Swap(&progress{version: image.Version, next: make(chan struct{})}).next)
@@ -139,7 +140,7 @@ func (m *Manager) delete(partitions []*Partition) {
 		}
 	}
 	if len(logs) > 0 {
-		if err := m.dir.Delete(logs); err != nil {
+		if err := m.dirs.Delete(logs); err != nil {
 			m.logger.Error("the data of partitions that have left this broker stays on disk until the next start", "err", err)
 		}
 	}

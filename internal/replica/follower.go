@@ -45,7 +45,7 @@ func (p *Partition) wanted(f *fetcher) (at position, unsynced, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	m := p.manager
-	if p.fetcher != f || p.damaged || m.dir.Err() != nil {
+	if p.fetcher != f || p.damaged || p.log.Dir().Err() != nil {
 		return at, false, false
 	}
 	log, settings := p.log.Offsets(), p.log.Settings()

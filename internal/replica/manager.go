@@ -26,7 +26,7 @@ type Controller interface {
 
 // Config is what New needs.
 type Config struct {
-	Dir        *storage.Dir
+	Dirs       *storage.Dirs
 	Settings   *config.Settings
 	Controller Controller
 	Dial       func(ctx context.Context, address string) (net.Conn, error)
@@ -36,7 +36,7 @@ type Config struct {
 // Manager holds the node's partitions.
 type Manager struct {
 	nodeID     int32
-	dir        *storage.Dir
+	dirs       *storage.Dirs
 	controller Controller
 	dial       func(ctx context.Context, address string) (net.Conn, error)
 	listener   string // the inter-broker listener, whose protocol dial speaks
@@ -79,7 +79,7 @@ type world struct {
 // New returns a manager without partitions. Call Recover, and then Activate.
 func New(cfg Config) *Manager {
 	m := &Manager{
-		nodeID: cfg.Settings.Broker().NodeID, dir: cfg.Dir, controller: cfg.Controller, dial: cfg.Dial, logger: cfg.Logger,
+		nodeID: cfg.Settings.Broker().NodeID, dirs: cfg.Dirs, controller: cfg.Controller, dial: cfg.Dial, logger: cfg.Logger,
 		listener: cfg.Settings.Broker().InterBrokerListener,
 		fetchers: map[lane]*fetcher{}, proposing: newWorkList(), reporting: newWorkList(), spaceNeeded: make(chan struct{}, 1),
 	}

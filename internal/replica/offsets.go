@@ -103,7 +103,7 @@ func (p *Partition) AwaitLowWatermark(ctx context.Context, offset int64) (int64,
 // transactions asks a broker about every replica on it.
 func (p *Partition) Producers() ([]storage.ProducerState, error) {
 	p.mu.Lock()
-	err := cmp.Or(p.checkEpoch(AnyEpoch), p.manager.dir.Err())
+	err := cmp.Or(p.checkEpoch(AnyEpoch), p.log.Dir().Err())
 	p.mu.Unlock()
 	if err != nil {
 		return nil, err

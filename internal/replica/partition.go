@@ -54,6 +54,9 @@ func (p *Partition) key() metadata.PartitionKey {
 	return metadata.PartitionKey{Topic: p.id.TopicID, Index: p.id.Partition}
 }
 
+// Dir returns the directory that holds the replica.
+func (p *Partition) Dir() *storage.Dir { return p.log.Dir() }
+
 // SizeBytes returns the size of the partition's log.
 func (p *Partition) SizeBytes() int64 { return p.log.SizeBytes() }
 
@@ -114,7 +117,7 @@ func (p *Partition) logChanged() {
 	if p.log == nil {
 		return // The log is still being recovered.
 	}
-	if p.manager.dir.Err() != nil {
+	if p.log.Dir().Err() != nil {
 		p.wakeFetches(everyone)
 	}
 	if _, damaged := p.log.Damage(); damaged && !p.damaged {
@@ -146,7 +149,7 @@ func (p *Partition) checkLeader(callerEpoch int32) error {
 	if p.leader == nil {
 		return p.notLeader()
 	}
-	return p.manager.dir.Err()
+	return p.log.Dir().Err()
 }
 
 func (p *Partition) notLeader() error {

@@ -83,7 +83,7 @@ const (
 func (p *Partition) describe(positions map[metadata.PartitionKey]controller.Position) need {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.state == nil || p.manager.dir.Err() != nil {
+	if p.state == nil || p.log.Dir().Err() != nil {
 		return needsNothing
 	}
 	// A follower's last write ended before this state was taken on, so the position is final.

@@ -38,7 +38,7 @@ func (p *Partition) outcome(g goal, log storage.Offsets) (over bool, err error) 
 		return true, kafkaerr.New(kerr.NotEnoughReplicasAfterAppend,
 			"partition %s fell to %d in-sync replicas during the write, which may still commit, and needs %d", p.id, len(p.state.ISR), p.minISR)
 	}
-	err = p.manager.dir.Err()
+	err = p.log.Dir().Err()
 	return err != nil, err
 }
 

@@ -203,6 +203,11 @@ func (l *Log) materialize() error {
 		}
 		l.onDisk, l.newDirectory, l.namedAt = true, true, l.dir.nameSyncs.Load()
 	}
+	return l.ensureMark()
+}
+
+// ensureMark needs l.mu.
+func (l *Log) ensureMark() error {
 	if l.mark != nil {
 		return nil
 	}

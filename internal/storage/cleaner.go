@@ -21,9 +21,9 @@ const (
 // errAbandoned ends a cleaning whose log has changed under it.
 var errAbandoned = errors.New("the cleaning was abandoned")
 
-// cleaner compacts a directory's logs, in the order in which they ask for a review.
+// cleaner compacts a node's logs, in the order in which they ask for a review.
 type cleaner struct {
-	dir     *Dir
+	dirs    *Dirs
 	workers workers
 	// spawn returns the context of one cleaning, which stop ends too.
 	spawn func() (context.Context, context.CancelFunc)
@@ -35,14 +35,14 @@ type cleaner struct {
 	asOf time.Time
 }
 
-func newCleaner(d *Dir) *cleaner {
+func newCleaner(ds *Dirs) *cleaner {
 	ctx, stop := context.WithCancel(context.Background())
-	return &cleaner{dir: d, stop: stop, spawn: func() (context.Context, context.CancelFunc) { return context.WithCancel(ctx) }}
+	return &cleaner{dirs: ds, stop: stop, spawn: func() (context.Context, context.CancelFunc) { return context.WithCancel(ctx) }}
 }
 
 // charge counts bytes read or written, and waits until the throttle allows them.
 func (c *cleaner) charge(ctx context.Context, bytes int) error {
-	c.dir.metrics.cleanerBytes.Add(float64(bytes))
+	c.dirs.metrics.cleanerBytes.Add(float64(bytes))
 	for pause := c.owe(bytes); pause > 0 && sleep(ctx, pause); {
 		pause = c.owe(0)
 	}
@@ -53,7 +53,7 @@ func (c *cleaner) charge(ctx context.Context, bytes int) error {
 }
 
 func (c *cleaner) owe(bytes int) time.Duration {
-	rate, now := c.dir.settings().Cleaner.BytesPerSecond, time.Now()
+	rate, now := c.dirs.metadata.settings().Cleaner.BytesPerSecond, time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !(rate > 0) {
@@ -196,7 +196,11 @@ func (l *Log) stopCleaning() {
 
 // census returns how many compacted logs cannot be cleaned, and the greatest delay of any.
 func (c *cleaner) census() (uncleanable int, delay time.Duration) {
-	for _, l := range c.dir.allLogs() {
+	var logs []*Log
+	for _, d := range c.dirs.logDirs {
+		logs = append(logs, d.allLogs()...)
+	}
+	for _, l := range logs {
 		if settings := l.Settings(); settings.Compact {
 			l.mu.Lock()
 			if l.compaction.failed || len(l.damage) > 0 {

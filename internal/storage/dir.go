@@ -44,12 +44,13 @@ type Config struct {
 
 // Dir is a locked data directory.
 type Dir struct {
+	set      *Dirs
 	fs       disk.FS
 	oneByOne disk.Syncer
 	path     string
 	settings func() *config.Broker
 	logger   *slog.Logger
-	metrics  metrics
+	metrics  *metrics
 	lock     io.Closer
 	identity *Identity
 	files    *disk.Cache
@@ -92,40 +93,65 @@ type Dir struct {
 // OpenDir makes the directory if need be and locks it. One that Apache Kafka or
 // a newer release wrote is refused untouched. Call Recover before using logs.
 func OpenDir(cfg Config) (*Dir, error) {
-	if err := disk.MkdirAll(cfg.FS, cfg.Path); err != nil {
-		return nil, fmt.Errorf("making the data directory: %w", err)
-	}
-	if _, err := ReadIdentity(cfg.FS, cfg.Path); err != nil {
+	ds := newDirs(cfg)
+	d := ds.add(cfg, cfg.Path)
+	ds.metadata, ds.logDirs = d, ds.all
+	if err := d.open(); err != nil {
 		return nil, err
 	}
-	lock, err := cfg.FS.Lock(filepath.Join(cfg.Path, lockName))
-	if errors.Is(err, disk.ErrLocked) {
-		return nil, fmt.Errorf("another process is using the data directory %s: stop it or choose another directory (%w)", cfg.Path, err)
-	} else if err != nil {
-		return nil, err
-	}
-	// Read again, since the last holder of the lock may have just written it.
-	identity, err := ReadIdentity(cfg.FS, cfg.Path)
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	cleanEpoch, err := readCleanEpoch(cfg.FS, cfg.Path)
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
+	ds.measure(cfg.Metrics)
+	return d, nil
+}
+
+// add returns a directory that is yet to be opened.
+func (ds *Dirs) add(cfg Config, path string) *Dir {
 	d := &Dir{
-		fs: cfg.FS, oneByOne: disk.OneByOne{FS: cfg.FS}, path: cfg.Path, settings: cfg.Settings, logger: cfg.Logger, lock: lock, identity: identity,
-		files: disk.NewCache(cfg.FS, cfg.MaxOpenFiles),
+		set: ds, fs: cfg.FS, oneByOne: disk.OneByOne{FS: cfg.FS}, path: path, settings: cfg.Settings, logger: cfg.Logger,
+		files: ds.files, cleaner: ds.cleaner, metrics: &ds.metrics,
 		syncs: workers{limit: parallelSyncs}, upkeep: workers{limit: parallelUpkeep},
 		manyLogs: manyLogs, stopScrub: func() {}, failed: make(chan struct{}),
 	}
 	d.trash = trash{dir: d, waiting: map[string]*time.Timer{}}
-	d.cleaner = newCleaner(d)
 	d.written.due = func() { d.upkeep.submit(d.sweep) }
 	d.watermarks.due = func() { d.syncs.submit(d.saveWatermarks) }
+	d.foundEpoch.Store(noCleanEpoch)
+	ds.all = append(ds.all, d)
+	return d
+}
+
+func (d *Dir) open() error {
+	if err := disk.MkdirAll(d.fs, d.path); err != nil {
+		return fmt.Errorf("making the data directory: %w", err)
+	}
+	if _, err := ReadIdentity(d.fs, d.path); err != nil {
+		return err
+	}
+	lock, err := d.fs.Lock(filepath.Join(d.path, lockName))
+	if errors.Is(err, disk.ErrLocked) {
+		return fmt.Errorf("another process is using the data directory %s: stop it or choose another directory (%w)", d.path, err)
+	} else if err != nil {
+		return err
+	}
+	// Read again, since the last holder of the lock may have just written it.
+	identity, err := ReadIdentity(d.fs, d.path)
+	if err != nil {
+		return errors.Join(err, lock.Close())
+	}
+	cleanEpoch, err := readCleanEpoch(d.fs, d.path)
+	if err != nil {
+		return errors.Join(err, lock.Close())
+	}
+	d.lock, d.identity = lock, identity
 	d.foundEpoch.Store(cleanEpoch)
-	d.metrics = newMetrics(cfg.Metrics, d)
-	return d, nil
+	return nil
+}
+
+// unlock does nothing for a directory that was offline from the start.
+func (d *Dir) unlock() error {
+	if d.lock == nil {
+		return nil
+	}
+	return d.lock.Close()
 }
 
 // Path returns the directory's path.
@@ -203,6 +229,7 @@ func (d *Dir) fail(err error) {
 	if d.failure.CompareAndSwap(nil, &offline) {
 		d.logger.Error("the data directory is offline; mend the disk and restart the node", "dir", d.path, "err", err)
 		close(d.failed)
+		d.set.noteFailure()
 		d.syncs.submit(func() {
 			for _, l := range d.allLogs() {
 				l.notify()

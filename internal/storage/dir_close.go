@@ -76,7 +76,7 @@ func (d *Dir) Close() error {
 		}
 		err = errors.Join(err, d.marks.file.Close())
 	}
-	return errors.Join(cmp.Or(d.Err(), err), d.lock.Close())
+	return errors.Join(cmp.Or(d.Err(), err), d.unlock())
 }
 
 func (d *Dir) recordClean() error {
@@ -105,7 +105,7 @@ func (d *Dir) Abandon() {
 	if d.marks != nil {
 		_ = d.marks.file.Close() // Nothing is promised, so nothing can fail.
 	}
-	_ = d.lock.Close()
+	_ = d.unlock()
 }
 
 // stopWork ends the background work, and reports whether it was the first to.

@@ -23,6 +23,11 @@ const (
 	TransactionalFormatVersion = 3
 	// EncryptedFormatVersion is that of an encrypted directory from the start. Earlier releases would take it for damaged.
 	EncryptedFormatVersion = 4
+	// SeveralDirsFormatVersion is that of a directory whose node has had others, encrypted or not.
+	// Earlier releases would take the partitions of the others for lost.
+	SeveralDirsFormatVersion = 5
+	// MaxFormatVersion is the highest that this release reads.
+	MaxFormatVersion = SeveralDirsFormatVersion
 )
 
 // Identity ties a data directory to one node of one cluster.
@@ -32,25 +37,29 @@ type Identity struct {
 	DirectoryID metadata.ID
 	// Encrypted is set if every file is, other than those of IsPlainFile.
 	Encrypted bool
+	roster    roster
 }
 
 // IsPlainFile reports whether a file of an encrypted directory is stored as it is. These
 // hold only ids and offsets, and are read without a key or overwritten in place.
 func IsPlainFile(path string) bool {
 	switch strings.TrimSuffix(filepath.Base(path), disk.TempSuffix) {
-	case identityName, kafkaIdentityName, lockName, marksName, topicIDName:
+	case NewDirMarker, identityName, kafkaIdentityName, lockName, marksName, topicIDName:
 		return true
 	}
 	return false
 }
 
 func (id Identity) encode(version int) []byte {
-	var encrypted string
+	var rest string
 	if id.Encrypted {
-		version, encrypted = max(version, EncryptedFormatVersion), "encrypted=true\n"
+		version, rest = max(version, EncryptedFormatVersion), "encrypted=true\n"
+	}
+	if id.roster != "" {
+		version, rest = max(version, SeveralDirsFormatVersion), rest+"directories="+string(id.roster)+"\n"
 	}
 	return fmt.Appendf(nil, "format.version=%d\ncluster.id=%s\nnode.id=%d\ndirectory.id=%s\n%s",
-		version, id.ClusterID, id.NodeID, id.DirectoryID, encrypted)
+		version, id.ClusterID, id.NodeID, id.DirectoryID, rest)
 }
 
 // WriteIdentity durably claims a locked directory that is new, or an encrypted copy of another.
@@ -114,17 +123,21 @@ func ReadIdentity(fsys disk.FS, dir string) (*Identity, error) {
 		return nil, fmt.Errorf("%s is a copy that was not finished: delete it, and copy the original again", dir)
 	}
 	version, versionErr := strconv.Atoi(fields["format.version"])
-	if version > EncryptedFormatVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, EncryptedFormatVersion)
+	if version > MaxFormatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this release of Klamm reads up to %d: run a newer release", dir, version, MaxFormatVersion)
 	}
 	node, nodeErr := strconv.ParseInt(fields["node.id"], 10, 32)
 	directory, directoryErr := metadata.ParseID(fields["directory.id"])
 	encrypted := fields["encrypted"] == "true"
-	if encrypted != (version == EncryptedFormatVersion) {
+	others := roster(fields["directories"])
+	if (others != "") != (version == SeveralDirsFormatVersion) {
+		return nil, fmt.Errorf("%s is damaged: format.version=%d and a list of directories go together", name, SeveralDirsFormatVersion)
+	}
+	if others == "" && encrypted != (version == EncryptedFormatVersion) {
 		return nil, fmt.Errorf("%s is damaged: format.version=%d and encrypted=true go together", name, EncryptedFormatVersion)
 	}
 	if errors.Join(versionErr, nodeErr, directoryErr) != nil || version < 1 || fields["cluster.id"] == "" {
 		return nil, fmt.Errorf("%s is damaged: it must give format.version, cluster.id, node.id and directory.id", name)
 	}
-	return &Identity{ClusterID: fields["cluster.id"], NodeID: int32(node), DirectoryID: directory, Encrypted: encrypted}, nil
+	return &Identity{ClusterID: fields["cluster.id"], NodeID: int32(node), DirectoryID: directory, Encrypted: encrypted, roster: others}, nil
 }

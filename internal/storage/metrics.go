@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"strings"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -17,36 +19,39 @@ type metrics struct {
 	reclaimedBytes prometheus.Counter
 }
 
-func newMetrics(registry prometheus.Registerer, d *Dir) metrics {
+func (ds *Dirs) measure(registry prometheus.Registerer) {
 	with := promauto.With(registry)
 	counter := func(name, help string) prometheus.Counter {
 		return with.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_log_open_files", Help: "Segment and index files that are open."},
-		func() float64 { return float64(d.files.Len()) })
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_log_dir_offline", Help: "1 if a disk fault has taken the data directory offline."},
-		func() float64 {
-			if d.Err() != nil {
-				return 1
-			}
-			return 0
-		})
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_log_dir_free_bytes", Help: "Space left on the data directory's volume."},
-		func() float64 {
-			usage, _ := d.Usage() // A volume that cannot be asked has no room to offer.
-			return float64(usage.FreeBytes)
-		})
+		func() float64 { return float64(ds.files.Len()) })
+	for _, d := range ds.all {
+		labels := prometheus.Labels{"dir": strings.ToValidUTF8(d.path, "?")}
+		with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_log_dir_offline", Help: "1 if a disk fault has taken the data directory offline.", ConstLabels: labels},
+			func() float64 {
+				if d.Err() != nil {
+					return 1
+				}
+				return 0
+			})
+		with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_log_dir_free_bytes", Help: "Space left on the data directory's volume.", ConstLabels: labels},
+			func() float64 {
+				usage, _ := d.Usage() // A volume that cannot be asked has no room to offer.
+				return float64(usage.FreeBytes)
+			})
+	}
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_compaction_uncleanable_logs", Help: "Compacted logs that are damaged, or whose last cleaning failed."},
 		func() float64 {
-			uncleanable, _ := d.cleaner.census()
+			uncleanable, _ := ds.cleaner.census()
 			return float64(uncleanable)
 		})
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_compaction_max_delay_seconds", Help: "How far past max.compaction.lag.ms the most overdue log is."},
 		func() float64 {
-			_, delay := d.cleaner.census()
+			_, delay := ds.cleaner.census()
 			return delay.Seconds()
 		})
-	return metrics{
+	ds.metrics = metrics{
 		syncSeconds: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "klamm_log_sync_duration_seconds", Help: "Time taken by each sync of a log.",
 			Buckets: prometheus.ExponentialBuckets(0.0001, 3, 11),

@@ -94,6 +94,33 @@ func (f *FS) Check(dir string) error {
 // which is an earlier one if the disk is too full to list the ring's active key.
 // Calls must not overlap.
 func (f *FS) Adopt(dir string, ring *Ring) (active string, err error) {
+	return f.AdoptAll([]string{dir}, ring, func(_ int, err error) error { return err })
+}
+
+// AdoptAll is Adopt for directories that share the FS. New files go under a key that
+// they all list. A directory is passed over if excuse returns nil for its error.
+func (f *FS) AdoptAll(dirs []string, ring *Ring, excuse func(index int, err error) error) (active string, err error) {
+	// The second round is for the key that a full disk has had to keep.
+	for range 2 {
+		active = ring.Active()
+		for i, dir := range dirs {
+			if listed, err := f.listActive(dir, ring); err == nil && listed != ring.Active() {
+				active = listed
+			} else if err := excuse(i, err); err != nil {
+				return "", err
+			}
+		}
+		if active == ring.Active() {
+			f.ring.Store(ring)
+			return active, nil
+		}
+		ring = ring.withActive(active)
+	}
+	return "", errors.New("the data directories list no key in common, and their disks are too full to list one")
+}
+
+// listActive returns the ring's active key once it is durably listed, or on a full disk another that is.
+func (f *FS) listActive(dir string, ring *Ring) (active string, err error) {
 	list, listed, err := f.needed(dir, ring)
 	if err != nil {
 		return "", err
@@ -108,9 +135,6 @@ func (f *FS) Adopt(dir string, ring *Ring) (active string, err error) {
 		if _, failedSync := errors.AsType[*disk.SyncError](err); disk.IsFull(err) && !failedSync && len(usable) > 0 {
 			active, err = usable[len(usable)-1], disk.Synced(f.SyncDir(dir))
 		}
-	}
-	if err == nil {
-		f.ring.Store(ring.withActive(active))
 	}
 	return active, err
 }

@@ -1,0 +1,84 @@
+package config
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	// MaxLogDirs bounds log.dirs.
+	MaxLogDirs = 256
+	// CordonedKey names the log directories that take no new replicas.
+	CordonedKey = "cordoned.log.dirs"
+	// allDirs in CordonedKey stands for every log directory.
+	allDirs = "*"
+)
+
+// IsCordoned reports whether one of LogDirs takes no new replicas.
+func (b *Broker) IsCordoned(dir string) bool {
+	return slices.Contains(b.Cordoned, allDirs) || slices.Contains(b.Cordoned, dir)
+}
+
+func splitDirs(value string) (dirs []string) {
+	for dir := range strings.SplitSeq(value, ",") {
+		dirs = append(dirs, strings.TrimSpace(dir))
+	}
+	return dirs
+}
+
+func checkDataDirs(value string) error {
+	dirs := splitDirs(value)
+	for _, dir := range dirs {
+		switch {
+		case dir == "":
+			return errors.New("must name a directory")
+		case strings.HasPrefix(dir, "~"):
+			return errors.New("~ is not expanded; write the path in full")
+		}
+	}
+	if len(dirs) > MaxLogDirs {
+		return errors.New("names more than 256 directories")
+	}
+	return nil
+}
+
+// resolveDirs returns absolute paths. That of the metadata is empty unless it is set.
+func (l *loader) resolveDirs() (logDirs []string, metadataDir string) {
+	resolve := func(key, dir string, mayRepeat bool) string {
+		abs, err := filepath.Abs(dir)
+		if err != nil {
+			l.reject(key, "%v", err)
+		}
+		for _, other := range logDirs {
+			if abs == other && !mayRepeat {
+				l.reject(key, "names %s twice", abs)
+			} else if abs != other && (IsInside(abs, other) || IsInside(other, abs)) {
+				l.reject(key, "%s and %s overlap; no directory may be inside another", other, abs)
+			}
+		}
+		l.checkKeysFile(abs)
+		return abs
+	}
+	name := l.firstSet("log.dirs", "log.dir")
+	for _, dir := range splitDirs(l.text(name)) {
+		logDirs = append(logDirs, resolve(name, dir, false))
+	}
+	if dir := l.text("metadata.log.dir"); dir != "" {
+		metadataDir = resolve("metadata.log.dir", dir, true)
+	}
+	return logDirs, metadataDir
+}
+
+// cordonedDirs makes the paths absolute, as those of log.dirs are.
+func cordonedDirs(value string) (dirs []string) {
+	for _, dir := range splitList(value) {
+		if abs, err := filepath.Abs(dir); dir == allDirs {
+			dirs = append(dirs, dir)
+		} else if dir != "" && err == nil {
+			dirs = append(dirs, abs)
+		}
+	}
+	return dirs
+}

@@ -1,0 +1,220 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/metadata"
+)
+
+// NewDirMarker names the file by which an operator vouches that an empty
+// directory is a new disk, and not the mount point of one that is missing.
+const NewDirMarker = "klamm.new"
+
+// roster lists the ids of a node's directories, with commas. Each directory has a copy.
+type roster string
+
+func (r roster) ids() []string {
+	return strings.FieldsFunc(string(r), func(c rune) bool { return c == ',' })
+}
+
+// FindMetadataDir returns the path that holds a metadata log, or else the first, so that their order does not matter.
+func FindMetadataDir(fsys disk.FS, paths []string) string {
+	for _, path := range paths {
+		if len(paths) > 1 && exists(fsys, filepath.Join(path, metadata.LogName)) {
+			return path
+		}
+	}
+	return paths[0]
+}
+
+func exists(fsys disk.FS, path string) bool {
+	_, err := fsys.Stat(path)
+	return err == nil
+}
+
+// OpenDirs locks the metadata's directory, which is cfg.Path, and the log
+// directories. One of the latter that cannot be used is offline. Call Claim, and then Recover.
+func OpenDirs(cfg Config, logPaths []string) (*Dirs, error) {
+	ds := newDirs(cfg)
+	ds.metadata = ds.add(cfg, cfg.Path)
+	for _, path := range logPaths {
+		d := ds.metadata
+		if path != cfg.Path {
+			d = ds.add(cfg, path)
+		}
+		ds.logDirs = append(ds.logDirs, d)
+	}
+	if err := ds.open(); err != nil {
+		ds.Abandon()
+		return nil, err
+	}
+	ds.measure(cfg.Metrics)
+	return ds, nil
+}
+
+func (ds *Dirs) open() (err error) {
+	// Nothing is made or locked until the identities have been seen to fit.
+	for _, d := range ds.all {
+		if d.identity, err = ReadIdentity(d.fs, d.path); len(ds.all) > 1 && d.Excuse(err) != nil {
+			return err
+		}
+	}
+	missing, err := ds.checkIdentities()
+	if err != nil {
+		return err
+	}
+	for _, d := range ds.all {
+		if d.Err() == nil && d.identity == nil && missing && !d.isMarkedNew() {
+			cause := fmt.Errorf("%s is empty or missing, and one of the node's directories has not been found: "+
+				"mount its disk, or if this is a new disk, make an empty file named %s in it", d.path, NewDirMarker)
+			if d == ds.metadata {
+				return cause
+			}
+			d.fail(cause)
+		}
+		if d.Err() == nil {
+			if err := d.Excuse(d.open()); err != nil {
+				return err
+			}
+		}
+	}
+	if err := ds.Err(); err != nil {
+		return err
+	}
+	if _, err := ds.checkIdentities(); err != nil { // The last holder of a lock may have just written one.
+		return err
+	}
+	return ds.checkContents()
+}
+
+func (d *Dir) isMarkedNew() bool { return exists(d.fs, filepath.Join(d.path, NewDirMarker)) }
+
+// Excuse takes the directory offline and returns nil if an error of its start is
+// the disk's fault and the node has other directories to run on. It returns any other error.
+func (d *Dir) Excuse(err error) error {
+	_, ofPath := errors.AsType[*fs.PathError](err)
+	_, ofSystem := errors.AsType[syscall.Errno](err)
+	ofDisk := d.Err() != nil || (ofPath || ofSystem) && !errors.Is(err, disk.ErrLocked) && !disk.IsOutOfFiles(err)
+	if err == nil || !ofDisk || d == d.set.metadata {
+		return err
+	}
+	d.fail(err)
+	return d.set.Err()
+}
+
+// checkIdentities reports whether some directory of the roster is not among those that could be read.
+func (ds *Dirs) checkIdentities() (missing bool, err error) {
+	var first *Dir
+	found := map[string]*Dir{}
+	for _, d := range ds.all {
+		if d.identity == nil {
+			continue
+		}
+		if first == nil {
+			first, ds.roster = d, d.identity.roster
+		}
+		id := d.identity.DirectoryID.String()
+		switch own, other := d.identity, first.identity; {
+		case found[id] != nil:
+			return false, fmt.Errorf("%s and %s are the same directory, or one is a copy of the other: take one out of log.dirs", found[id].path, d.path)
+		case own.NodeID != other.NodeID || own.ClusterID != other.ClusterID:
+			return false, fmt.Errorf("%s belongs to node %d of cluster %s, and %s to node %d of cluster %s",
+				d.path, own.NodeID, own.ClusterID, first.path, other.NodeID, other.ClusterID)
+		}
+		found[id] = d
+	}
+	// Without a roster, a claimed directory and an unclaimed one for the metadata are a node that has lost its metadata.
+	missing = first != nil && first != ds.metadata
+	return missing || slices.ContainsFunc(ds.roster.ids(), func(id string) bool { return found[id] == nil }), nil
+}
+
+// checkContents refuses data that the node would overlook.
+func (ds *Dirs) checkContents() error {
+	for _, d := range ds.Online() {
+		if d != ds.metadata && exists(d.fs, filepath.Join(d.path, metadata.LogName)) {
+			return fmt.Errorf("%s holds a metadata log, and the node keeps its metadata in %s: set metadata.log.dir to the one that it has been using", d.path, ds.metadata.path)
+		}
+		if d.identity != nil && slices.Contains(ds.logDirs, d) {
+			continue
+		}
+		switch partition, err := d.FirstPartition(); {
+		case err != nil:
+			if err := d.Excuse(err); err != nil {
+				return err
+			}
+		case partition == "":
+		case d.identity == nil:
+			return fmt.Errorf("%s holds the partition %s but no %s: restore that file, or choose another directory", d.path, partition, identityName)
+		default:
+			return fmt.Errorf("%s holds the partition %s but is not in log.dirs: add it there", d.path, partition)
+		}
+	}
+	return nil
+}
+
+// Claim durably gives the new directories the node's identity, and tells each
+// directory of the others. The directory id in node is for the metadata's.
+func (ds *Dirs) Claim(node Identity, random io.Reader) (err error) {
+	online := ds.Online()
+	identities := make([]Identity, len(online))
+	var ids []string
+	for i, d := range online {
+		switch identities[i] = node; {
+		case d.identity != nil && d.identity.ClusterID != node.ClusterID:
+			return fmt.Errorf("%s belongs to cluster %s, and the node to cluster %s", d.path, d.identity.ClusterID, node.ClusterID)
+		case d.identity != nil:
+			identities[i] = *d.identity
+		case d != ds.metadata:
+			if identities[i].DirectoryID, err = metadata.NewID(random); err != nil {
+				return err
+			}
+		}
+		ids = append(ids, identities[i].DirectoryID.String())
+	}
+	if len(online) < len(ds.all) {
+		ids = append(ids, ds.roster.ids()...) // Any that is missing may be the one that is offline.
+	}
+	if slices.Sort(ids); ds.AreSeveral() {
+		ds.roster = roster(strings.Join(slices.Compact(ids), ","))
+	}
+	// The metadata's directory is claimed first, and learns of the others last, once they exist.
+	if first := identities[0]; ds.metadata.identity == nil {
+		if len(ds.all) > 1 {
+			first.roster = roster(first.DirectoryID.String())
+		}
+		if len(online) < len(ds.all) {
+			first.roster = ds.roster
+		}
+		if err := ds.metadata.claimAnew(first); err != nil {
+			return err
+		}
+	}
+	for i, d := range slices.Backward(online) {
+		identities[i].roster = ds.roster
+		if err := d.Excuse(d.claimAnew(identities[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claimAnew writes an identity unless the directory has it, and spends the operator's marker.
+func (d *Dir) claimAnew(id Identity) error {
+	if d.identity == nil || *d.identity != id {
+		if err := d.Claim(id); err != nil {
+			return err
+		}
+	}
+	if !d.isMarkedNew() {
+		return nil
+	}
+	return d.fs.Remove(filepath.Join(d.path, NewDirMarker))
+}
