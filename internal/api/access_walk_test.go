@@ -69,7 +69,7 @@ func (u use) ready(t *testing.T, n *tn.Node, id [16]byte) kmsg.Request {
 
 // uses returns every row of the table with its sample, and the variants that are authorized in another way.
 func uses() (all []use) {
-	private := map[kmsg.Key]kmsg.Request{link.QuorumKey: &link.QuorumRequest{}, link.ReportKey: &link.ReportRequest{}, link.LettersKey: &link.LettersRequest{}}
+	private := map[kmsg.Key]kmsg.Request{link.QuorumKey: &link.QuorumRequest{}, link.ReportKey: &link.ReportRequest{}, link.LettersKey: &link.LettersRequest{}, link.TierKey: &link.TierRequest{}}
 	for _, row := range api.Rows() {
 		if row.Key == kmsg.Produce {
 			row.MinVersion = 3 // Earlier ones are refused to all.

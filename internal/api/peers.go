@@ -22,6 +22,7 @@ var (
 	}
 	allocateProducerIDsLayout = layout{fixed(12)}
 	reportLayout              = layout{fixed(20), structs(fixed(37)), structs(fixed(20))}
+	alterTierLayout           = layout{fixed(36), structs(fixed(32), structs(fixed(76), structs(fixed(12))))}
 	quorumLayout              = layout{blob()}
 	lettersLayout             = layout{structs(fixed(20), blob())}
 )

@@ -188,6 +188,10 @@ func peerAPIs() []*endpoint {
 			Spec: large, on: onControllers, layout: reportLayout, handle: fromBroker(link.ServeReport),
 		},
 		{
+			key: link.TierKey, name: "KlammAlterTier", private: func() kmsg.Request { return new(link.TierRequest) },
+			Spec: large, on: onControllers, layout: alterTierLayout, handle: fromBroker(link.ServeAlterTier),
+		},
+		{
 			key: link.LettersKey, name: "KlammDeadLetters", private: func() kmsg.Request { return new(link.LettersRequest) },
 			Spec: wire.Spec{MaxBytes: anyRequest}, keepsBytes: true, layout: lettersLayout, handle: plain(handleLetters),
 		},

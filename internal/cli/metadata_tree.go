@@ -7,6 +7,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
+	"github.com/klamm-io/klamm/internal/storage/tier"
 )
 
 // treeNode is a directory if it has children, and otherwise a file. Both are
@@ -78,6 +79,7 @@ func metadataTree(image *metadata.Image, log quorum.Log) treeNode {
 			{"snapshot_index", log.SnapshotIndex}, {"snapshot_term", log.SnapshotTerm},
 			{"commit", log.Commit}, {"last_index", lastIndex(log)},
 		}),
+		treeNode{name: "tier", children: func() []treeNode { return tierFiles(image) }},
 		treeNode{name: "topic-ids", children: topics(func(t *metadata.Topic) treeNode { return treeFile(t.ID.String(), fields{{"name", t.Name}}) })},
 		treeNode{name: "topics", children: topics(topicTree)},
 	)
@@ -90,6 +92,21 @@ func aclFiles(image *metadata.Image) (files []treeNode) {
 			{"resource_type", a.Kind.String()}, {"resource_name", a.Name}, {"pattern_type", a.Pattern.String()},
 			{"principal", a.Principal}, {"host", a.Host}, {"operation", a.Operation.String()}, {"permission", a.Permission.String()},
 		}))
+	}
+	return files
+}
+
+// tierFiles has the tier id, and a file for each partition that has a chain.
+func tierFiles(image *metadata.Image) (files []treeNode) {
+	if image.TierID() != (metadata.ID{}) {
+		files = append(files, treeFile("id", fields{{"id", image.TierID().String()}, {"folder", tier.Folder(image.TierID())}}))
+	}
+	for topic := range image.Topics() {
+		for key, chain := range image.ChainsOf(topic.ID) {
+			files = append(files, recordFile(topic.Name+"-"+optionalCell(&key.Index), func() *metadata.Record {
+				return metadata.ChainRecord(key, chain.Start(), slices.Collect(chain.From(0))...)
+			}))
+		}
 	}
 	return files
 }

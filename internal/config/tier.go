@@ -140,6 +140,11 @@ func tierConflicts(topic, broker reader) []conflict {
 	return found
 }
 
+// IsTiered is Topic(overrides).Tier.Enabled, at next to no cost if the key is not set.
+func (s *Settings) IsTiered(overrides map[string]string) bool {
+	return overrides[tierEnableKey] != "" && s.Topic(overrides).Tier.Enabled
+}
+
 // ValidateTiering checks what Validate cannot see: whether a topic is internal, and
 // the overrides that it had before, which are nil for a new one.
 func (s *Settings) ValidateTiering(internal bool, before, after map[string]string) error {

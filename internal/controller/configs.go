@@ -89,7 +89,7 @@ func (c ConfigChange) decide(s State) (*metadata.Record, error) {
 		}
 		next, err := c.apply(s, config.ScopeTopic, topic.Configs)
 		if err == nil {
-			err = s.Settings.ValidateTiering(metadata.IsInternalTopic(topic.Name), topic.Configs, next)
+			err = checkTiering(s, topic.Name, topic.Configs, next)
 		}
 		if err != nil || maps.Equal(next, topic.Configs) {
 			return nil, err

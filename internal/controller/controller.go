@@ -145,7 +145,8 @@ func Run[R any](ctx context.Context, c *Controller, request Decision[R]) (R, err
 			return none, err
 		}
 		before := c.Image()
-		state := State{Image: before, Settings: c.settingsOf(before), Random: c.cfg.Random, Positions: c.positions}
+		leadership, _ := c.cfg.Log.Leader()
+		state := State{Image: before, Settings: c.settingsOf(before), Random: c.cfg.Random, Generation: leadership.Generation, Positions: c.positions}
 		records, result := request.Decide(state)
 		// An answer such as "it has that value already" would be undone by a batch
 		// in doubt, so an empty batch goes through the log to settle the matter.
@@ -192,6 +193,14 @@ func (c *Controller) checkActive() error {
 func (c *Controller) prepare(s State, records []*metadata.Record) ([]byte, metadata.Change, error) {
 	before := s.Image
 	change, err := before.Apply(before.Version+1, records)
+	if err != nil {
+		return nil, change, err
+	}
+	more, err := settleTier(s, change)
+	if err == nil && len(more) > 0 {
+		records = append(records, more...)
+		change, err = before.Apply(before.Version+1, records)
+	}
 	if err != nil {
 		return nil, change, err
 	}

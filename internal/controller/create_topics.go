@@ -80,7 +80,7 @@ func (p *topicPlanner) topic(want NewTopic) (*metadata.Topic, error) {
 		err = p.Settings.Validate(config.ScopeTopic, configs)
 	}
 	if err == nil {
-		err = p.Settings.ValidateTiering(metadata.IsInternalTopic(want.Name), nil, configs)
+		err = checkTiering(p.State, want.Name, nil, configs)
 	}
 	if err != nil {
 		return nil, err

@@ -12,6 +12,8 @@ type State struct {
 	Image    *metadata.Image
 	Settings *config.Settings
 	Random   io.Reader
+	// Generation is that of the quorum, which a forced recovery changes.
+	Generation uint64
 	// Positions holds, by broker id, what the replicas of leaderless partitions have reported.
 	Positions map[metadata.PartitionKey]map[int32]Position
 }

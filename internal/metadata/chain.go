@@ -101,6 +101,12 @@ func (c *Chain) Holding(offset int64) *TieredSegment {
 	return nil
 }
 
+// Has reports whether an upload, known by its Base and ID, is one of the segments.
+func (c *Chain) Has(upload *TieredSegment) bool {
+	s := c.Holding(upload.Base)
+	return s != nil && s.ID == upload.ID
+}
+
 // Last returns the newest segment, or nil.
 func (c *Chain) Last() *TieredSegment { return c.at(c.Len() - 1) }
 

@@ -52,7 +52,7 @@ type Image struct {
 	deleted    *iradix.Tree[tombstone]
 	partitions int
 
-	tierID       ID
+	tier         Tier
 	chains       *iradix.Tree[*Chain]
 	tieredWeight int
 }

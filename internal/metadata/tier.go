@@ -10,8 +10,20 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata/metapb"
 )
 
+// Tier is what the cluster's objects are filed under.
+type Tier struct {
+	ID ID
+	// BasedOn is the version of the last image without this id.
+	BasedOn uint64
+	// Generation is that of the quorum then.
+	Generation uint64
+}
+
+// Tier returns the tier id with its origin.
+func (m *Image) Tier() Tier { return m.tier }
+
 // TierID names the cluster's objects. It is zero until some topic is tiered.
-func (m *Image) TierID() ID { return m.tierID }
+func (m *Image) TierID() ID { return m.tier.ID }
 
 // Chain returns the tiered part of a partition, or nil. It is the same pointer for as long as it does not change.
 func (m *Image) Chain(key PartitionKey) *Chain {
@@ -27,9 +39,6 @@ func (m *Image) Chains() iter.Seq2[PartitionKey, *Chain] { return m.chainsUnder(
 
 // ChainsOf yields the chains of one topic.
 func (m *Image) ChainsOf(topic ID) iter.Seq2[PartitionKey, *Chain] { return m.chainsUnder(topic[:]) }
-
-// SameChains reports, at no cost, that no chain has changed since an earlier image. It may say no although none has.
-func (m *Image) SameChains(earlier *Image) bool { return m.chains == earlier.chains }
 
 // TieredWeight returns the sum of Weight over the segments of all chains.
 func (m *Image) TieredWeight() int { return m.tieredWeight }
@@ -52,9 +61,9 @@ func chainKey(key PartitionKey) []byte {
 	return k[:]
 }
 
-// TierIDRecord sets the tier id. If it replaces one, the segments so far keep that as their FormerTier.
-func TierIDRecord(id ID) *Record {
-	return &Record{Kind: &metapb.Record_TierId{TierId: &metapb.TierID{Id: id[:]}}}
+// TierRecord sets the tier id. If it replaces one, the segments so far keep that as their FormerTier.
+func TierRecord(t Tier) *Record {
+	return &Record{Kind: &metapb.Record_TierId{TierId: &metapb.TierID{Id: t.ID[:], BasedOn: t.BasedOn, Generation: t.Generation}}}
 }
 
 // ChainRecord raises a chain's start, if that is higher, and then adds segments.
@@ -66,7 +75,7 @@ func ChainRecord(key PartitionKey, start int64, add ...*TieredSegment) *Record {
 			MaxTimestamp: s.MaxTimestamp, WrittenMs: s.WrittenMs, LeaderEpoch: s.LeaderEpoch, Version: s.Version,
 		}
 		if s.FormerTier != (ID{}) {
-			out.FormerTier = s.FormerTier[:]
+			out.FormerTierId = s.FormerTier[:]
 		}
 		for _, e := range s.Epochs {
 			out.Epochs = append(out.Epochs, &metapb.EpochStart{Epoch: e.Epoch, Offset: e.Offset})
@@ -83,8 +92,8 @@ func DroppedChainsRecord(topic ID) *Record {
 
 // appendTier adds to a snapshot that has the topics already.
 func (m *Image) appendTier(records []*Record) []*Record {
-	if m.tierID != (ID{}) {
-		records = append(records, TierIDRecord(m.tierID))
+	if m.tier != (Tier{}) {
+		records = append(records, TierRecord(m.tier))
 	}
 	for key, c := range m.Chains() {
 		r := ChainRecord(key, c.start, slices.Collect(c.From(0))...)
@@ -106,13 +115,13 @@ func (e *editor) tierID(r *metapb.TierID) error {
 		for s := range old.From(0) {
 			if s.FormerTier == (ID{}) {
 				stamped := *s
-				s, stamped.FormerTier = &stamped, e.Image.tierID
+				s, stamped.FormerTier = &stamped, e.Image.tier.ID
 			}
 			c = c.extended(s)
 		}
 		e.storeChain(key, c)
 	}
-	e.Image.tierID = id
+	e.Image.tier = Tier{ID: id, BasedOn: r.GetBasedOn(), Generation: r.GetGeneration()}
 	return nil
 }
 
@@ -178,8 +187,8 @@ func tieredSegment(r *metapb.TieredSegment) (*TieredSegment, error) {
 		s.Epochs = append(s.Epochs, EpochStart{Epoch: e.GetEpoch(), Offset: e.GetOffset()})
 	}
 	var err error
-	if s.ID, err = idFromBytes(r.GetId()); err == nil && len(r.GetFormerTier()) > 0 {
-		s.FormerTier, err = idFromBytes(r.GetFormerTier())
+	if s.ID, err = idFromBytes(r.GetId()); err == nil && len(r.GetFormerTierId()) > 0 {
+		s.FormerTier, err = idFromBytes(r.GetFormerTierId())
 	}
 	return s, err
 }

@@ -15,6 +15,8 @@ type Leadership struct {
 	Term    uint64
 	// Leading is set if this node leads and has applied all earlier entries.
 	Leading bool
+	// Generation changes with each forced recovery. It is set only with Leading.
+	Generation uint64
 }
 
 // view is what the goroutine that follows the log shows to all others.

@@ -152,6 +152,9 @@ func (d *driver) publish() {
 	d.trackReign(status)
 	d.trackElection(status)
 	leader := Leadership{NodeID: -1, Term: status.GetTerm(), Leading: d.leads()}
+	if leader.Leading {
+		leader.Generation = d.roster.GetGeneration()
+	}
 	if status.Lead != raft.None {
 		leader.NodeID, leader.Address = d.locate(status.Lead)
 	}

@@ -19,28 +19,14 @@ type Parcel struct {
 // SendLetters has another broker commit parcels, and returns an error or nil for each.
 func SendLetters(ctx context.Context, client *wire.Client, parcels []Parcel) (errs []error, err error) {
 	resp, err := do[*PrivateResponse](ctx, client, &LettersRequest{Parcels: parcels})
-	if err == nil {
-		err = decodeError(&resp.tags, resp.code)
-	}
 	if err != nil {
 		return nil, err
 	}
-	in := kbin.Reader{Src: resp.data}
-	for len(in.Src) > 0 && in.Ok() {
-		code, tags := in.Int16(), kmsg.ReadTags(&in)
-		errs = append(errs, decodeError(&tags, code))
-	}
-	return errs, in.Complete()
+	return resp.results()
 }
 
 // AnswerLetters answers SendLetters.
-func AnswerLetters(resp *PrivateResponse, errs []error) {
-	for _, err := range errs {
-		var tags kmsg.Tags
-		resp.data = kbin.AppendInt16(resp.data, encodeError(&tags, err))
-		resp.data = tags.AppendEach(kbin.AppendUvarint(resp.data, uint32(tags.Len())))
-	}
-}
+func AnswerLetters(resp *PrivateResponse, errs []error) { resp.setResults(errs) }
 
 // LettersRequest carries dead letters to the leader of their partitions. A Produce would need an ACL on the topic.
 type LettersRequest struct {

@@ -10,6 +10,7 @@ const (
 	QuorumKey  kmsg.Key = 10000
 	ReportKey  kmsg.Key = 10001
 	LettersKey kmsg.Key = 10002
+	TierKey    kmsg.Key = 10003
 )
 
 // private is what the messages of those calls share. They have only version 0,
@@ -47,4 +48,26 @@ func (r *PrivateResponse) ReadFrom(src []byte) error {
 	in := kbin.Reader{Src: src}
 	r.code, r.data, r.tags = in.Int16(), in.CompactBytes(), kmsg.ReadTags(&in)
 	return in.Complete()
+}
+
+// setResults answers a call whose items succeed or fail alone.
+func (r *PrivateResponse) setResults(errs []error) {
+	for _, err := range errs {
+		var tags kmsg.Tags
+		r.data = kbin.AppendInt16(r.data, encodeError(&tags, err))
+		r.data = tags.AppendEach(kbin.AppendUvarint(r.data, uint32(tags.Len())))
+	}
+}
+
+// results returns what setResults was given, or the error of the whole call.
+func (r *PrivateResponse) results() (errs []error, err error) {
+	if err := decodeError(&r.tags, r.code); err != nil {
+		return nil, err
+	}
+	in := kbin.Reader{Src: r.data}
+	for len(in.Src) > 0 && in.Ok() {
+		code, tags := in.Int16(), kmsg.ReadTags(&in)
+		errs = append(errs, decodeError(&tags, code))
+	}
+	return errs, in.Complete()
 }

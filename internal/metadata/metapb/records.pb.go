@@ -1374,8 +1374,12 @@ func (x *Config) GetValue() []byte {
 
 // TierID names the cluster's objects from now on. Earlier segments keep the id that they had.
 type TierID struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The version of the last image without it.
+	BasedOn uint64 `protobuf:"varint,2,opt,name=based_on,json=basedOn,proto3" json:"based_on,omitempty"`
+	// That of the quorum, which a forced recovery changes.
+	Generation    uint64 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1415,6 +1419,20 @@ func (x *TierID) GetId() []byte {
 		return x.Id
 	}
 	return nil
+}
+
+func (x *TierID) GetBasedOn() uint64 {
+	if x != nil {
+		return x.BasedOn
+	}
+	return 0
+}
+
+func (x *TierID) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 // Chain raises the start of a partition's tiered segments, if it is higher, and then adds to them.
@@ -1507,7 +1525,7 @@ type TieredSegment struct {
 	LeaderEpoch   int32                  `protobuf:"varint,8,opt,name=leader_epoch,json=leaderEpoch,proto3" json:"leader_epoch,omitempty"`
 	Version       uint64                 `protobuf:"varint,9,opt,name=version,proto3" json:"version,omitempty"`
 	Epochs        []*EpochStart          `protobuf:"bytes,10,rep,name=epochs,proto3" json:"epochs,omitempty"`
-	FormerTier    []byte                 `protobuf:"bytes,11,opt,name=former_tier,json=formerTier,proto3" json:"former_tier,omitempty"`
+	FormerTierId  []byte                 `protobuf:"bytes,11,opt,name=former_tier_id,json=formerTierId,proto3" json:"former_tier_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1612,9 +1630,9 @@ func (x *TieredSegment) GetEpochs() []*EpochStart {
 	return nil
 }
 
-func (x *TieredSegment) GetFormerTier() []byte {
+func (x *TieredSegment) GetFormerTierId() []byte {
 	if x != nil {
-		return x.FormerTier
+		return x.FormerTierId
 	}
 	return nil
 }
@@ -2642,15 +2660,19 @@ const file_records_proto_rawDesc = "" +
 	"\bresource\"2\n" +
 	"\x06Config\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\x18\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"S\n" +
 	"\x06TierID\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\fR\x02id\"\xa3\x01\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x12\x19\n" +
+	"\bbased_on\x18\x02 \x01(\x04R\abasedOn\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x04R\n" +
+	"generation\"\xa3\x01\n" +
 	"\x05Chain\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x14\n" +
 	"\x05start\x18\x03 \x01(\x03R\x05start\x129\n" +
 	"\bsegments\x18\x04 \x03(\v2\x1d.klamm.metadata.TieredSegmentR\bsegments\x12\x18\n" +
-	"\areached\x18\x05 \x01(\x03R\areached\"\xd6\x02\n" +
+	"\areached\x18\x05 \x01(\x03R\areached\"\xdb\x02\n" +
 	"\rTieredSegment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\x03R\x04base\x12\x12\n" +
@@ -2663,9 +2685,8 @@ const file_records_proto_rawDesc = "" +
 	"\fleader_epoch\x18\b \x01(\x05R\vleaderEpoch\x12\x18\n" +
 	"\aversion\x18\t \x01(\x04R\aversion\x122\n" +
 	"\x06epochs\x18\n" +
-	" \x03(\v2\x1a.klamm.metadata.EpochStartR\x06epochs\x12\x1f\n" +
-	"\vformer_tier\x18\v \x01(\fR\n" +
-	"formerTier\":\n" +
+	" \x03(\v2\x1a.klamm.metadata.EpochStartR\x06epochs\x12$\n" +
+	"\x0eformer_tier_id\x18\v \x01(\fR\fformerTierId\":\n" +
 	"\n" +
 	"EpochStart\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x16\n" +
