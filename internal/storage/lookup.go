@@ -64,7 +64,7 @@ func (v *view) findByTime(timestamp, from, limit int64) (Found, error) {
 	}
 	found := NotFound
 	err = v.walk(v.index.boundary(e), from, limit, func(h record.Batch) (more bool, err error) {
-		if latestIn(h) < timestamp {
+		if LatestIn(h) < timestamp {
 			return true, nil
 		}
 		epoch := h.LeaderEpoch()
@@ -134,7 +134,7 @@ func (v *view) latestTime(from, limit int64, trimmed bool) (int64, error) {
 		latest = e.maxTimestamp
 	}
 	err = v.walk(v.index.boundary(e), from, limit, func(h record.Batch) (more bool, err error) {
-		inBatch := latestIn(h)
+		inBatch := LatestIn(h)
 		if h.BaseOffset() < from && inBatch > latest {
 			inBatch, err = v.latestFrom(h, from)
 		}

@@ -53,7 +53,7 @@ func (l *Log) rebuildIndex(s *segment, damaged *disk.Handle) error {
 			continue
 		}
 		fresh.add(v.at, maxTimestamp, interval)
-		maxTimestamp = max(maxTimestamp, latestIn(h))
+		maxTimestamp = max(maxTimestamp, LatestIn(h))
 		v.advance(h)
 	}
 

@@ -88,7 +88,7 @@ func (s *segment) extend(files *disk.Cache, b record.Batch, indexInterval, nowMs
 
 // cover is extend without the index.
 func (s *segment) cover(b record.Batch, nowMs int64) {
-	latest := latestIn(b)
+	latest := LatestIn(b)
 	if s.maxTimestamp == noTimestamp {
 		s.firstTimestamp = latest
 	}
@@ -97,8 +97,8 @@ func (s *segment) cover(b record.Batch, nowMs int64) {
 	s.end = boundary{offset: b.NextOffset(), pos: s.end.pos + int64(b.Size())}
 }
 
-// latestIn returns the greatest timestamp of a batch's records. An emptied batch still has that of those it lost.
-func latestIn(h record.Batch) int64 {
+// LatestIn returns the greatest timestamp of a batch's records. An emptied batch still has that of those it lost.
+func LatestIn(h record.Batch) int64 {
 	if h.Count() == 0 {
 		return noTimestamp
 	}

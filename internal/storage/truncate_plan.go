@@ -79,7 +79,7 @@ func (l *Log) shorten(s *segment, start, offset int64, repair bool) (segment, er
 			if h.NextOffset() > offset {
 				break
 			}
-			maxTimestamp = max(maxTimestamp, latestIn(h))
+			maxTimestamp = max(maxTimestamp, LatestIn(h))
 			v.advance(h)
 			continue
 		}
