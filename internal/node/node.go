@@ -37,6 +37,7 @@ import (
 	"github.com/klamm-io/klamm/internal/quota"
 	"github.com/klamm-io/klamm/internal/replica"
 	"github.com/klamm-io/klamm/internal/storage"
+	"github.com/klamm-io/klamm/internal/storage/tier"
 	"github.com/klamm-io/klamm/internal/storage/tier/objects"
 	"github.com/klamm-io/klamm/internal/wire"
 )
@@ -75,6 +76,8 @@ type Node struct {
 	keys *keys
 	// objects is nil without a tier. It encrypts if the node has keys.
 	objects objects.Store
+	// tier is nil without a tier, or without the broker role.
+	tier *tier.Tier
 	// ready is set while the node serves. The parts below are complete by then.
 	ready atomic.Bool
 	// caughtUp is set once the metadata has been current.
@@ -147,7 +150,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(n.life, func() { cancel(context.Cause(n.life)) })()
 	for _, step := range []func(context.Context) error{
-		n.openDir, n.openObjects, n.openAudit, n.secure, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
+		n.openDir, n.openObjects, n.openTier, n.openAudit, n.secure, n.bind, n.serveHTTP, n.openQuorum, n.assemble, n.catchUp, n.join, n.followMetadata, n.serve,
 	} {
 		if err := step(starting); err != nil {
 			err = cmp.Or(context.Cause(n.life), err)

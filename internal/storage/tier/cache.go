@@ -29,6 +29,8 @@ type entry struct {
 	err     error
 	waiters []func()
 	holders int
+	// keeps is held until this entry has loaded, for a reader that needs them together.
+	keeps []*entry
 	// depth is how many chunks a reader of this one has earned to be read ahead.
 	depth int
 	// A loaded entry that nobody holds is in one of the lists.
@@ -167,6 +169,10 @@ func (c *cache) take(e *entry) {
 func (c *cache) release(entries []*entry, spent int) {
 	c.mu.Lock()
 	defer c.unlock()
+	c.drop(entries, spent)
+}
+
+func (c *cache) drop(entries []*entry, spent int) {
 	for i, e := range entries {
 		if e.holders--; e.holders == 0 {
 			c.heldBytes -= e.cost()

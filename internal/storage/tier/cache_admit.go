@@ -63,16 +63,22 @@ func (c *cache) admit(d *demand) bool {
 		return false
 	}
 	var last *entry
-	for _, p := range d.pieces {
-		e := c.entries[p.key()]
-		if e == nil {
-			e = c.add(p, 1)
+	all := make([]*entry, len(d.pieces))
+	for i, p := range d.pieces {
+		if all[i] = c.entries[p.key()]; all[i] == nil {
+			all[i] = c.add(p, 1)
 		}
-		if e.loading {
-			last = e
+		if all[i].loading {
+			last = all[i]
 		}
 	}
 	if last != nil {
+		for _, e := range all {
+			if e != last {
+				c.take(e)
+				last.keeps = append(last.keeps, e)
+			}
+		}
 		last.waiters, d.waiters = append(last.waiters, d.waiters...), nil
 	}
 	return true
@@ -143,6 +149,8 @@ func (c *cache) finish(e *entry, loaded contents, err error) {
 	e.contents, e.err, e.loading = loaded, err, false
 	e.of = nil // Or it would outlive its own entry, uncounted.
 	c.woken, e.waiters = append(c.woken, e.waiters...), nil
+	c.drop(e.keeps, 0)
+	e.keeps = nil
 	if c.file(e, true); err != nil {
 		c.used -= e.cost()
 		time.AfterFunc(failureLife, func() {
