@@ -71,6 +71,6 @@ func (c *call) deleteRecords(ctx context.Context, written barrier, topic string,
 	if err != nil {
 		return nil, -1, err
 	}
-	start, err = partition.DeleteRecords(ask.Offset)
+	start, err = partition.DeleteRecords(ctx, ask.Offset)
 	return partition, start, err
 }

@@ -43,6 +43,13 @@ func handleListOffsets(ctx context.Context, c *call, req *kmsg.ListOffsetsReques
 			}
 		}
 	}
+	// Only searches in the tier take long, and all of a request share one deadline.
+	patience := c.Settings().Broker().Tier.LookupTimeout
+	if req.Version >= 10 && req.TimeoutMillis > 0 {
+		patience = timeout(req.TimeoutMillis)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	for i, topic := range req.Topics {
 		out := kmsg.ListOffsetsResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
@@ -70,7 +77,7 @@ func (c *call) listOffset(ctx context.Context, written barrier, req *kmsg.ListOf
 	}
 	partition, err := c.partition(topic, ask.Partition)
 	if err == nil && req.ReplicaID != consumerID && (ask.Timestamp == replica.Latest || ask.Timestamp == replica.Earliest) {
-		return logBound(partition, req.ReplicaID, ask)
+		return logBound(ctx, partition, req.ReplicaID, ask)
 	}
 	if err == nil {
 		err = written.wait(ctx, c, partition)
@@ -79,10 +86,10 @@ func (c *call) listOffset(ctx context.Context, written barrier, req *kmsg.ListOf
 		return storage.NotFound, err
 	}
 	stable := req.IsolationLevel == readCommitted && req.ReplicaID == consumerID
-	found, err := partition.ListOffset(ask.Timestamp, ask.CurrentLeaderEpoch, stable)
+	found, err := partition.ListOffset(ctx, ask.Timestamp, ask.CurrentLeaderEpoch, stable)
 	if version == 0 && err == nil && found == storage.NotFound {
 		// Version 0 asks where to start reading so as to miss nothing, which past the last record is the end.
-		found, err = partition.ListOffset(replica.Latest, ask.CurrentLeaderEpoch, stable)
+		found, err = partition.ListOffset(ctx, replica.Latest, ask.CurrentLeaderEpoch, stable)
 	}
 	if version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
 		err = kerr.LeaderNotAvailable
@@ -91,8 +98,8 @@ func (c *call) listOffset(ctx context.Context, written barrier, req *kmsg.ListOf
 }
 
 // logBound tells a replica where the log starts or ends, committed or not. A debugger may ask a follower too.
-func logBound(partition *replica.Partition, caller int32, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
-	found, err := partition.ListOffset(replica.Earliest, ask.CurrentLeaderEpoch, false)
+func logBound(ctx context.Context, partition *replica.Partition, caller int32, ask kmsg.ListOffsetsRequestTopicPartition) (storage.Found, error) {
+	found, err := partition.ListOffset(ctx, replica.Earliest, ask.CurrentLeaderEpoch, false)
 	status := partition.Status()
 	switch {
 	case caller == debuggerID && errors.Is(err, kerr.NotLeaderForPartition):

@@ -23,7 +23,7 @@ func (n *Node) findEnds(ctx context.Context, keys []metadata.PartitionKey) ends 
 		case p.Leader != n.self.NodeID:
 			elsewhere[p.Leader] = append(elsewhere[p.Leader], key)
 		default:
-			if end, known := n.ownEnd(key); known {
+			if end, known := n.ownEnd(ctx, key); known {
 				found[key] = end
 			}
 		}
@@ -38,12 +38,12 @@ func (n *Node) findEnds(ctx context.Context, keys []metadata.PartitionKey) ends 
 	return found
 }
 
-func (n *Node) ownEnd(key metadata.PartitionKey) (end int64, known bool) {
+func (n *Node) ownEnd(ctx context.Context, key metadata.PartitionKey) (end int64, known bool) {
 	partition, err := n.replicas.Partition(replica.Key{TopicID: key.Topic, ByID: true, Partition: key.Index})
 	if err != nil {
 		return 0, false
 	}
-	found, err := partition.ListOffset(replica.Latest, -1, false)
+	found, err := partition.ListOffset(ctx, replica.Latest, -1, false)
 	return found.Offset, err == nil
 }
 

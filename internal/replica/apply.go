@@ -48,6 +48,7 @@ func (m *Manager) Activate(change metadata.Change, settings *config.Settings) {
 	m.spawn(m.sendProposals)
 	m.spawn(m.sendReports)
 	m.startUpkeep()
+	m.startTiering()
 }
 
 // Apply follows a change of metadata. When it returns, new partitions take
@@ -96,6 +97,7 @@ func (m *Manager) apply(change metadata.Change, settings *config.Settings, allTo
 		update()
 	}
 	m.dirs.RecordPlacements()
+	m.updateChains(change.Chains)
 	if change.Brokers {
 		m.reviewFollowers(time.Now())
 	}

@@ -8,6 +8,7 @@ import (
 
 // Bounds are the offsets between which a consumer can read.
 type Bounds struct {
+	// Start is the partition's, which the log's is above if the first records are only in the tier.
 	Start, HighWatermark int64
 	// LastStable ends what read_committed sees: every transaction that begins below it has a committed marker.
 	LastStable int64
@@ -23,11 +24,11 @@ func (b Bounds) end(readCommitted bool) int64 {
 
 // advance brings the bounds up to date with the log, and wakes whoever waits for that. It needs p.mu.
 func (p *Partition) advance(log storage.Offsets) {
-	highWatermark := max(p.bounds.HighWatermark, log.Start)
+	highWatermark := max(p.bounds.HighWatermark, p.floorOf(log))
 	if p.leader != nil {
 		highWatermark = max(highWatermark, p.committable(log))
 	}
-	p.moveBounds(log.Start, highWatermark)
+	p.moveBounds(p.startOf(log), highWatermark)
 	if len(p.waiters) > 0 {
 		p.waiters = slices.DeleteFunc(p.waiters, func(w *waiter) bool {
 			done, err := p.outcome(w.goal, log)
@@ -54,6 +55,7 @@ func (p *Partition) setBounds(start, highWatermark int64) {
 	}
 	p.bounds = next
 	p.log.Commit(next.LastStable)
+	p.offerUpload()
 	replicated := p.state != nil && len(p.state.Replicas) > 1
 	// A lone replica has no use for the saved value, but the log remembers each ended transaction until it passes.
 	if replicated || p.marked {

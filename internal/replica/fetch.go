@@ -93,7 +93,7 @@ type Fetched struct {
 	Compaction Compaction
 
 	entry *fetchEntry
-	// behind is set if the caller may read records after those returned, and held if a throttle keeps them back.
+	// behind is set if the caller may read records after those returned, and held if a throttle or the tier keeps them back.
 	behind, held bool
 	// stale is set if the follower will see from Compaction that it must start again.
 	stale bool
@@ -136,7 +136,11 @@ func (m *Manager) Fetch(ctx context.Context, req *FetchRequest) (sessionID int32
 	}
 	f := fetch{manager: m, request: req, room: min(req.MaxBytes, int(broker.FetchMaxBytes)), wait: req.MaxWait}
 	f.readAll(s.takeChanged(f.addRevoked(s, due)))
-	if minBytes := min(req.MinBytes, f.room); !f.satisfied(minBytes) && f.wait > 0 && len(s.entries) > 0 {
+	minBytes := min(req.MinBytes, f.room)
+	if f.loading && f.bytes == 0 {
+		minBytes, f.wait = 1, broker.Tier.FetchWait
+	}
+	if !f.satisfied(minBytes) && f.wait > 0 && len(s.entries) > 0 {
 		if s.timeout == nil {
 			s.timeout = time.NewTimer(f.wait)
 		} else {
@@ -169,6 +173,8 @@ type fetch struct {
 	wait        time.Duration
 	// urgent is set once waiting longer would help nobody.
 	urgent bool
+	// loading is set once some partition waits for the tier.
+	loading bool
 }
 
 func (f *fetch) satisfied(minBytes int) bool { return f.urgent || f.bytes >= minBytes }

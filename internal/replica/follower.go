@@ -20,7 +20,7 @@ var errOutdated = errors.New("the partition has changed since the fetch was sent
 // follow hands the partition to the fetcher of its leader, if that is another broker. It needs p.mu.
 func (p *Partition) follow(newEpoch bool) {
 	var next *fetcher
-	if p.state != nil && p.leader == nil && p.state.Leader != metadata.NoLeader {
+	if p.state != nil && p.state.Leader != p.manager.nodeID && p.state.Leader != metadata.NoLeader {
 		next = p.manager.fetcherFor(p.state.Leader, p.key())
 	}
 	if p.fetcher != nil && p.fetcher != next {
@@ -35,9 +35,10 @@ func (p *Partition) follow(newEpoch bool) {
 // position is what a follower asks its leader for, and by asking claims to hold.
 type position struct {
 	leaderEpoch, lastEpoch int32
-	start, end             int64
-	brake                  brake
-	compaction             Compaction
+	// start is the log's, and partitionStart may be in the tier.
+	start, partitionStart, end int64
+	brake                      brake
+	compaction                 Compaction
 }
 
 // wanted returns what to fetch through f, if anything, and whether the log must be synced first.
@@ -49,7 +50,7 @@ func (p *Partition) wanted(f *fetcher) (at position, unsynced, ok bool) {
 		return at, false, false
 	}
 	log, settings := p.log.Offsets(), p.log.Settings()
-	at = position{leaderEpoch: p.state.LeaderEpoch, start: log.Start, compaction: Compaction(p.log.Compaction())}
+	at = position{leaderEpoch: p.state.LeaderEpoch, start: log.Start, partitionStart: p.startOf(log), compaction: Compaction(p.log.Compaction())}
 	at.lastEpoch, at.end = p.log.Last()
 	at.brake = p.followerBrake()
 	return at, settings.Durability == config.DurabilityFsync && log.Synced < at.end, true
@@ -65,6 +66,8 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 	switch err := kerr.ErrorForCode(answer.ErrorCode); {
 	case errors.Is(err, kerr.OffsetOutOfRange) && answer.LogStartOffset >= 0:
 		return true, p.restart(asked, answer)
+	case errors.Is(err, kerr.OffsetMovedToTieredStorage):
+		return false, p.askRestore()
 	case err != nil:
 		return false, err
 	case answer.DivergingEpoch.EndOffset >= 0:
@@ -93,7 +96,7 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 			p.log.RequestSync()
 		}
 	}
-	committed := p.learn(answer.HighWatermark, log)
+	committed := p.learn(answer.HighWatermark)
 	if start := min(answer.LogStartOffset, committed); start > log.Start {
 		return true, p.log.MoveStart(start)
 	}
@@ -102,11 +105,12 @@ func (p *Partition) absorb(f *fetcher, asked position, answer *kmsg.FetchRespons
 }
 
 // learn takes on the leader's high watermark, as far as this log reaches, and returns its own.
-func (p *Partition) learn(leaders int64, log storage.Offsets) int64 {
+func (p *Partition) learn(leaders int64) int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.leaderHighWatermark = leaders
-	p.moveBounds(max(p.bounds.Start, log.Start), max(p.bounds.HighWatermark, min(leaders, log.End)))
+	log := p.log.Offsets()
+	p.moveBounds(p.startOf(log), max(p.bounds.HighWatermark, p.floorOf(log), min(leaders, log.End)))
 	return p.bounds.HighWatermark
 }
 
@@ -157,5 +161,5 @@ func (p *Partition) cut(shorten func() error) error {
 // afterCut is the one place where the bounds may fall. It needs p.mu.
 func (p *Partition) afterCut() {
 	log := p.log.Offsets()
-	p.setBounds(log.Start, max(min(p.bounds.HighWatermark, log.End), log.Start))
+	p.setBounds(p.startOf(log), max(min(p.bounds.HighWatermark, log.End), p.floorOf(log)))
 }

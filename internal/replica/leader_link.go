@@ -164,7 +164,7 @@ func (l *leaderLink) request(wait time.Duration) *kmsg.FetchRequest {
 		}
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.CurrentLeaderEpoch, p.PartitionMaxBytes = key.Index, at.leaderEpoch, int32(settings.FetchMaxBytes)
-		p.FetchOffset, p.LastFetchedEpoch, p.LogStartOffset = at.end, at.lastEpoch, at.start
+		p.FetchOffset, p.LastFetchedEpoch, p.LogStartOffset = at.end, at.lastEpoch, at.partitionStart
 		if at.compaction != (Compaction{}) {
 			p.UnknownTags.Set(CompactionTag, at.compaction.Encode())
 		}

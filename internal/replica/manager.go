@@ -16,12 +16,14 @@ import (
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/storage"
+	"github.com/klamm-io/klamm/internal/storage/tier"
 )
 
 // Controller reaches the active controller, wherever that is.
 type Controller interface {
 	AlterISR(context.Context, controller.AlterISR) ([]controller.AlteredISR, error)
 	Report(context.Context, controller.Report) (version uint64, err error)
+	AlterTier(context.Context, controller.AlterTier) (refusals []error, version uint64, err error)
 }
 
 // Config is what New needs.
@@ -31,6 +33,8 @@ type Config struct {
 	Controller Controller
 	Dial       func(ctx context.Context, address string) (net.Conn, error)
 	Logger     *slog.Logger
+	// Tier is nil if the broker has none.
+	Tier *tier.Tier
 }
 
 // Manager holds the node's partitions.
@@ -61,6 +65,7 @@ type Manager struct {
 	proposing, reporting *workList
 	// spaceNeeded has a value if retention should not wait for its next check.
 	spaceNeeded chan struct{}
+	tiering     tiering
 
 	// spawn runs background work until stop.
 	spawn   func(work func(context.Context))
@@ -86,6 +91,9 @@ func New(cfg Config) *Manager {
 	m.current.Store(&world{image: metadata.Empty(), settings: cfg.Settings, hosted: iradix.New[[]*Partition]()})
 	m.progress.Store(&progress{next: make(chan struct{})})
 	ctx, stop := context.WithCancel(context.Background())
+	m.tiering = tiering{
+		tier: cfg.Tier, life: ctx, uploading: newWorkList(), trimming: newWorkList(), restoring: newWorkList(), due: make(chan struct{}, 1),
+	}
 	m.spawn, m.stop = func(work func(context.Context)) { m.running.Go(func() { work(ctx) }) }, stop
 	return m
 }

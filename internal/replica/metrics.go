@@ -83,6 +83,9 @@ func (m *Manager) Describe(out chan<- *prometheus.Desc) {
 	} {
 		out <- d
 	}
+	for _, d := range tierDescs {
+		out <- d
+	}
 }
 
 // Collect implements prometheus.Collector. Reading the partitions at each
@@ -106,6 +109,7 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 		gauge(sizeDesc, p.SizeBytes())
 		gauge(startDesc, bounds.Start)
 		gauge(endDesc, bounds.HighWatermark)
+		p.collectTier(bounds.Leads, gauge)
 		if lag := bounds.HighWatermark - bounds.LastStable; lag > 0 {
 			gauge(stableLagDesc, lag)
 		}
@@ -134,5 +138,8 @@ func (m *Manager) Collect(out chan<- prometheus.Metric) {
 	emit(repairsDesc, prometheus.CounterValue, m.counters.repairs.Load())
 	emit(rebuildsDesc, prometheus.CounterValue, m.counters.rebuilds.Load())
 	emit(copiedDesc, prometheus.CounterValue, m.counters.copiedBytes.Load())
+	emit(failedDesc, prometheus.CounterValue, m.tiering.failedUploads.Load())
+	emit(restoresDesc, prometheus.CounterValue, m.tiering.restores.Load(), "follower")
+	emit(restoresDesc, prometheus.CounterValue, m.tiering.rejoins.Load(), "leader")
 	emit(sessionsDesc, prometheus.GaugeValue, int64(m.sessions.len()))
 }

@@ -23,7 +23,7 @@ const (
 )
 
 // ListOffset looks up a time, or one of the special timestamps, among the records that a consumer may see.
-func (p *Partition) ListOffset(timestamp int64, callerEpoch int32, readCommitted bool) (storage.Found, error) {
+func (p *Partition) ListOffset(ctx context.Context, timestamp int64, callerEpoch int32, readCommitted bool) (storage.Found, error) {
 	leader, err := p.asLeader(callerEpoch)
 	if err != nil {
 		return storage.NotFound, err
@@ -31,16 +31,17 @@ func (p *Partition) ListOffset(timestamp int64, callerEpoch int32, readCommitted
 	found, end := storage.NotFound, leader.end(readCommitted)
 	switch timestamp {
 	case Earliest, EarliestLocal:
-		found.Offset, found.LeaderEpoch = leader.Start, p.log.EpochAt(leader.Start)
+		if found.Offset = leader.Start; timestamp == EarliestLocal {
+			found.Offset = max(found.Offset, p.log.Offsets().Start)
+		}
+		found.LeaderEpoch = p.epochAt(found.Offset)
 		return found, nil
 	case LatestTiered, EarliestPendingUpload:
-		return found, nil
+		return p.tieredOffset(timestamp, leader.Start), nil
 	case Latest:
 		found.Offset, found.LeaderEpoch = end, leader.epoch
-	case MaxTimestamp:
-		found, err = p.log.FindLatestTime(end)
 	default:
-		found, err = p.log.FindByTime(timestamp, end)
+		found, err = p.findAcross(ctx, timestamp, end)
 	}
 	// An earlier leader may have reported a later end, and the end must never seem to fall.
 	mayChange := timestamp < 0 || found == storage.NotFound
@@ -52,16 +53,18 @@ func (p *Partition) ListOffset(timestamp int64, callerEpoch int32, readCommitted
 
 // EndOfEpoch returns the greatest known leader epoch not above epoch, and where it ends.
 func (p *Partition) EndOfEpoch(epoch, callerEpoch int32) (int32, int64, error) {
-	if _, err := p.asLeader(callerEpoch); err != nil {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLeader(callerEpoch); err != nil {
 		return storage.NoEpoch, storage.NoOffset, err
 	}
-	found, end := p.log.EndOfEpoch(epoch)
+	found, end := p.endOfEpoch(epoch)
 	return found, end, nil
 }
 
 // DeleteRecords durably moves the partition's start up to an offset, or to the
 // high watermark if that is -1, and returns the start.
-func (p *Partition) DeleteRecords(before int64) (int64, error) {
+func (p *Partition) DeleteRecords(ctx context.Context, before int64) (int64, error) {
 	leader, err := p.asLeader(AnyEpoch)
 	if before == Latest {
 		before = leader.HighWatermark
@@ -73,12 +76,12 @@ func (p *Partition) DeleteRecords(before int64) (int64, error) {
 	case before < 0 || before > leader.HighWatermark:
 		err = kafkaerr.New(kerr.OffsetOutOfRange, "offset %d is outside partition %s, which ends at %d", before, p.id, leader.HighWatermark)
 	default:
-		err = p.log.MoveStart(before)
+		err = p.deleteBefore(ctx, leader, before)
 	}
 	if err != nil {
 		return storage.NoOffset, err
 	}
-	return p.log.Offsets().Start, nil
+	return p.Status().Start, nil
 }
 
 // AwaitLowWatermark waits until every live replica starts at or after an

@@ -43,8 +43,10 @@ type Partition struct {
 	bounds Bounds
 	// compaction is the log's, as last passed on.
 	compaction Compaction
-	waiters    []*waiter
-	watchers   []*fetchEntry
+	// tiered is nil unless the topic is.
+	tiered   *tiered
+	waiters  []*waiter
+	watchers []*fetchEntry
 }
 
 // ID names the partition.
@@ -70,13 +72,15 @@ func (p *Partition) attach(log *storage.Log) {
 
 // update takes on a new state and settings. A nil state ends the partition's service.
 func (p *Partition) update(state *metadata.Partition, settings *config.Topic, minISR int) {
+	tiers := p.arrivingCold(state, settings)
 	// Only this goroutine writes what is compared.
-	if state == p.state && settings == p.log.Settings() && minISR == p.minISR {
+	if state == p.state && settings == p.log.Settings() && minISR == p.minISR && tiers == p.cold() {
 		return
 	}
 	p.gate.enter()
 	defer p.gate.leave()
-	if state != nil && state.Leader == p.manager.nodeID {
+	leads := state != nil && state.Leader == p.manager.nodeID && p.joinChain(tiers)
+	if leads {
 		p.limitBound()
 	}
 	p.mu.Lock()
@@ -84,10 +88,11 @@ func (p *Partition) update(state *metadata.Partition, settings *config.Topic, mi
 	old, now := p.state, time.Now()
 	p.state, p.minISR = state, minISR
 	p.log.Configure(settings)
+	p.setCold(tiers)
 	p.log.Commit(p.bounds.LastStable)
 	p.noteCompaction()
 	newEpoch := old == nil || state == nil || old.LeaderEpoch != state.LeaderEpoch
-	if state != nil && state.Leader == p.manager.nodeID {
+	if leads {
 		p.lead(old, newEpoch, now)
 	} else {
 		p.leader = nil
@@ -100,6 +105,7 @@ func (p *Partition) update(state *metadata.Partition, settings *config.Topic, mi
 		p.wakeFetches(everyone)
 	}
 	p.advance(p.log.Offsets())
+	p.offerUpload()
 }
 
 // countsOnlySynced is for a leader.

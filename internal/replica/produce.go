@@ -91,7 +91,7 @@ func (p *Partition) written(done storage.Appended, commit bool, now time.Time) (
 	}
 	p.advance(done.Log)
 
-	w := Write{BaseOffset: done.BaseOffset, AppendTime: done.AppendTime, LogStartOffset: done.Log.Start}
+	w := Write{BaseOffset: done.BaseOffset, AppendTime: done.AppendTime, LogStartOffset: p.bounds.Start}
 	w.goal.leaderEpoch = p.state.LeaderEpoch
 	if commit {
 		w.goal.highWatermark = done.NextOffset

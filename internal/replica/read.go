@@ -48,9 +48,15 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 		Offset: e.want.Offset, Limit: may.limit, MaxBytes: min(e.want.MaxBytes, f.room-f.bytes), AtLeastOne: f.bytes == 0, SkipEmpty: from == nil,
 	}
 	if e.reader == byCommittedConsumer {
-		return f.readStable(p, ask, r)
+		if err := f.readStable(p, ask, r); err != nil {
+			return f.readCold(p, e, ask, r, err)
+		}
+		return nil
 	}
 	batches, err := p.log.Read(ask)
+	if from == nil && err != nil {
+		return f.readCold(p, e, ask, r, err)
+	}
 	if from != nil && errors.Is(err, kerr.KafkaStorageError) {
 		p.log.Recheck(e.want.Offset) // Or the follower would wait for the scrub.
 	}
@@ -97,7 +103,10 @@ func (p *Partition) admitFollower(from *Follower, e *fetchEntry, r *Fetched, now
 		return nothing, err
 	}
 	log := p.log.Offsets()
-	r.Bounds = Bounds{Start: log.Start, HighWatermark: max(p.bounds.HighWatermark, log.Start), LastStable: max(p.bounds.LastStable, log.Start)}
+	r.Bounds = Bounds{Start: p.startOf(log), HighWatermark: max(p.bounds.HighWatermark, log.Start), LastStable: max(p.bounds.LastStable, log.Start)}
+	if r.Start <= want.Offset && want.Offset < log.Start {
+		return nothing, kerr.OffsetMovedToTieredStorage
+	}
 	if r.Diverged, err = p.divergence(want, log.Start); r.Diverged != nil || err != nil {
 		return nothing, err
 	}
@@ -141,6 +150,9 @@ func (p *Partition) admitConsumer(req *FetchRequest, want FetchPartition, r *Fet
 	if err := p.checkLeader(want.LeaderEpoch); err != nil {
 		return nothing, err
 	}
+	if want.Offset < p.bounds.Start {
+		return nothing, p.belowStart(want.Offset, p.bounds.Start)
+	}
 	r.Bounds = p.bounds
 	if r.Diverged, err = p.divergence(want, p.bounds.Start); r.Diverged != nil || err != nil {
 		return nothing, err
@@ -169,12 +181,12 @@ func (p *Partition) admitToFollower(req *FetchRequest, want FetchPartition, r *F
 	return admission{limit: p.bounds.end(req.ReadCommitted)}, nil
 }
 
-// divergence holds the caller's last epoch against the log's history.
+// divergence holds the caller's last epoch against the partition's history. It needs p.mu.
 func (p *Partition) divergence(want FetchPartition, start int64) (*EpochEnd, error) {
 	if want.LastEpoch < 0 || want.Offset < start {
 		return nil, nil
 	}
-	switch epoch, end := p.log.EndOfEpoch(want.LastEpoch); {
+	switch epoch, end := p.endOfEpoch(want.LastEpoch); {
 	case epoch == storage.NoEpoch:
 		return nil, kafkaerr.New(kerr.OffsetOutOfRange, "partition %s has not reached leader epoch %d", p.id, want.LastEpoch)
 	case epoch < want.LastEpoch || end < want.Offset:

@@ -8,14 +8,16 @@ type Status struct {
 	// LeaderEpoch is AnyEpoch unless the replica is in service.
 	LeaderEpoch int32
 	Bounds
-	End int64
+	// LocalStart and End are the log's.
+	LocalStart, End int64
 }
 
 // Status describes the replica.
 func (p *Partition) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := Status{Leads: p.leader != nil, LeaderEpoch: AnyEpoch, Bounds: p.bounds, End: p.log.Offsets().End}
+	log := p.log.Offsets()
+	s := Status{Leads: p.leader != nil, LeaderEpoch: AnyEpoch, Bounds: p.bounds, LocalStart: log.Start, End: log.End}
 	if p.state != nil {
 		s.LeaderEpoch = p.state.LeaderEpoch
 	}

@@ -97,7 +97,7 @@ func (t Tenure) Trim(before int64) error {
 		err = t.partition.log.Sync()
 	}
 	if err == nil {
-		_, err = t.partition.DeleteRecords(before)
+		_, err = t.partition.DeleteRecords(t.partition.manager.tiering.life, before)
 	}
 	return err
 }

@@ -1,6 +1,10 @@
 package replica
 
-import "github.com/klamm-io/klamm/internal/storage"
+import (
+	"context"
+
+	"github.com/klamm-io/klamm/internal/storage"
+)
 
 // ID names the partition.
 func (t Tenure) ID() storage.PartitionID { return t.partition.id }
@@ -21,7 +25,10 @@ func (t Tenure) Watch(changed func()) (stop func()) {
 
 // ListOffset is the partition's, for a consumer that reads uncommitted.
 func (t Tenure) ListOffset(timestamp int64) (storage.Found, error) {
-	return t.partition.ListOffset(timestamp, t.epoch, false)
+	m := t.partition.manager
+	ctx, cancel := context.WithTimeout(m.tiering.life, m.Settings().Broker().Tier.LookupTimeout)
+	defer cancel()
+	return t.partition.ListOffset(ctx, timestamp, t.epoch, false)
 }
 
 // Consume reads no further than a consumer may. Under readCommitted it also returns
@@ -32,10 +39,16 @@ func (t Tenure) Consume(req storage.ReadRequest, readCommitted bool) (batches st
 	if req.Limit = min(req.Limit, bounds.end(readCommitted)); err != nil || req.Offset >= req.Limit && req.Offset >= bounds.Start {
 		return storage.Batches{Next: req.Offset}, nil, err
 	}
+	if req.Offset < bounds.Start {
+		return storage.Batches{Next: req.Offset}, nil, t.partition.belowStart(req.Offset, bounds.Start)
+	}
 	if readCommitted {
 		batches, aborted, err = t.partition.log.ReadStable(req, maxAborted)
 	} else {
 		batches, err = t.partition.log.Read(req)
+	}
+	if c, ok := t.partition.coldInstead(req.Offset, err); ok {
+		batches, aborted, err = t.partition.readCold(c, req, readCommitted, nil)
 	}
 	// After an unclean election, even committed records may have been replaced meanwhile.
 	if _, ended := t.Bounds(); ended != nil {

@@ -36,7 +36,10 @@ func (m *Manager) startUpkeep() {
 }
 
 // needSpace brings the next check of retention forward.
-func (m *Manager) needSpace() { signal(m.spaceNeeded) }
+func (m *Manager) needSpace() {
+	signal(m.spaceNeeded)
+	signal(m.tiering.due)
+}
 
 // lagCheckInterval lets a follower lag a quarter longer than it may.
 func lagCheckInterval(b *config.Broker) time.Duration {

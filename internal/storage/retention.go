@@ -52,7 +52,8 @@ func (l *Log) ApplyRetention(limit int64, now time.Time) {
 
 func (l *Log) retainedStart(limit int64, now time.Time) (start int64) {
 	settings := l.Settings()
-	if !settings.Delete {
+	// What a tiered log may drop depends on the tier, which only its owner knows.
+	if !settings.Delete || settings.Tier.Enabled {
 		return 0
 	}
 	excess := l.SizeBytes() - settings.RetentionBytes
