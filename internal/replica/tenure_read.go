@@ -23,6 +23,16 @@ func (t Tenure) Watch(changed func()) (stop func()) {
 	return func() { t.partition.unwatch(e) }
 }
 
+func (p *Partition) wakeWatchers() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range p.watchers {
+		if e.session.notify != nil {
+			e.session.notify()
+		}
+	}
+}
+
 // ListOffset is the partition's, for a consumer that reads uncommitted.
 func (t Tenure) ListOffset(timestamp int64) (storage.Found, error) {
 	m := t.partition.manager
@@ -33,7 +43,8 @@ func (t Tenure) ListOffset(timestamp int64) (storage.Found, error) {
 
 // Consume reads no further than a consumer may. Under readCommitted it also returns
 // the aborted transactions that overlap the batches. The caller closes their Span.
-func (t Tenure) Consume(req storage.ReadRequest, readCommitted bool) (batches storage.Batches, aborted []storage.Aborted, err error) {
+// Unless told to wait for the tier, it fails with ErrLoading, and watchers hear when to ask again.
+func (t Tenure) Consume(req storage.ReadRequest, readCommitted, wait bool) (batches storage.Batches, aborted []storage.Aborted, err error) {
 	bounds, err := t.Bounds()
 	// Unlike a consumer's, this offset may be one that an admin has set past the end.
 	if req.Limit = min(req.Limit, bounds.end(readCommitted)); err != nil || req.Offset >= req.Limit && req.Offset >= bounds.Start {
@@ -48,7 +59,11 @@ func (t Tenure) Consume(req storage.ReadRequest, readCommitted bool) (batches st
 		batches, err = t.partition.log.Read(req)
 	}
 	if c, ok := t.partition.coldInstead(req.Offset, err); ok {
-		batches, aborted, err = t.partition.readCold(c, req, readCommitted, nil)
+		wake := t.partition.wakeWatchers
+		if wait {
+			wake = nil
+		}
+		batches, aborted, err = t.partition.readCold(c, req, readCommitted, wake)
 	}
 	// After an unclean election, even committed records may have been replaced meanwhile.
 	if _, ended := t.Bounds(); ended != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/queue/source"
 	"github.com/klamm-io/klamm/internal/queue/window"
+	"github.com/klamm-io/klamm/internal/replica"
 )
 
 const (
@@ -166,7 +167,7 @@ func (p *Partition) look() {
 // nextScan returns the scan that the window wants, if the log may have anything there.
 func (p *Partition) nextScan(records int) (source.Scan, bool) {
 	scan, ok := p.window.Scan(records)
-	return scan, ok && scan.From < p.readable() && p.barren != span{scan.From, p.readable()}
+	return scan, ok && scan.From < p.readable() && p.barren != span{scan.From, p.readable()} && p.changes >= p.loadedAt
 }
 
 // scan shows the window more of the log, or waits for another fetch that is doing so. It gives up mu meanwhile.
@@ -176,12 +177,15 @@ func (p *Partition) scan(ctx context.Context, scan source.Scan) error {
 	}
 	done, w, asked := make(chan struct{}), p.window, span{scan.From, p.readable()}
 	p.scanning = done
+	changes := p.changes
 	p.mu.Unlock()
 	batches, err := p.cfg.Log.Scan(scan)
 	p.mu.Lock()
 	p.scanning = nil
 	close(done)
 	switch {
+	case errors.Is(err, replica.ErrLoading):
+		p.loadedAt = changes + 1
 	case err != nil:
 		// It is no error if retention has passed that offset meanwhile. Nor does a
 		// damaged batch keep back the records before it: its turn will come.

@@ -31,10 +31,12 @@ type Partition struct {
 	stateEpoch int32
 	totals     Totals
 
-	bounds   replica.Bounds
-	moved    bool          // the log has changed since bounds were read
-	barren   span          // where the last scan found nothing
-	scanning chan struct{} // closed when the scan under way ends
+	bounds replica.Bounds
+	moved  bool // the log has changed since bounds were read
+	barren span // where the last scan found nothing
+	// changes counts the log's notices. Until it reaches loadedAt, a scan would find the tier still loading.
+	changes, loadedAt uint64
+	scanning          chan struct{} // closed when the scan under way ends
 
 	loading    *call
 	gathering  *call   // the next to begin, if anyone waits for it

@@ -51,6 +51,7 @@ func (p *Partition) logChanged() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.moved = true
+	p.changes++
 	if p.acquiring == 0 {
 		p.wake()
 	}

@@ -98,7 +98,7 @@ func (l *Log) readRun(run Run) (*stretch, error) {
 		{Offset: run.First, Limit: run.Last + 1, MaxBytes: math.MaxInt32},
 		{Offset: run.First, Limit: math.MaxInt64, AtLeastOne: true},
 	} {
-		s, err := l.read(req, false)
+		s, err := l.read(req, false, true)
 		if err != nil {
 			return nil, err
 		}

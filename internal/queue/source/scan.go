@@ -45,7 +45,8 @@ type Entry struct {
 }
 
 // Scan describes the batches from the one that holds From on, leaving no offset out. It returns at
-// least one if any is readable. It stops short of a fault, and fails if it starts there.
+// least one if any is readable. It stops short of a fault, and fails if it starts there. It does not wait
+// for the tier: it fails with replica.ErrLoading, and watchers hear when to ask again.
 func (l *Log) Scan(want Scan) ([]Batch, error) {
 	s := scan{Scan: want, next: want.From}
 	for more := true; more; {
@@ -70,7 +71,7 @@ type scan struct {
 // step adds the batches of one read.
 func (s *scan) step(l *Log) (more bool, err error) {
 	room := s.MaxBytes - s.bytes
-	from, err := l.read(storage.ReadRequest{Offset: s.next, Limit: math.MaxInt64, MaxBytes: max(min(room, stepBytes), 0), AtLeastOne: true}, s.Committed)
+	from, err := l.read(storage.ReadRequest{Offset: s.next, Limit: math.MaxInt64, MaxBytes: max(min(room, stepBytes), 0), AtLeastOne: true}, s.Committed, false)
 	if err != nil {
 		return false, err
 	}

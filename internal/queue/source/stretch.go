@@ -39,8 +39,8 @@ type stretch struct {
 var stretches = sync.Pool{New: func() any { return new(stretch) }}
 
 // read returns a stretch, perhaps an empty one, which the caller closes.
-func (l *Log) read(req storage.ReadRequest, committed bool) (*stretch, error) {
-	batches, aborted, err := l.tenure.Consume(req, committed)
+func (l *Log) read(req storage.ReadRequest, committed, waitForTier bool) (*stretch, error) {
+	batches, aborted, err := l.tenure.Consume(req, committed, waitForTier)
 	if err != nil {
 		return nil, l.forClient(err)
 	}
