@@ -54,7 +54,7 @@ func (m *Manager) Activate(change metadata.Change, settings *config.Settings) {
 // Apply follows a change of metadata. When it returns, new partitions take
 // writes and the data of those that have gone is durably out of the way.
 func (m *Manager) Apply(change metadata.Change, settings *config.Settings) {
-	m.apply(change, settings, settings != m.Settings())
+	m.apply(change, settings, settings != m.Settings() || change.Image.TierID() != m.Image().TierID())
 }
 
 func (m *Manager) apply(change metadata.Change, settings *config.Settings, allTopics bool) {

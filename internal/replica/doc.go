@@ -35,6 +35,16 @@
 // replicas. That keeps an assigned replica from missing one. Any other replica that
 // ends below a bound which it does not share is emptied before it copies anything.
 //
+// # Tiers
+//
+// A tiered partition is its chain of uploaded segments, from the metadata, and then
+// its log. Bounds and epochs are those of the whole. The leader uploads closed segments
+// below the last stable offset, and raises the chain's start before its own. Each replica
+// drops from its log only what the chain in its own image has under the same epoch, and
+// it has just seen in the store. A follower that needs records which its leader has dropped,
+// and a leader whose log does not continue the chain, start again at the chain's end.
+// No fetch, write or change of metadata waits for the store.
+//
 // # Durability
 //
 // Under klamm.durability=fsync, and under auto while the leader is the only

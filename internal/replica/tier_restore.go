@@ -73,9 +73,15 @@ func (p *Partition) restoreAt(last *metadata.TieredSegment, state storage.State)
 // joinChain comes before leading, inside the gate, and reports whether the replica may lead. The chain is
 // committed, so a log that does not continue it starts again at its end. That must not wait for the store.
 func (p *Partition) joinChain(c cold) bool {
-	log, end := p.log.Offsets(), c.chain.End()
+	if c.chain == nil || p.log.Dir().Err() != nil {
+		return true // A replica in a failed directory serves nothing anyway.
+	}
+	end := c.chain.End()
 	lastEpoch := c.chain.EpochAt(end - 1)
-	if log.End >= end && (log.Start >= end || lastEpoch == storage.NoEpoch || p.log.EpochAt(end-1) == lastEpoch) {
+	// Damage can hide where an epoch began. The epochs are read first, since a start that rises takes them with it.
+	agrees := lastEpoch == storage.NoEpoch || p.log.EpochAt(end-1) == lastEpoch || p.log.EpochAt(end) == lastEpoch
+	log := p.log.Offsets()
+	if log.End >= end && (agrees || log.Start >= end) {
 		return true
 	}
 	m := p.manager

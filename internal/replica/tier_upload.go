@@ -1,9 +1,12 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm-io/klamm/internal/controller"
 )
@@ -70,11 +73,12 @@ func (p *Partition) upload(ctx context.Context, t *tiered) (grew bool, err error
 	refusals, err := p.manager.alterTier(ctx, *change)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t.inDoubt = nil; err != nil {
+	// A full catalog may take these objects later, and new ones would only pile up.
+	refusal := errors.Join(refusals...)
+	if t.inDoubt = nil; err != nil || errors.Is(refusal, kerr.PolicyViolation) {
 		t.inDoubt = change
-		return false, err
 	}
-	err = errors.Join(refusals...)
+	err = cmp.Or(err, refusal)
 	return err == nil, err
 }
 
@@ -83,14 +87,14 @@ func (p *Partition) copyNext(ctx context.Context, t *tiered) (*controller.TierCh
 	m := p.manager
 	p.mu.Lock()
 	from, ok := p.uploadsFrom()
-	if !ok || p.tiered != t {
+	// The objects are named after a version that has this leadership and this tier id.
+	image := m.arriving.Load()
+	if !ok || p.tiered != t || image.TierID() != t.place.TierID {
 		p.mu.Unlock()
 		return nil, nil
 	}
 	c, limit, inDoubt := t.cold, p.bounds.LastStable, t.inDoubt
 	change := &controller.TierChange{Partition: p.key(), LeaderEpoch: p.state.LeaderEpoch, Start: -1}
-	// The collector must not judge the objects by an image that lacks this leadership.
-	version := m.arriving.Load().Version
 	p.mu.Unlock()
 	if inDoubt != nil && inDoubt.LeaderEpoch == change.LeaderEpoch && inDoubt.Add.Base <= from && from < inDoubt.Add.Next {
 		return inDoubt, nil
@@ -100,7 +104,7 @@ func (p *Partition) copyNext(ctx context.Context, t *tiered) (*controller.TierCh
 		change.Start, previous = from, nil
 	}
 	var err error
-	if change.Add, err = m.tiering.tier.Upload(ctx, c.place, p.log, from, limit, previous, change.LeaderEpoch, version); err != nil || change.Add == nil {
+	if change.Add, err = m.tiering.tier.Upload(ctx, c.place, p.log, from, limit, previous, change.LeaderEpoch, image.Version); err != nil || change.Add == nil {
 		return nil, err
 	}
 	p.mu.Lock()
