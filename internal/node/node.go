@@ -216,7 +216,7 @@ func (n *Node) assemble(context.Context) error {
 	n.link = link.New(link.Config{Quorum: n.quorum, Local: n.controller, Dial: n.toControllers.dial, Settings: n.broker, Logger: logger})
 	n.onClose(n.link.Close)
 	if n.broker().IsBroker {
-		n.replicas = replica.New(replica.Config{Dirs: n.dirs, Settings: n.Settings(), Controller: n.link, Dial: n.toBrokers.dial, Logger: logger})
+		n.replicas = replica.New(replica.Config{Dirs: n.dirs, Settings: n.Settings(), Controller: n.link, Dial: n.toBrokers.dial, Tier: n.tier, Logger: logger})
 		n.onClose(n.replicas.Close)
 		n.metrics.MustRegister(n.replicas)
 		if err := n.startCoordinators(); err != nil {

@@ -45,7 +45,6 @@ type position struct {
 func (p *Partition) wanted(f *fetcher) (at position, unsynced, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	m := p.manager
 	if p.fetcher != f || p.damaged || p.log.Dir().Err() != nil {
 		return at, false, false
 	}

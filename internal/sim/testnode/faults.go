@@ -60,12 +60,12 @@ func (n *Node) Replica(topic string) *replica.Partition {
 	return n.Replicas().Hosted(metadata.PartitionKey{Topic: t.ID})
 }
 
-// Committed returns the values below the high watermark of the node's own replica of a topic's first partition.
+// Committed returns the values below the high watermark of the node's own replica of a topic's first partition, on its disk.
 func (n *Node) Committed(topic string) (values []string) {
 	n.TB.Helper()
 	p := n.Replica(topic)
-	for status := p.Status(); status.Start+int64(len(values)) < status.HighWatermark; {
-		batches, err := p.ReadCommitted(status.Start+int64(len(values)), 1<<20)
+	for status := p.Status(); status.LocalStart+int64(len(values)) < status.HighWatermark; {
+		batches, err := p.ReadCommitted(status.LocalStart+int64(len(values)), 1<<20)
 		n.check(err)
 		values = append(values, Values(n.TB, batches)...)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
 	"github.com/klamm-io/klamm/internal/node"
 	"github.com/klamm-io/klamm/internal/sim/simnet"
+	"github.com/klamm-io/klamm/internal/storage/tier/objects"
 )
 
 // The hosts of the simulated network.
@@ -34,6 +35,8 @@ type Node struct {
 	Disk *simdisk.Disk
 	// ID is set for the nodes of a Cluster.
 	ID int32
+	// Objects stands in for the store of klamm.tier.url, from the next start on.
+	Objects objects.Store
 
 	ip       string
 	network  *simnet.Network
@@ -94,7 +97,7 @@ func (n *Node) TryStart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cfg := node.Config{Settings: static, Logger: slog.New(slog.DiscardHandler)}
+	cfg := node.Config{Settings: static, Objects: n.Objects, Logger: slog.New(slog.DiscardHandler)}
 	if n.ID > 0 {
 		cfg.Logger = slog.New(slog.NewTextHandler(n.TB.Output(), nil)).With("node", n.ID)
 	}
