@@ -210,6 +210,8 @@ func (p *Partition) endOfEpoch(epoch int32) (int32, int64) {
 
 // alterTier returns once this node's partitions show the outcome, which is an error for each change that was refused.
 func (m *Manager) alterTier(ctx context.Context, changes ...controller.TierChange) (refusals []error, err error) {
+	ctx, cancel := context.WithTimeout(ctx, m.replication().SocketTimeout)
+	defer cancel()
 	refusals, version, err := m.controller.AlterTier(ctx, controller.AlterTier{Broker: m.nodeID, BrokerEpoch: m.brokerEpoch, Changes: changes})
 	if err != nil {
 		return nil, err

@@ -43,9 +43,6 @@ func (m *Manager) reviewTiered(ctx context.Context, now time.Time) {
 			changes = append(changes, change)
 		}
 	}
-	// A controller that is away must not hold up the next round.
-	ctx, cancel := context.WithTimeout(ctx, m.replication().SocketTimeout)
-	defer cancel()
 	for some := range slices.Chunk(changes, maxItemsPerCall) {
 		refusals, err := m.alterTier(ctx, some...)
 		if err = errors.Join(append(refusals, err)...); err != nil {

@@ -159,7 +159,7 @@ func TestAnUploadIsNotMadeAgainForAControllerThatWasAway(t *testing.T) {
 		c.Start(c.Node(4))
 		c.awaitCold(1, 1)
 		tn.Equal(t, "the objects put", c.store.Calls().Puts, 2)
-	})
+	}, "replica.socket.timeout.ms=2000")
 }
 
 func TestABrokerWithoutATierDeletesNothing(t *testing.T) {

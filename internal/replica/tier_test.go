@@ -115,12 +115,12 @@ func TestThePartitionStartsInTheTierThroughRestartAndReassignment(t *testing.T) 
 func TestANewReplicaTakesItsProducersAndEpochsFromTheTier(t *testing.T) {
 	runTiers(t, func(t *testing.T, c tiers) {
 		c.Create("t", []int32{1}, offload...)
-		c.Create("u", []int32{1, 2})
 		c.Node(1).Client().Produce(tn.Produce("t", 0, -1, tn.Sequenced(7, 0, 0, "a")))
 		c.awaitCold(1, 1)
 		c.Node(1).Restart()
 		epoch := c.AwaitISR("t", 1).Replica("t").Status().LeaderEpoch
 		c.freeze(1, "bc")
+		c.Create("u", []int32{1, 2})
 
 		c.store.SetFaults(objectstest.Faults{Hang: true})
 		reassign(t, c.Node(1), "t", 2)
@@ -265,6 +265,8 @@ func TestAQueueReadsTheTierWithoutWaitingForIt(t *testing.T) {
 	runTiers(t, func(t *testing.T, c tiers) {
 		c.Create("t", []int32{1}, offload...)
 		n := c.Node(1)
+		c.Node(2).Stop()
+		c.Node(3).Stop()
 		c.freeze(1, "a")
 		n.JoinShareGroup("g", "t")
 		s := n.Dial().Sharer("g", "m", n.Replicas().Image().Topic("t").ID, 0)
@@ -278,5 +280,5 @@ func TestAQueueReadsTheTierWithoutWaitingForIt(t *testing.T) {
 		if waited := time.Since(began); waited > 3*time.Second {
 			t.Errorf("the fetches took %v", waited)
 		}
-	})
+	}, "offsets.topic.replication.factor=1", "share.coordinator.state.topic.replication.factor=1", "share.coordinator.state.topic.min.isr=1")
 }
