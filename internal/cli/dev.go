@@ -20,6 +20,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/node"
+	"github.com/klamm-io/klamm/internal/storage/tier/objects/s3"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -89,7 +90,7 @@ func (f *devFlags) run(ctx context.Context, settings []*config.Static, out, logT
 		starting.Go(func() (err error) {
 			level := &quietable{stopping: &stopping}
 			logger := newNodeLogger(shared, s, level).With("node", i+1)
-			if nodes[i], err = node.Start(startCtx, node.Config{Settings: s, Logger: logger, LogLevel: &level.LevelVar}); err != nil {
+			if nodes[i], err = node.Start(startCtx, node.Config{Settings: s, Logger: logger, LogLevel: &level.LevelVar, OpenBucket: s3.Open}); err != nil {
 				stopping.Store(true)
 				return fmt.Errorf("node %d: %w", i+1, err)
 			}

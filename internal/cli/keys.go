@@ -126,12 +126,16 @@ func checkEncryptedDir(dir string) error {
 }
 
 func newKeysNeededCommand() *cobra.Command {
-	return &cobra.Command{
+	var properties string
+	cmd := &cobra.Command{
 		Use: "needed DATA_DIR", Short: "List the keys that a data directory needs",
 		Long: `List the keys without which a data directory does not open, and how many files are
 under each. It takes no key, and the node may be running. A key stays needed, even
-with no files, until 'klamm keys rewrap'.`,
-		Example: "  klamm keys needed /var/lib/klamm",
+with no files, until 'klamm keys rewrap'.
+
+With --tier, it also counts the objects in the tier, at one small read for each.
+Every broker needs their keys until retention has removed them.`,
+		Example: "  klamm keys needed /var/lib/klamm\n  klamm keys needed /var/lib/klamm --tier server.properties",
 		Args:    takesPaths(1, "name one data directory"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkEncryptedDir(args[0]); err != nil {
@@ -141,13 +145,28 @@ with no files, until 'klamm keys rewrap'.`,
 			if err != nil {
 				return err
 			}
-			t := newTable("KEY", "FILES")
-			for _, name := range slices.Sorted(maps.Keys(files)) {
-				t.row(name, strconv.Itoa(files[name]))
+			t := newTable("KEY", "FILES", "OBJECTS")
+			var tiered map[string]int
+			if properties == "" {
+				t = newTable("KEY", "FILES")
+				defer notef(cmd.ErrOrStderr(), tierKeysAdvice)
+			} else if tiered, err = surveyTier(cmd.Context(), properties); err != nil {
+				return err
+			}
+			names := slices.AppendSeq(slices.Collect(maps.Keys(files)), maps.Keys(tiered))
+			slices.Sort(names)
+			for _, name := range slices.Compact(names) {
+				row := []string{name, strconv.Itoa(files[name])}
+				if tiered != nil {
+					row = append(row, strconv.Itoa(tiered[name]))
+				}
+				t.row(row...)
 			}
 			return t.write(cmd.OutOrStdout())
 		},
 	}
+	cmd.Flags().StringVar(&properties, "tier", "", "also count the objects in the tier that this properties `file` names")
+	return cmd
 }
 
 func newKeysRewrapCommand() *cobra.Command {
@@ -155,7 +174,8 @@ func newKeysRewrapCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "rewrap DATA_DIR --keys FILE", Short: "Put a stopped node's files under the last key, so that the others can go",
 		Long: `Wrap the data key of every file under the last key of the key file. Only headers are
-written. If it is interrupted, keep all the keys and run it again.`,
+written. If it is interrupted, keep all the keys and run it again. Objects in a tier
+are not rewrapped.`,
 		Example: "  klamm keys rewrap /var/lib/klamm --keys /etc/klamm/keys",
 		Args:    takesPaths(1, "name the data directory of one stopped node"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -175,6 +195,7 @@ written. If it is interrupted, keep all the keys and run it again.`,
 			count, err := fsys.Rewrap(dir)
 			if err == nil {
 				notef(cmd.OutOrStdout(), "Rewrapped %s. %s now needs only the last key; its backups need the keys that they were made with.", counted(count, "file"), dir)
+				notef(cmd.OutOrStdout(), tierKeysAdvice)
 			}
 			return err
 		},

@@ -17,6 +17,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/node"
+	"github.com/klamm-io/klamm/internal/storage/tier/objects/s3"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -131,7 +132,7 @@ func serve(ctx context.Context, settings *config.Static, out, logTo io.Writer) e
 	level, broker := new(slog.LevelVar), settings.Resolve(config.Dynamic{}).Broker()
 	logger := newNodeLogger(logTo, settings, level)
 	manageMemory(ctx, logger, broker)
-	n, err := node.Start(ctx, node.Config{Settings: settings, Logger: logger, LogLevel: level})
+	n, err := node.Start(ctx, node.Config{Settings: settings, Logger: logger, LogLevel: level, OpenBucket: s3.Open})
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return fmt.Errorf("%w; stop what is using it, or choose another with --listen or --http", err)

@@ -16,7 +16,7 @@ func tierAreas() []area {
 			stringKey("klamm.tier.endpoint", "", "The address of an S3 server other than AWS.").shaped("an http or https URL", checkEndpoint),
 			stringKey("klamm.tier.region", "", "The bucket's region. Empty takes it from AWS_REGION or the AWS profile, or else us-east-1."),
 			boolKey("klamm.tier.path.style", unset, "Name the bucket in the path of a request, not in its host. If unset, it is on when klamm.tier.endpoint is set."),
-			longKey("klamm.tier.request.timeout.ms", "30000", "How long a request to a bucket may take, plus a second for every 256 KiB that it moves.").between(1, 24*hourMs),
+			longKey("klamm.tier.request.timeout.ms", "30000", "How long a request to a bucket may take. A read gets a second more for every 256 KiB, and an upload goes on while the store takes its bytes.").between(1, 24*hourMs),
 			longKey("klamm.tier.cache.bytes", "268435456", "Memory for what is read from the tier, and read ahead.").atLeast(1 << 20),
 			boolKey(tierSystemKey, "false", "Need not be set, since klamm.tier.url turns the tier on. If set, it must agree."),
 			longKey("remote.log.manager.task.interval.ms", "30000", "How often leaders look for segments to upload, and for tiered ones to drop.").atLeast(1),

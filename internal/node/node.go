@@ -63,6 +63,8 @@ type Config struct {
 	AppendFile func(name string, p []byte) error
 	// Objects, if set, stands in for the store that klamm.tier.url names. That key must still be set.
 	Objects objects.Store
+	// OpenBucket is needed for an s3:// tier. It has no default, so that only its users link the AWS SDK.
+	OpenBucket BucketOpener
 	// Random defaults to crypto/rand. It must be safe for concurrent use.
 	Random io.Reader
 }

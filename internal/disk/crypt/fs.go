@@ -38,6 +38,9 @@ func New(inner disk.FS, ring *Ring, isPlain func(name string) bool) *FS {
 	return f
 }
 
+// Ring returns the keys in use.
+func (f *FS) Ring() *Ring { return f.ring.Load() }
+
 // find needs f.mu. Unless it may add entries, it returns nil for an unknown path.
 func (f *FS) find(path string, add bool) *entry {
 	at := &f.root

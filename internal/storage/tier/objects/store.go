@@ -44,7 +44,7 @@ func CheckName(name string) error {
 	return nil
 }
 
-// ErrRange is the error for a Get that reaches outside its object.
-func ErrRange(name string, offset int64, length int) error {
+// RangeError is the error for a Get that reaches outside its object.
+func RangeError(name string, offset int64, length int) error {
 	return fmt.Errorf("object %s does not have %d bytes at %d: %w", name, length, offset, io.ErrUnexpectedEOF)
 }

@@ -206,7 +206,7 @@ func (s *Store) Get(ctx context.Context, name string, offset int64, dst []byte) 
 			return err
 		}
 		if offset < 0 || offset > int64(len(data)-len(dst)) {
-			return objects.ErrRange(name, offset, len(dst))
+			return objects.RangeError(name, offset, len(dst))
 		}
 		s.calls.GotBytes += int64(copy(dst, data[offset:]))
 		if s.chance(s.faults.Damaged) {
