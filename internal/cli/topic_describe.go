@@ -23,6 +23,7 @@ type topicDescription struct {
 	Internal   bool                   `json:"internal"`
 	Partitions []partitionDescription `json:"partitions"`
 	Configs    map[string]*string     `json:"configs"` // Nil for a value that the broker withholds.
+	tiered     bool
 }
 
 // partitionDescription has nil where the cluster cannot say.
@@ -40,6 +41,9 @@ type partitionDescription struct {
 	EndOffset   *int64  `json:"end_offset"`
 	// StableOffset is below the end while a transaction is open.
 	StableOffset *int64 `json:"stable_offset"`
+	// On a tiered topic, the leader's disk has the offsets from LocalStartOffset on, and the tier those below TierEndOffset.
+	LocalStartOffset *int64 `json:"local_start_offset,omitempty"`
+	TierEndOffset    *int64 `json:"tier_end_offset,omitempty"`
 }
 
 func newTopicDescribeCommand(flags *topicFlags) *cobra.Command {
@@ -55,7 +59,8 @@ More columns appear when a partition has something to put in them:
   LAST-KNOWN        were in sync or eligible, but may have lost records since
   OFFLINE           on brokers that are down
   ADDING, REMOVING  what a reassignment has yet to finish
-  STABLE            where an open transaction stops read_committed consumers`,
+  STABLE            where an open transaction stops read_committed consumers
+  TIERED, LOCAL     the offsets in the object store, and on the leader's disk`,
 		Example: `  klamm topic describe orders
   klamm topic describe orders payments --all-configs --json`,
 		Args: topicArgs,
@@ -93,6 +98,9 @@ func describeTopics(ctx context.Context, c *cluster, names []string, allConfigs 
 		}
 		descriptions[i] = describeTopic(details[name])
 		for _, config := range resource.Configs {
+			if config.Key == "remote.storage.enable" {
+				descriptions[i].tiered = strings.EqualFold(config.MaybeValue(), "true")
+			}
 			if allConfigs || config.Source == kmsg.ConfigSourceDynamicTopicConfig {
 				descriptions[i].Configs[config.Key] = config.Value
 			}
@@ -132,7 +140,7 @@ func writeTopicDescriptions(w io.Writer, descriptions []topicDescription) error 
 		heading.row("Topic:", d.Topic)
 		heading.row("ID:", d.ID)
 
-		partitions := newTable("PARTITION", "LEADER", "REPLICAS", "ISR", "ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING", "START", "STABLE", "END")
+		partitions := newTable("PARTITION", "LEADER", "REPLICAS", "ISR", "ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING", "START", "STABLE", "END", "TIERED", "LOCAL")
 		for _, p := range d.Partitions {
 			var stable string
 			if p.StableOffset != nil && *p.StableOffset < *p.EndOffset {
@@ -140,9 +148,10 @@ func writeTopicDescriptions(w io.Writer, descriptions []topicDescription) error 
 			}
 			partitions.row(optionalCell(&p.Partition), optionalCell(p.Leader), brokersCell(p.Replicas), brokersCell(p.ISR),
 				brokersCell(p.Eligible), brokersCell(p.LastKnown), brokersCell(p.Offline), brokersCell(p.Adding), brokersCell(p.Removing),
-				optionalCell(p.StartOffset), stable, optionalCell(p.EndOffset))
+				optionalCell(p.StartOffset), stable, optionalCell(p.EndOffset),
+				rangeCell(p.StartOffset, p.TierEndOffset), rangeCell(p.LocalStartOffset, p.EndOffset))
 		}
-		partitions.dropIfEmpty("ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING", "STABLE")
+		partitions.dropIfEmpty("ELIGIBLE", "LAST-KNOWN", "OFFLINE", "ADDING", "REMOVING", "STABLE", "TIERED", "LOCAL")
 		tables = append(tables, heading, partitions)
 
 		if len(d.Configs) > 0 {
@@ -161,6 +170,14 @@ func optionalCell[T int16 | int32 | int64 | string](value *T) string {
 		return ""
 	}
 	return fmt.Sprint(*value)
+}
+
+// rangeCell shows the first and the last offset, if there are any.
+func rangeCell(start, end *int64) string {
+	if start == nil || end == nil || *start >= *end {
+		return ""
+	}
+	return fmt.Sprintf("%d-%d", *start, *end-1)
 }
 
 func brokersCell(ids []int32) string {

@@ -19,12 +19,16 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
 	names := make([]string, len(descriptions))
+	var tiered []string
 	for i, d := range descriptions {
-		names[i] = d.Topic
+		if names[i] = d.Topic; d.tiered {
+			tiered = append(tiered, d.Topic)
+		}
 	}
 	var (
 		asking                                  sync.WaitGroup
-		starts                                  kadm.ListedOffsets
+		localErr, tierErr                       error
+		starts, localStarts, lastTiered         kadm.ListedOffsets
 		ends                                    logEnds
 		moves                                   map[topicPartition]move
 		eligible                                map[topicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition
@@ -34,9 +38,13 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 	asking.Go(func() { ends, endErr = c.logEnds(ctx, names...) })
 	asking.Go(func() { moves, movesErr = listMoves(ctx, c.client) })
 	asking.Go(func() { eligible, eligibleErr = describePartitions(ctx, c.client, names) })
+	if len(tiered) > 0 {
+		asking.Go(func() { localStarts, localErr = c.admin.ListLocalLogStartOffsets(ctx, tiered...) })
+		asking.Go(func() { lastTiered, tierErr = c.admin.ListLatestRemoteOffsets(ctx, tiered...) })
+	}
 	asking.Wait()
 
-	offsetsErr := firstShardError(cmp.Or(startErr, endErr, starts.Error()))
+	offsetsErr := firstShardError(cmp.Or(startErr, endErr, starts.Error(), localErr, tierErr))
 	if errors.Is(offsetsErr, kerr.LeaderNotAvailable) {
 		offsetsErr = refusal{kerr.LeaderNotAvailable, "their partitions have no leader"}
 	} else if unreachable := c.dials.failure(); offsetsErr != nil && unreachable != nil {
@@ -60,6 +68,10 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 			tp := topicPartition{d.Topic, p.Partition}
 			p.StartOffset = knownOffset(starts, tp)
 			p.StableOffset, p.EndOffset = ends.of(tp)
+			p.LocalStartOffset = knownOffset(localStarts, tp)
+			if last := knownOffset(lastTiered, tp); last != nil && *last >= 0 {
+				p.TierEndOffset = new(*last + 1)
+			}
 			if movesErr == nil {
 				p.Adding, p.Removing = orEmpty(moves[tp].Adding), orEmpty(moves[tp].Removing)
 			}

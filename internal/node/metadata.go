@@ -37,6 +37,8 @@ func (n *Node) followMetadata(context.Context) error {
 		n.dirs.SetCleanEpoch(n.member.epoch)
 		n.background(n.reportDeletions)
 	}
+	collect := n.startCollector()
+	collect(change)
 	n.background(func(ctx context.Context) {
 		for {
 			select {
@@ -53,6 +55,7 @@ func (n *Node) followMetadata(context.Context) error {
 				n.replicas.Apply(change, n.Settings())
 				n.applyToCoordinators(change)
 			}
+			collect(change)
 		}
 	})
 	return nil

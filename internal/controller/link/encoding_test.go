@@ -78,3 +78,14 @@ func TestAReportArrivesWhole(t *testing.T) {
 	}}
 	equal(t, "report", carry(t, sent, &ReportRequest{}), sent)
 }
+
+func TestTierChangesSurviveTheirEncoding(t *testing.T) {
+	sent := controller.AlterTier{Broker: 1, BrokerEpoch: 2, Found: controller.FoundObject{Tier: metadata.ID{3}, Version: 4}, Changes: []controller.TierChange{
+		{Partition: metadata.PartitionKey{Topic: metadata.ID{5}, Index: 6}, LeaderEpoch: 7, Start: -1, Add: &metadata.TieredSegment{
+			ID: metadata.ID{8}, Base: 9, Next: 10, Size: 11, ManifestSize: 12, MaxTimestamp: 13, WrittenMs: 14, LeaderEpoch: 15, Version: 16,
+			Epochs: []metadata.EpochStart{{Epoch: 17, Offset: 18}, {Epoch: 19, Offset: 20}},
+		}},
+		{Start: 21},
+	}}
+	equal(t, "changes", carry(t, &TierRequest{Alter: sent}, &TierRequest{}).Alter, sent)
+}
