@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -126,7 +127,7 @@ func TestLostMetadataBringsANewTierID(t *testing.T) {
 
 func TestTieringNeedsItsLevel(t *testing.T) {
 	s := stateWith(t, uniform(1, metadata.Partition{Replicas: []int32{1}})...)
-	s.Settings = settingsWith(t, "klamm.tier.url=s3://bucket")
+	s.Settings = settingsWith(t, config.Override{Key: "klamm.tier.url", Value: "s3://bucket"})
 	on := []Setting{{Name: "remote.storage.enable", Value: new("true")}}
 	_, altered := AlterConfigs{Changes: []ConfigChange{{Resource: Resource{kmsg.ConfigResourceTypeTopic, "t"}, Settings: on}}}.Decide(s)
 	if !errors.Is(altered[0], kerr.UnsupportedVersion) {
