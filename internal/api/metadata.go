@@ -158,7 +158,8 @@ func (v view) describePartition(version int16, index int32, p *metadata.Partitio
 	}
 	// Version 0 cannot name a replica that its list of brokers lacks.
 	if version == 0 && len(out.OfflineReplicas) > 0 {
-		out.Replicas, out.ISR = slices.DeleteFunc(slices.Clone(p.Replicas), v.offline), slices.DeleteFunc(slices.Clone(p.ISR), v.offline)
+		offline := func(id int32) bool { return slices.Contains(out.OfflineReplicas, id) }
+		out.Replicas, out.ISR = slices.DeleteFunc(slices.Clone(p.Replicas), offline), slices.DeleteFunc(slices.Clone(p.ISR), offline)
 		out.ErrorCode = kerr.ReplicaNotAvailable.Code
 	}
 	var missing *kerr.Error

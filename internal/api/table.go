@@ -176,7 +176,7 @@ func peerAPIs() []*endpoint {
 		{key: kmsg.AlterPartition, minVersion: 2, maxVersion: 3, Spec: large, on: onControllers, layout: alterPartitionLayout, handle: fromBroker(link.ServeAlterISR)},
 		{key: kmsg.Envelope, Spec: large, on: onControllers, keepsBytes: true, layout: envelopeLayout, handle: plain(handleEnvelope)},
 		// Its tagged fields point into the frame.
-		{key: kmsg.BrokerRegistration, maxVersion: 4, Spec: small, on: onControllers, keepsBytes: true, layout: brokerRegistrationLayout, handle: fromBroker(link.ServeRegistration)},
+		{key: kmsg.BrokerRegistration, maxVersion: 4, Spec: large, on: onControllers, keepsBytes: true, layout: brokerRegistrationLayout, handle: fromBroker(link.ServeRegistration)},
 		{key: kmsg.BrokerHeartbeat, maxVersion: 2, Spec: small, on: onControllers, layout: brokerHeartbeatLayout, handle: fromBroker(link.ServeHeartbeat)},
 		{key: kmsg.AllocateProducerIDs, Spec: small, on: onControllers, layout: allocateProducerIDsLayout, handle: fromBroker(link.ServeProducerIDs)},
 		{

@@ -62,7 +62,7 @@ func (v view) controller(self int32) int32 {
 
 func (v view) offlineReplicas(p *metadata.Partition) (offline []int32) {
 	for _, id := range p.Replicas {
-		if v.offline(id) {
+		if v.offline(id) || slices.Contains(p.Offline, id) {
 			offline = append(offline, id)
 		}
 	}

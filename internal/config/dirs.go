@@ -2,14 +2,15 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
 const (
-	// MaxLogDirs bounds log.dirs.
-	MaxLogDirs = 256
+	// maxLogDirs bounds log.dirs.
+	maxLogDirs = 256
 	// CordonedKey names the log directories that take no new replicas.
 	CordonedKey = "cordoned.log.dirs"
 	// allDirs in CordonedKey stands for every log directory.
@@ -38,7 +39,7 @@ func checkDataDirs(value string) error {
 			return errors.New("~ is not expanded; write the path in full")
 		}
 	}
-	if len(dirs) > MaxLogDirs {
+	if len(dirs) > maxLogDirs {
 		return errors.New("names more than 256 directories")
 	}
 	return nil
@@ -68,6 +69,9 @@ func (l *loader) resolveDirs() (logDirs []string, metadataDir string) {
 	if dir := l.text("metadata.log.dir"); dir != "" {
 		metadataDir = resolve("metadata.log.dir", dir, true)
 	}
+	if err := CheckCordoned(strings.Join(cordonedDirs(l.text(CordonedKey)), ","), logDirs); err != nil {
+		l.reject(CordonedKey, "%v", err)
+	}
 	return logDirs, metadataDir
 }
 
@@ -81,4 +85,18 @@ func cordonedDirs(value string) (dirs []string) {
 		}
 	}
 	return dirs
+}
+
+// CheckCordoned vets a value of CordonedKey against the absolute paths of a broker's log directories.
+func CheckCordoned(value string, logDirs []string) error {
+	dirs := splitList(value)
+	for _, dir := range dirs {
+		switch {
+		case dir == allDirs && len(dirs) > 1:
+			return errors.New("* stands for every directory, so it must stand alone")
+		case dir != allDirs && !slices.Contains(logDirs, filepath.Clean(dir)):
+			return fmt.Errorf("%s is not one of the log directories, which are %s", clip(dir), strings.Join(logDirs, ", "))
+		}
+	}
+	return nil
 }

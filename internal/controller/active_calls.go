@@ -151,6 +151,7 @@ type Report struct {
 	// Positions are those of partitions without a leader. Their BrokerEpoch is ignored.
 	Positions map[metadata.PartitionKey]Position
 	Damaged   []metadata.PartitionKey
+	Dirs      DirNews
 	// CleanedThrough, unless zero, is a version at which the broker held no deleted topic's data.
 	CleanedThrough uint64
 }
@@ -161,6 +162,9 @@ func (c *Controller) Report(ctx context.Context, r Report) (version uint64, err 
 		return 0, err
 	}
 	if _, err := currentRegistration(c.Image(), r.Broker, r.Epoch); err != nil {
+		return 0, err
+	}
+	if err := c.noteDirs(ctx, r); err != nil {
 		return 0, err
 	}
 	if len(r.Damaged) > 0 {

@@ -101,6 +101,9 @@ func (c ConfigChange) decide(s State) (*metadata.Record, error) {
 			return nil, err
 		}
 		next, err := c.apply(s, scope, s.Image.NodeConfigs(node))
+		if err == nil {
+			err = checkCordon(s.Image, node, next)
+		}
 		if err != nil || maps.Equal(next, s.Image.NodeConfigs(node)) {
 			return nil, err
 		}

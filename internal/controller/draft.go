@@ -56,6 +56,7 @@ func (d *draft) forget(ids ...int32) {
 func (d *draft) endReassignment(dropped []int32) {
 	d.forget(dropped...)
 	d.Replicas, d.Adding, d.Removing = without(d.Replicas, dropped...), nil, nil
+	d.Offline = without(d.Offline, dropped...)
 	d.newLeaderEpoch = d.newLeaderEpoch || len(dropped) > 0
 }
 
@@ -115,7 +116,7 @@ func (d *draft) conclude(image *metadata.Image) bool {
 func sameSets(a, b *metadata.Partition) bool {
 	return slices.Equal(a.Replicas, b.Replicas) && slices.Equal(a.ISR, b.ISR) &&
 		slices.Equal(a.Eligible, b.Eligible) && slices.Equal(a.LastKnown, b.LastKnown) &&
-		slices.Equal(a.Adding, b.Adding) && slices.Equal(a.Removing, b.Removing)
+		slices.Equal(a.Adding, b.Adding) && slices.Equal(a.Removing, b.Removing) && slices.Equal(a.Offline, b.Offline)
 }
 
 // without returns a copy of ids that lacks the others.

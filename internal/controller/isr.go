@@ -100,6 +100,8 @@ func (c ISRChange) members(image *metadata.Image, d *draft) (isr []int32, err er
 		switch b := image.Broker(m.ID); {
 		case !b.Active():
 			return nil, kafkaerr.New(kerr.IneligibleReplica, "broker %d is fenced, stopping or not registered", m.ID)
+		case slices.Contains(d.Offline, m.ID):
+			return nil, kafkaerr.New(kerr.IneligibleReplica, "the replica on broker %d is in a directory that is offline", m.ID)
 		case m.Epoch != b.Epoch && (m.Epoch != noEpoch || !slices.Contains(d.ISR, m.ID)):
 			return nil, kafkaerr.New(kerr.IneligibleReplica, "broker %d is registered with epoch %d, not %d", m.ID, b.Epoch, m.Epoch)
 		}

@@ -30,6 +30,9 @@ type placer struct {
 func newPlacer(image *metadata.Image) *placer {
 	p := &placer{image: image}
 	for _, b := range image.Brokers() {
+		if b.Cordoned {
+			continue
+		}
 		if b.Active() {
 			p.active = append(p.active, b)
 		} else {
@@ -66,11 +69,14 @@ func (p *placer) checkRoom(count int) error {
 // spread places partitions evenly. It uses inactive brokers only where the active are too few.
 func (p *placer) spread(count, factor int) ([]*metadata.Partition, error) {
 	switch brokers := len(p.active) + len(p.inactive); {
+	case factor > brokers && slices.ContainsFunc(p.image.Brokers(), func(b *metadata.Broker) bool { return b.Cordoned }):
+		return nil, kafkaerr.New(kerr.InvalidReplicationFactor,
+			"a replication factor of %d needs as many brokers, and only %d have a log directory that is not cordoned", factor, brokers)
 	case factor > brokers:
 		return nil, kafkaerr.New(kerr.InvalidReplicationFactor,
 			"a replication factor of %d needs as many brokers, and the cluster has %d", factor, brokers)
 	case len(p.active) == 0:
-		return nil, kafkaerr.New(kerr.InvalidReplicationFactor, "every broker is fenced or stopping")
+		return nil, kafkaerr.New(kerr.InvalidReplicationFactor, "every broker is fenced, stopping or cordoned")
 	}
 	if err := p.checkRoom(count); err != nil {
 		return nil, err
@@ -115,6 +121,9 @@ func (p *placer) assign(assignment [][]int32, factor int) ([]*metadata.Partition
 	partitions := make([]*metadata.Partition, len(assignment))
 	for i, replicas := range assignment {
 		if err := checkReplicas(p.image, replicas); err != nil {
+			return nil, err
+		}
+		if err := checkUncordoned(p.image, replicas); err != nil {
 			return nil, err
 		}
 		if len(replicas) != factor {

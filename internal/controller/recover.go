@@ -59,7 +59,7 @@ type survey struct {
 }
 
 func newSurvey(s State, d *draft) survey {
-	v := survey{draft: d, active: activeAmong(s.Image, d.Replicas), positions: map[int32]Position{}}
+	v := survey{draft: d, active: activeAmong(s.Image, without(d.Replicas, d.Offline...)), positions: map[int32]Position{}}
 	v.registered = filter(d.Replicas, func(id int32) bool { return s.Image.Broker(id) != nil })
 	for _, id := range v.registered {
 		if at, ok := s.Positions[d.key()][id]; ok && at.BrokerEpoch == s.Image.Broker(id).Epoch && at.LeaderEpoch == d.LeaderEpoch {

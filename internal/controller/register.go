@@ -21,6 +21,9 @@ type RegisterBroker struct {
 	Replaces int64
 	// OldIsGone says that the registered endpoint refuses connections or is the caller's own.
 	OldIsGone bool
+	// Offline has the replicas that are, or may be, in a directory that has failed.
+	// Lost has those that the broker begins afresh, having found them in no directory.
+	Offline, Lost []metadata.PartitionKey
 }
 
 // Registered is a broker's epoch, or an error.
@@ -55,9 +58,15 @@ func (r RegisterBroker) Decide(s State) ([]*metadata.Record, Registered) {
 	e.records = append(e.records, metadata.RenewLeadershipsRecord(broker.ID))
 	wiped := old == nil || old.DirectoryID != broker.DirectoryID
 	clean := !wiped && r.CleanEpoch == old.Epoch
+	offline, lost := keySet(r.Offline), keySet(r.Lost)
 	for d := range e.hostedBy(broker.ID) {
+		wiped := wiped || lost[d.key()]
+		d.setOffline(broker.ID, offline[d.key()])
 		switch alone := len(d.Replicas) == 1; {
-		case d.Leader == broker.ID && (clean || alone):
+		case offline[d.key()] && !lost[d.key()]: // It may still have its records, whatever became of the other directories.
+		case offline[d.key()]:
+			d.forget(broker.ID)
+		case d.Leader == broker.ID && (clean && !wiped || alone):
 			continue
 		case alone:
 			d.setISR(d.Replicas)
@@ -86,6 +95,8 @@ func (r RegisterBroker) check(image *metadata.Image, old *metadata.Broker) error
 	case !reads(r.Broker.MaxLevel, image.Level):
 		return kafkaerr.New(kerr.UnsupportedVersion, "the cluster is at %s %d, and broker %d supports up to %d: run a newer release",
 			metadata.LevelFeature, image.Level, id, r.Broker.MaxLevel)
+	case image.Level < metadata.LevelTiered && (len(r.Offline) > 0 || r.Broker.Cordoned):
+		return needDirs(image, "a log directory that is offline or cordoned")
 	case image.HasOtherBroker(id):
 		return needReplicated(image, "a second broker")
 	}

@@ -119,7 +119,7 @@ func (e *editor) broker(r *metapb.Broker) error {
 	}
 	b := &Broker{
 		ID: r.GetId(), Epoch: r.GetEpoch(), DirectoryID: dir, Rack: r.GetRack(), CleanedThrough: r.GetCleanedThrough(),
-		Fenced: r.GetFenced(), Stopping: r.GetStopping(), MaxLevel: Level(r.GetMaxLevel()),
+		Fenced: r.GetFenced(), Stopping: r.GetStopping(), MaxLevel: Level(r.GetMaxLevel()), LogDirs: r.GetLogDirs(), Cordoned: r.GetCordoned(),
 		Defaults: Defaults{MinInSyncReplicas: int(r.GetMinInSyncReplicas()), Durability: r.GetDurability()},
 	}
 	copy(b.Incarnation[:], r.GetIncarnation())
@@ -183,7 +183,7 @@ func (e *editor) partition(r *metapb.Partition) error {
 	}
 	p := &Partition{
 		Replicas: r.GetReplicas(), ISR: r.GetIsr(), Eligible: r.GetEligible(), LastKnown: r.GetLastKnown(), Adding: r.GetAdding(), Removing: r.GetRemoving(),
-		Leader: r.GetLeader(), LeaderEpoch: r.GetLeaderEpoch(), PartitionEpoch: r.GetPartitionEpoch(),
+		Leader: r.GetLeader(), LeaderEpoch: r.GetLeaderEpoch(), PartitionEpoch: r.GetPartitionEpoch(), Offline: r.GetOffline(),
 	}
 	switch old := t.Partition(r.GetIndex()); {
 	case old != nil && p.LeaderEpoch < old.LeaderEpoch:

@@ -26,6 +26,9 @@ type Broker struct {
 	MaxLevel Level
 	// Defaults is what the broker's own files and flags give topics.
 	Defaults Defaults
+	// LogDirs has the paths of the log directories. Cordoned is set while none that works takes new replicas.
+	LogDirs  []string
+	Cordoned bool
 }
 
 // Endpoint is the address that a broker advertises for one listener.

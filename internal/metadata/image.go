@@ -82,6 +82,8 @@ type Partition struct {
 	Eligible []int32
 	// LastKnown replicas would be in ISR or Eligible but may have lost records.
 	LastKnown []int32
+	// Offline replicas are in a directory that has failed. They are in neither ISR nor Eligible.
+	Offline []int32
 	// Adding and Removing are empty unless a reassignment is under way.
 	Adding, Removing []int32
 	Leader           int32

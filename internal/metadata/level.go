@@ -43,9 +43,15 @@ func levelOf(r *Record) Level {
 	case *metapb.Record_Configs:
 		_, replicated = r.Configs.GetResource().(*metapb.Configs_GroupId)
 	case *metapb.Record_Broker:
+		if r.Broker.GetCordoned() {
+			return LevelTiered
+		}
 		replicated = r.Broker.GetFenced() || r.Broker.GetStopping()
 	case *metapb.Record_Partition:
 		p := r.Partition
+		if len(p.GetOffline()) > 0 {
+			return LevelTiered
+		}
 		replicated = len(p.GetEligible())+len(p.GetLastKnown())+len(p.GetAdding())+len(p.GetRemoving()) > 0
 	}
 	if replicated {

@@ -20,7 +20,7 @@ func BrokerRecord(b Broker) *Record {
 	r := &metapb.Broker{
 		Id: b.ID, Epoch: b.Epoch, DirectoryId: b.DirectoryID[:], Rack: b.Rack, CleanedThrough: b.CleanedThrough,
 		Incarnation: b.Incarnation[:], Fenced: b.Fenced, Stopping: b.Stopping, MaxLevel: int32(b.MaxLevel),
-		MinInSyncReplicas: int32(b.Defaults.MinInSyncReplicas), Durability: b.Defaults.Durability,
+		MinInSyncReplicas: int32(b.Defaults.MinInSyncReplicas), Durability: b.Defaults.Durability, LogDirs: b.LogDirs, Cordoned: b.Cordoned,
 	}
 	for _, e := range b.Endpoints {
 		r.Endpoints = append(r.Endpoints, &metapb.Endpoint{Listener: e.Listener, Host: e.Host, Port: e.Port})
@@ -54,7 +54,7 @@ func TopicRecords(t *Topic) []*Record {
 func PartitionRecord(topic ID, index int32, p *Partition) *Record {
 	return &Record{Kind: &metapb.Record_Partition{Partition: &metapb.Partition{
 		TopicId: topic[:], Index: index, Replicas: p.Replicas, Isr: p.ISR,
-		Eligible: p.Eligible, LastKnown: p.LastKnown, Adding: p.Adding, Removing: p.Removing,
+		Eligible: p.Eligible, LastKnown: p.LastKnown, Adding: p.Adding, Removing: p.Removing, Offline: p.Offline,
 		Leader: p.Leader, LeaderEpoch: p.LeaderEpoch, PartitionEpoch: p.PartitionEpoch,
 	}}}
 }

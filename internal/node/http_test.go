@@ -115,7 +115,7 @@ func TestMetricsCountWhatClientsDid(t *testing.T) {
 		r.get("/metrics", http.StatusOK,
 			"klamm_partitions 2\n",
 			"klamm_connections 0\n",
-			"klamm_log_dir_offline 0\n",
+			"klamm_log_dir_offline{dir=\"/data\"} 0\n",
 			"klamm_log_sync_duration_seconds_count 3\n",
 			`klamm_request_duration_seconds_count{api="Produce"} 3`+"\n",
 			`klamm_topic_produced_records_total{topic="t"} 3`+"\n",

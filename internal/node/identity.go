@@ -8,7 +8,6 @@ import (
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
-	"github.com/klamm-io/klamm/internal/storage"
 )
 
 func (n *Node) logDir() string { return filepath.Join(n.dirs.Metadata().Path(), metadata.LogName) }
@@ -103,8 +102,4 @@ func (f checkedFeed) Restore(snapshot []byte) error {
 		return fmt.Errorf("%s belongs to cluster %s, and cluster.id is %s", f.dir, cluster, f.configured)
 	}
 	return nil
-}
-
-func (n *Node) claimDir() error {
-	return n.dirs.Claim(storage.Identity{ClusterID: n.ClusterID(), NodeID: n.self.NodeID, DirectoryID: n.self.DirectoryID, Encrypted: n.keys != nil}, n.cfg.Random)
 }

@@ -36,6 +36,7 @@ func (n *Node) followMetadata(context.Context) error {
 		n.applyToCoordinators(change)
 		n.dirs.SetCleanEpoch(n.member.epoch)
 		n.background(n.reportDeletions)
+		n.background(n.reportCordon)
 	}
 	collect := n.startCollector()
 	collect(change)

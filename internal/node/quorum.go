@@ -70,7 +70,7 @@ func (n *Node) catchUp(ctx context.Context) error {
 	}
 	n.authorizer.Loaded()
 	n.caughtUp.Store(true)
-	return n.claimDir()
+	return n.claimDirs()
 }
 
 func (n *Node) closeQuorum() error {

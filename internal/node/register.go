@@ -66,6 +66,7 @@ func (n *Node) register(ctx context.Context, cleanedThrough uint64) (int64, erro
 		},
 		ClusterID: n.ClusterID(), CleanEpoch: n.dirs.CleanEpoch(),
 	}
+	n.describeDirs(&request)
 	var refusal error
 	for {
 		image, changed := n.feed.Watch()

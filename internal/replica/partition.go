@@ -98,7 +98,7 @@ func (p *Partition) update(state *metadata.Partition, settings *config.Topic, mi
 		p.leader = nil
 	}
 	p.follow(newEpoch)
-	if state != nil && (p.damaged || state.Leader == metadata.NoLeader) {
+	if state != nil && (p.damaged || state.Leader == metadata.NoLeader) || p.hasDirNews() {
 		p.manager.reporting.add(p)
 	}
 	if old != state {
@@ -125,6 +125,7 @@ func (p *Partition) logChanged() {
 	}
 	if p.log.Dir().Err() != nil {
 		p.wakeFetches(everyone)
+		p.manager.reporting.add(p)
 	}
 	if _, damaged := p.log.Damage(); damaged && !p.damaged {
 		p.damaged = true

@@ -19,7 +19,7 @@ func (m *Manager) ReportAgain() {
 	}
 }
 
-// sendReports tells the controller of damage and of where leaderless logs end,
+// sendReports tells the controller of damage, of failed directories and of where leaderless logs end,
 // and starts the repairs that the metadata then allows.
 func (m *Manager) sendReports(ctx context.Context) {
 	// disowned holds the damaged replicas whose report has raised the leader epoch.
@@ -31,6 +31,7 @@ func (m *Manager) sendReports(ctx context.Context) {
 		var damaged []*Partition
 		repeated := false
 		for _, p := range partitions {
+			p.addDirNews(&report.Dirs)
 			switch need := p.describe(report.Positions); {
 			case need == needsRepair && disowned[p]:
 				// Damage that is found after the cut needs a report of its own.
@@ -47,7 +48,7 @@ func (m *Manager) sendReports(ctx context.Context) {
 				delete(disowned, p)
 			}
 		}
-		if len(report.Positions)+len(report.Damaged) == 0 {
+		if len(report.Positions)+len(report.Damaged) == 0 && report.Dirs.IsEmpty() {
 			continue
 		}
 		if repeated {

@@ -22,6 +22,8 @@ type Dirs struct {
 	logDirs, all []*Dir
 	// roster is that of the last start, and empty for a node that has only ever had one directory.
 	roster roster
+	// hadSeveral says that there was a roster before this start.
+	hadSeveral bool
 
 	failing sync.Once
 	failed  chan struct{}

@@ -92,6 +92,7 @@ func (ds *Dirs) open() (err error) {
 	if _, err := ds.checkIdentities(); err != nil { // The last holder of a lock may have just written one.
 		return err
 	}
+	ds.hadSeveral = ds.roster != ""
 	return ds.checkContents()
 }
 
@@ -182,27 +183,30 @@ func (ds *Dirs) Claim(node Identity, random io.Reader) (err error) {
 	if len(online) < len(ds.all) {
 		ids = append(ids, ds.roster.ids()...) // Any that is missing may be the one that is offline.
 	}
-	if slices.Sort(ids); ds.AreSeveral() {
-		ds.roster = roster(strings.Join(slices.Compact(ids), ","))
+	several := ds.AreSeveral()
+	list := func(ids ...string) roster {
+		if !several {
+			return ""
+		}
+		return roster(strings.Join(slices.Compact(slices.Sorted(slices.Values(ids))), ","))
 	}
 	// The metadata's directory is claimed first, and learns of the others last, once they exist.
 	if first := identities[0]; ds.metadata.identity == nil {
-		if len(ds.all) > 1 {
-			first.roster = roster(first.DirectoryID.String())
-		}
-		if len(online) < len(ds.all) {
-			first.roster = ds.roster
-		}
+		first.roster = list(append(ds.roster.ids(), ids[0])...)
 		if err := ds.metadata.claimAnew(first); err != nil {
 			return err
 		}
 	}
 	for i, d := range slices.Backward(online) {
-		identities[i].roster = ds.roster
+		identities[i].roster = list(ids...)
 		if err := d.Excuse(d.claimAnew(identities[i])); err != nil {
 			return err
 		}
+		if d.identity == nil {
+			ids = slices.Delete(ids, i, i+1) // Or the next start would wait for a disk that never held anything.
+		}
 	}
+	ds.roster = list(ids...)
 	return nil
 }
 

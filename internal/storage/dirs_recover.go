@@ -40,7 +40,9 @@ func (ds *Dirs) Recover(ctx context.Context, version uint64, specs []Spec, tombs
 		if home == nil && offline != nil {
 			homes[i] = offline
 		} else if home == nil {
-			homes[i], ds.lost = ds.choose(), append(ds.lost, specs[i].ID)
+			if homes[i] = ds.choose(); ds.hadSeveral {
+				ds.lost = append(ds.lost, specs[i].ID)
+			}
 		}
 	}
 	logs, errs := make([]*Log, len(specs)), make([]error, len(ds.logDirs))
@@ -69,7 +71,7 @@ func (ds *Dirs) Recover(ctx context.Context, version uint64, specs []Spec, tombs
 	return logs, nil
 }
 
-// Lost returns the partitions that Recover placed afresh on a node with several
+// Lost returns the partitions that Recover placed afresh on a node that has had several
 // directories. Each is new to the node, or was in a directory that is gone.
 func (ds *Dirs) Lost() []PartitionID { return ds.lost }
 

@@ -35,6 +35,8 @@ func (ds *Dirs) measure(registry prometheus.Registerer) {
 				}
 				return 0
 			})
+		with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_log_dir_replicas", Help: "Replicas in the data directory.", ConstLabels: labels},
+			func() float64 { return float64(len(d.allLogs())) })
 		with.NewGaugeFunc(prometheus.GaugeOpts{Name: "klamm_log_dir_free_bytes", Help: "Space left on the data directory's volume.", ConstLabels: labels},
 			func() float64 {
 				usage, _ := d.Usage() // A volume that cannot be asked has no room to offer.

@@ -63,6 +63,7 @@ func encodeRegistration(r controller.RegisterBroker) *kmsg.BrokerRegistrationReq
 	setNumber(&req.UnknownTags, cleanedThroughTag, int64(b.CleanedThrough))
 	setNumber(&req.UnknownTags, minInSyncTag, int64(b.Defaults.MinInSyncReplicas))
 	req.UnknownTags.Set(durabilityTag, []byte(b.Defaults.Durability))
+	encodeRegisteredDirs(&req.UnknownTags, r)
 	return req
 }
 
@@ -88,9 +89,11 @@ func decodeRegistration(req *kmsg.BrokerRegistrationRequest) (controller.Registe
 	case b.MaxLevel < metadata.LevelSingleBroker:
 		err = kafkaerr.New(kerr.UnsupportedVersion, "broker %d does not support the feature %s: only Klamm's brokers can join", b.ID, metadata.LevelFeature)
 	case b.ID < 0 || len(b.Endpoints) == 0 || len(req.LogDirs) != 1:
-		err = kafkaerr.New(kerr.InvalidRegistration, "a broker needs an id that is not negative, a listener, and one data directory")
+		err = kafkaerr.New(kerr.InvalidRegistration, "a broker needs an id that is not negative, a listener, and the id of its metadata directory")
 	default:
 		b.DirectoryID = req.LogDirs[0]
 	}
-	return controller.RegisterBroker{Broker: b, ClusterID: req.ClusterID, CleanEpoch: req.PreviousBrokerEpoch, Replaces: number(tags, replacesTag)}, err
+	r := controller.RegisterBroker{Broker: b, ClusterID: req.ClusterID, CleanEpoch: req.PreviousBrokerEpoch, Replaces: number(tags, replacesTag)}
+	decodeRegisteredDirs(tags, &r)
+	return r, err
 }

@@ -62,7 +62,8 @@ func (r *ReportRequest) AppendTo(dst []byte) []byte {
 	for _, key := range report.Damaged {
 		dst = append(appendKey(dst, key), noTags)
 	}
-	return append(dst, noTags)
+	tags := encodeDirNews(report.Dirs)
+	return tags.AppendEach(kbin.AppendUvarint(dst, uint32(tags.Len())))
 }
 
 // ReadFrom implements kmsg.Request.
@@ -80,7 +81,8 @@ func (r *ReportRequest) ReadFrom(src []byte) error {
 		r.Report.Damaged = append(r.Report.Damaged, readKey(&in))
 		kmsg.SkipTags(&in)
 	}
-	kmsg.SkipTags(&in)
+	tags := kmsg.ReadTags(&in)
+	r.Report.Dirs = decodeDirNews(&tags)
 	return in.Complete()
 }
 

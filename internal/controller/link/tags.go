@@ -28,6 +28,13 @@ const (
 	mechanismTag = 10007
 	tokenIDTag   = 10008
 	ownTag       = 10009
+
+	// These tell of log directories.
+	offlineTag  = 10025
+	onlineTag   = 10026
+	lostTag     = 10027
+	cordonedTag = 10028
+	logDirsTag  = 10029
 )
 
 func tag(tags *kmsg.Tags, key uint32) (value []byte) {

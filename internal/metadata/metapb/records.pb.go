@@ -604,13 +604,15 @@ type Broker struct {
 	Rack        string                 `protobuf:"bytes,4,opt,name=rack,proto3" json:"rack,omitempty"`
 	Endpoints   []*Endpoint            `protobuf:"bytes,5,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	// The broker holds no data of any topic deleted at or before this version.
-	CleanedThrough    uint64 `protobuf:"varint,6,opt,name=cleaned_through,json=cleanedThrough,proto3" json:"cleaned_through,omitempty"`
-	Incarnation       []byte `protobuf:"bytes,7,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Fenced            bool   `protobuf:"varint,8,opt,name=fenced,proto3" json:"fenced,omitempty"`
-	Stopping          bool   `protobuf:"varint,9,opt,name=stopping,proto3" json:"stopping,omitempty"`
-	MaxLevel          int32  `protobuf:"varint,10,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
-	MinInSyncReplicas int32  `protobuf:"varint,11,opt,name=min_in_sync_replicas,json=minInSyncReplicas,proto3" json:"min_in_sync_replicas,omitempty"`
-	Durability        string `protobuf:"bytes,12,opt,name=durability,proto3" json:"durability,omitempty"`
+	CleanedThrough    uint64   `protobuf:"varint,6,opt,name=cleaned_through,json=cleanedThrough,proto3" json:"cleaned_through,omitempty"`
+	Incarnation       []byte   `protobuf:"bytes,7,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Fenced            bool     `protobuf:"varint,8,opt,name=fenced,proto3" json:"fenced,omitempty"`
+	Stopping          bool     `protobuf:"varint,9,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	MaxLevel          int32    `protobuf:"varint,10,opt,name=max_level,json=maxLevel,proto3" json:"max_level,omitempty"`
+	MinInSyncReplicas int32    `protobuf:"varint,11,opt,name=min_in_sync_replicas,json=minInSyncReplicas,proto3" json:"min_in_sync_replicas,omitempty"`
+	Durability        string   `protobuf:"bytes,12,opt,name=durability,proto3" json:"durability,omitempty"`
+	LogDirs           []string `protobuf:"bytes,25,rep,name=log_dirs,json=logDirs,proto3" json:"log_dirs,omitempty"`
+	Cordoned          bool     `protobuf:"varint,26,opt,name=cordoned,proto3" json:"cordoned,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -727,6 +729,20 @@ func (x *Broker) GetDurability() string {
 		return x.Durability
 	}
 	return ""
+}
+
+func (x *Broker) GetLogDirs() []string {
+	if x != nil {
+		return x.LogDirs
+	}
+	return nil
+}
+
+func (x *Broker) GetCordoned() bool {
+	if x != nil {
+		return x.Cordoned
+	}
+	return false
 }
 
 // UnregisteredBroker removes a broker's registration.
@@ -946,6 +962,7 @@ type Partition struct {
 	LastKnown      []int32                `protobuf:"varint,9,rep,packed,name=last_known,json=lastKnown,proto3" json:"last_known,omitempty"`
 	Adding         []int32                `protobuf:"varint,10,rep,packed,name=adding,proto3" json:"adding,omitempty"`
 	Removing       []int32                `protobuf:"varint,11,rep,packed,name=removing,proto3" json:"removing,omitempty"`
+	Offline        []int32                `protobuf:"varint,25,rep,packed,name=offline,proto3" json:"offline,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1053,6 +1070,13 @@ func (x *Partition) GetAdding() []int32 {
 func (x *Partition) GetRemoving() []int32 {
 	if x != nil {
 		return x.Removing
+	}
+	return nil
+}
+
+func (x *Partition) GetOffline() []int32 {
+	if x != nil {
+		return x.Offline
 	}
 	return nil
 }
@@ -2601,7 +2625,7 @@ const file_records_proto_rawDesc = "" +
 	"\x0edrained_broker\x18\x1d \x01(\v2\x1d.klamm.metadata.DrainedBrokerH\x00R\rdrainedBrokerB\x06\n" +
 	"\x04kind\"\x19\n" +
 	"\aCluster\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x8a\x03\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xc1\x03\n" +
 	"\x06Broker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12!\n" +
@@ -2617,7 +2641,9 @@ const file_records_proto_rawDesc = "" +
 	"\x14min_in_sync_replicas\x18\v \x01(\x05R\x11minInSyncReplicas\x12\x1e\n" +
 	"\n" +
 	"durability\x18\f \x01(\tR\n" +
-	"durability\"$\n" +
+	"durability\x12\x19\n" +
+	"\blog_dirs\x18\x19 \x03(\tR\alogDirs\x12\x1a\n" +
+	"\bcordoned\x18\x1a \x01(\bR\bcordoned\"$\n" +
 	"\x12UnregisteredBroker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\"\x1d\n" +
 	"\x05Level\x12\x14\n" +
@@ -2628,7 +2654,7 @@ const file_records_proto_rawDesc = "" +
 	"\x04port\x18\x03 \x01(\x05R\x04port\"+\n" +
 	"\x05Topic\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xbd\x02\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xd7\x02\n" +
 	"\tPartition\x12\x19\n" +
 	"\btopic_id\x18\x01 \x01(\fR\atopicId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x05R\x05index\x12\x1a\n" +
@@ -2642,7 +2668,8 @@ const file_records_proto_rawDesc = "" +
 	"last_known\x18\t \x03(\x05R\tlastKnown\x12\x16\n" +
 	"\x06adding\x18\n" +
 	" \x03(\x05R\x06adding\x12\x1a\n" +
-	"\bremoving\x18\v \x03(\x05R\bremoving\"*\n" +
+	"\bremoving\x18\v \x03(\x05R\bremoving\x12\x18\n" +
+	"\aoffline\x18\x19 \x03(\x05R\aoffline\"*\n" +
 	"\x10RenewLeaderships\x12\x16\n" +
 	"\x06broker\x18\x01 \x01(\x05R\x06broker\"M\n" +
 	"\fDeletedTopic\x12\x0e\n" +
