@@ -85,16 +85,6 @@ func checkCordon(image *metadata.Image, node int32, next map[string]string) erro
 	return needDirs(image, config.CordonedKey)
 }
 
-// checkUncordoned refuses to give new replicas to brokers that have nowhere to put them.
-func checkUncordoned(image *metadata.Image, added []int32) error {
-	for _, id := range added {
-		if image.Broker(id).Cordoned {
-			return kafkaerr.New(kerr.InvalidReplicaAssignment, "the assignment names broker %d, whose log directories are all cordoned", id)
-		}
-	}
-	return nil
-}
-
 func (c *Controller) noteDirs(ctx context.Context, r Report) error {
 	if r.Dirs.IsEmpty() {
 		return nil

@@ -123,9 +123,6 @@ func (p *placer) assign(assignment [][]int32, factor int) ([]*metadata.Partition
 		if err := checkReplicas(p.image, replicas); err != nil {
 			return nil, err
 		}
-		if err := checkUncordoned(p.image, replicas); err != nil {
-			return nil, err
-		}
 		if len(replicas) != factor {
 			return nil, kafkaerr.New(kerr.InvalidReplicaAssignment, "the assignment gives a partition %d replicas where the others have %d", len(replicas), factor)
 		}

@@ -11,6 +11,9 @@ import (
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
+// Dirs returns the node's data directories.
+func (n *Node) Dirs() *storage.Dirs { return n.dirs }
+
 // claimDirs comes after the check of the level, since an earlier release cannot open what it writes.
 func (n *Node) claimDirs() error {
 	if level := n.Image().Level; n.dirs.AreSeveral() && level < metadata.LevelTiered {
