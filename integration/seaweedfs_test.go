@@ -49,7 +49,7 @@ func startSeaweed(t *testing.T) *seaweed {
 	args := []string{
 		condaProgram(t, "weed"), "-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.peers=none", "-master.electionTimeout=500ms", "-master.heartbeatInterval=100ms",
-		"-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
+		"-master.volumeSizeLimitMB=64", "-volume.max=96", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
 		"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
 	}
 	ports := freePorts(t, 8)
