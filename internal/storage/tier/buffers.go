@@ -5,20 +5,21 @@ import (
 	"sync"
 )
 
-const minBufferBytes = 512
+// buffers has pools for four sizes in each doubling, since clearing fresh memory for each chunk costs as much as reading it.
+var buffers [8 * bits.UintSize]sync.Pool
 
-// buffers has a pool for each power of two, since clearing fresh memory for each chunk costs as much as reading it.
-var buffers [bits.UintSize]sync.Pool
-
-func bufferClass(size int64) int { return bits.Len64(uint64(max(size, minBufferBytes) - 1)) }
-
-// bufferBytes is the memory that a buffer of a size takes.
-func bufferBytes(size int64) int64 { return 1 << bufferClass(size) }
+// bufferFor returns the pool for a size, and the memory that its buffers take.
+func bufferFor(size int64) (*sync.Pool, int64) {
+	shift := max(bits.Len64(uint64(max(size, 1)-1))-3, 6)
+	steps := (max(size, 1)-1)>>shift + 1
+	return &buffers[8*int64(shift)+steps-1], steps << shift
+}
 
 func takeBuffer(size int64) *[]byte {
-	buffer, pooled := buffers[bufferClass(size)].Get().(*[]byte)
+	pool, capacity := bufferFor(size)
+	buffer, pooled := pool.Get().(*[]byte)
 	if !pooled {
-		buffer = new(make([]byte, bufferBytes(size)))
+		buffer = new(make([]byte, capacity))
 	}
 	*buffer = (*buffer)[:size]
 	return buffer
@@ -26,6 +27,7 @@ func takeBuffer(size int64) *[]byte {
 
 func returnBuffer(buffer *[]byte) {
 	if buffer != nil {
-		buffers[bufferClass(int64(cap(*buffer)))].Put(buffer)
+		pool, _ := bufferFor(int64(cap(*buffer)))
+		pool.Put(buffer)
 	}
 }

@@ -3,6 +3,7 @@ package tier
 import (
 	"container/list"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -130,6 +131,7 @@ func (c *cache) hold(pieces []piece, wake func()) ([]*entry, error) {
 		}
 	}
 	if awaited != nil {
+		c.keep(found, awaited)
 		awaited.waiters = withWaiter(awaited.waiters, wake)
 		return nil, ErrLoading
 	}
@@ -137,6 +139,16 @@ func (c *cache) hold(pieces []piece, wake func()) ([]*entry, error) {
 		c.take(e)
 	}
 	return found, nil
+}
+
+// keep holds some entries until one of them has loaded.
+func (c *cache) keep(entries []*entry, until *entry) {
+	for _, e := range entries {
+		if e != until && !slices.Contains(until.keeps, e) {
+			c.take(e)
+			until.keeps = append(until.keeps, e)
+		}
+	}
 }
 
 func withWaiter(waiters []func(), wake func()) []func() {

@@ -73,12 +73,7 @@ func (c *cache) admit(d *demand) bool {
 		}
 	}
 	if last != nil {
-		for _, e := range all {
-			if e != last {
-				c.take(e)
-				last.keeps = append(last.keeps, e)
-			}
-		}
+		c.keep(all, last)
 		last.waiters, d.waiters = append(last.waiters, d.waiters...), nil
 	}
 	return true

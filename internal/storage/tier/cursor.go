@@ -3,6 +3,7 @@ package tier
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -15,31 +16,56 @@ import (
 // cursor walks the batches of one segment, over what the cache has. It never waits.
 type cursor struct {
 	*manifest
-	tier       *Tier
-	place      Place
-	segment    *metadata.TieredSegment
-	wake       func()
-	chunkBytes int64
-	// described holds the manifest, and chunks a run without gaps.
-	described []*entry
-	chunks    []*entry
-	at        boundary
-	head      [record.HeaderSize]byte
+	tier    *Tier
+	place   Place
+	segment *metadata.TieredSegment
+	wake    func()
+	// also is what the reader will go through again if it has to wait.
+	also []piece
+	// described holds the manifest, and chunks a run that ends with the one that at is in.
+	described, chunks []*entry
+	at                boundary
+	// returns is set if the reader may yet have to come through here again.
+	returns bool
 }
 
-func (t *Tier) open(p Place, s *metadata.TieredSegment, wake func()) (*cursor, error) {
-	held, err := t.cache.hold([]piece{manifestOf(p, s)}, wake)
+func (t *Tier) open(p Place, s *metadata.TieredSegment, also []piece, wake func()) (*cursor, error) {
+	c := &cursor{tier: t, place: p, segment: s, wake: wake, also: also}
+	var err error
+	if c.described, err = c.hold(manifestOf(p, s)); err != nil {
+		return nil, err
+	}
+	c.manifest = c.described[0].manifest
+	return c, nil
+}
+
+// hold returns the entry of a piece. If it must be loaded, all else that the reader needs is kept meanwhile.
+func (c *cursor) hold(p piece) ([]*entry, error) {
+	cache := c.tier.cache
+	if e := cache.holdIfLoaded(p.key()); e != nil {
+		return []*entry{e}, nil
+	}
+	held, err := cache.hold(withPieces([]piece{p}, append(slices.Clip(c.also), manifestOf(c.place, c.segment))...), c.wake)
 	if err != nil {
 		return nil, err
 	}
-	m := held[0].manifest
-	return &cursor{manifest: m, tier: t, place: p, segment: s, wake: wake, chunkBytes: t.chunkBytesOf(m), described: held}, nil
+	cache.release(held[1:], 0)
+	return held[:1], nil
+}
+
+func withPieces(all []piece, more ...piece) []piece {
+	for _, p := range more {
+		if !slices.ContainsFunc(all, func(old piece) bool { return old.key() == p.key() }) {
+			all = append(all, p)
+		}
+	}
+	return all
 }
 
 // inspect repeats a visit of a segment until all that it needs has been loaded.
 func (t *Tier) inspect(ctx context.Context, p Place, s *metadata.TieredSegment, visit func(*cursor) error) error {
 	return await(ctx, func(wake func()) error {
-		c, err := t.open(p, s, wake)
+		c, err := t.open(p, s, nil, wake)
 		if err != nil {
 			return err
 		}
@@ -55,82 +81,51 @@ func (c *cursor) close(goesOn bool) {
 		spent = c.passed()
 	}
 	c.tier.cache.release(c.chunks, spent)
-	if goesOn && c.at.pos < c.segment.Size {
+	if goesOn && (c.returns || c.at.pos < c.segment.Size) {
 		c.tier.cache.release(c.described, 0)
 	} else {
 		c.tier.cache.release(c.described, 1)
 	}
 }
 
-// passed counts the chunks that a read from the cursor's offset would not need.
+func (c *cursor) chunk() *entry { return c.chunks[len(c.chunks)-1] }
+
+// passed counts the chunks that the cursor has been through.
 func (c *cursor) passed() int {
-	if len(c.chunks) == 0 || c.at.pos >= c.segment.Size {
+	if c.returns {
+		return 0
+	}
+	if len(c.chunks) == 0 || c.at == c.stretchStart(c.chunk().until) {
 		return len(c.chunks)
 	}
-	return int(c.stretchStart(c.stretchHolding(c.at.offset)).pos/c.chunkBytes - c.chunks[0].chunk)
+	return len(c.chunks) - 1
 }
 
-// enter moves to the start of a stretch, and holds all of it.
-func (c *cursor) enter(stretch int) error {
-	from, to := c.stretchStart(stretch), c.stretchStart(stretch+1)
-	pieces := []piece{manifestOf(c.place, c.segment)}
-	for chunk := from.pos / c.chunkBytes; chunk*c.chunkBytes < to.pos; chunk++ {
-		pieces = append(pieces, c.tier.chunkOf(c.place, c.segment, c.manifest, chunk))
-	}
+// enter moves to the start of a stretch.
+func (c *cursor) enter(stretch int) (err error) {
 	c.tier.cache.release(c.chunks, len(c.chunks))
-	c.chunks = nil
-	held, err := c.tier.cache.hold(pieces, c.wake)
-	if err != nil {
-		return err
-	}
-	c.tier.cache.release(held[:1], 0)
-	c.at, c.chunks = from, held[1:]
-	return nil
+	c.at = c.stretchStart(stretch)
+	c.chunks, err = c.hold(c.tier.chunkOf(c.place, c.segment, c.manifest, stretch))
+	return err
 }
 
-// reaches reports whether the bytes up to a position are held, or could be without loading.
-func (c *cursor) reaches(end int64) bool {
-	for last := c.chunks[len(c.chunks)-1]; last.pos+last.size < end; c.chunks = append(c.chunks, last) {
-		if last = c.tier.cache.holdIfLoaded(pieceKey{c.segment.ID, last.chunk + 1}); last == nil {
-			return false
+// next returns the next batch, which is valid while its chunk is held. It fails
+// unless that is loaded, and the batch has the right offsets.
+func (c *cursor) next() (_ record.Batch, ok bool) {
+	e := c.chunk()
+	if c.at == c.stretchStart(e.until) {
+		if e = c.tier.cache.holdIfLoaded(pieceKey{c.segment.ID, e.until}); e == nil {
+			return nil, false
 		}
+		c.chunks = append(c.chunks, e)
 	}
-	return true
-}
-
-// from returns the rest of the chunk that holds a position.
-func (c *cursor) from(pos int64) []byte {
-	e := c.chunks[pos/c.chunkBytes-c.chunks[0].chunk]
-	return (*e.buffer)[pos-e.pos:]
-}
-
-// parts returns a range that is held.
-func (c *cursor) parts(pos, end int64) (parts [][]byte) {
-	for pos < end {
-		part := c.from(pos)
-		part = part[:min(int64(len(part)), end-pos)]
-		parts, pos = append(parts, part), pos+int64(len(part))
-	}
-	return parts
-}
-
-// header returns that of the next batch, valid until the next call. It fails
-// unless the batch ends by a position, is loaded, and has the right offsets.
-func (c *cursor) header(end int64) (_ record.Batch, ok bool) {
-	pos := c.at.pos
-	if pos+record.HeaderSize > end || !c.reaches(pos+record.HeaderSize) {
+	end := c.stretchStart(e.until)
+	rest := (*e.buffer)[c.at.pos-e.pos : end.pos-e.pos]
+	h, err := record.ParseHeader(rest)
+	if err != nil || h.BaseOffset() != c.at.offset || h.NextOffset() > end.offset || h.Size() > len(rest) {
 		return nil, false
 	}
-	raw := c.from(pos)
-	if len(raw) < record.HeaderSize {
-		raw = c.head[:0]
-		for _, part := range c.parts(pos, pos+record.HeaderSize) {
-			raw = append(raw, part...)
-		}
-	}
-	h, err := record.ParseHeader(raw)
-	return h, err == nil && h.BaseOffset() == c.at.offset && h.NextOffset() <= c.segment.Next &&
-		pos+int64(h.Size()) <= end && c.reaches(pos+int64(h.Size()))
+	return rest[:h.Size()], true
 }
 
 func (c *cursor) advance(h record.Batch) {
@@ -143,7 +138,7 @@ func (c *cursor) walk(stretch int, from int64, visit func(h record.Batch) (more 
 		return err
 	}
 	for end := c.stretchStart(stretch + 1); c.at != end; {
-		h, ok := c.header(end.pos)
+		h, ok := c.next()
 		if !ok {
 			return kafkaerr.New(kerr.KafkaStorageError, "object %s in the tier has no batch with offset %d at byte %d: %w",
 				c.place.name(c.segment, LogSuffix), c.at.offset, c.at.pos, errDamaged)
@@ -158,18 +153,14 @@ func (c *cursor) walk(stretch int, from int64, visit func(h record.Batch) (more 
 	return nil
 }
 
-// whole returns the next batch, whose header is h. It is valid while the cursor stays in its stretch.
-func (c *cursor) whole(h record.Batch) record.Batch {
-	parts := c.parts(c.at.pos, c.at.pos+int64(h.Size()))
-	if len(parts) == 1 {
-		return parts[0]
-	}
-	return bytes.Join(parts, nil)
-}
-
 // span returns the bytes from a position up to the cursor, and may take the chunks over.
 func (c *cursor) span(from int64) disk.Span {
-	parts, cache := c.parts(from, c.at.pos), c.tier.cache
+	var parts [][]byte
+	for _, e := range c.chunks {
+		end := min(c.stretchStart(e.until).pos, c.at.pos)
+		parts, from = append(parts, (*e.buffer)[from-e.pos:end-e.pos]), end
+	}
+	cache := c.tier.cache
 	if cache.isCrowded() {
 		return disk.MemorySpan([][]byte{bytes.Join(parts, nil)}, nil)
 	}

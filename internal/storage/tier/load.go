@@ -3,6 +3,7 @@ package tier
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/klamm-io/klamm/internal/metadata"
 )
@@ -14,11 +15,13 @@ const (
 	entryBytes = 512
 )
 
-// piece is a manifest, or a chunk of a .log.
+// piece is a manifest, or a chunk of a .log. A chunk is whole stretches, widened
+// to whole blocks, so no batch needs two chunks however large it is.
 type piece struct {
 	place   Place
 	segment *metadata.TieredSegment
-	chunk   int64
+	// chunk is the first stretch, and until the one after the last.
+	chunk, until int
 	// of is the manifest that a chunk is checked against.
 	of *manifest
 	// pos and size give the range of the object.
@@ -28,7 +31,7 @@ type piece struct {
 // pieceKey needs no place, since a segment's id is random.
 type pieceKey struct {
 	segment metadata.ID
-	chunk   int64
+	chunk   int
 }
 
 func (p piece) key() pieceKey { return pieceKey{p.segment.ID, p.chunk} }
@@ -38,21 +41,22 @@ func (p piece) cost() int64 {
 	if p.chunk == manifestChunk {
 		return entryBytes + min(p.size, maxManifestBytes)*4/3 // With its reach.
 	}
-	return entryBytes + bufferBytes(p.size)
+	_, capacity := bufferFor(p.size)
+	return entryBytes + capacity
 }
 
 func manifestOf(p Place, s *metadata.TieredSegment) piece {
 	return piece{place: p, segment: s, chunk: manifestChunk, size: s.ManifestSize}
 }
 
-// chunkBytesOf returns a size that is whole blocks.
-func (t *Tier) chunkBytesOf(m *manifest) int64 {
-	return max(t.chunkBytes/m.GetBlockBytes(), 1) * m.GetBlockBytes()
-}
-
-func (t *Tier) chunkOf(p Place, s *metadata.TieredSegment, m *manifest, chunk int64) piece {
-	size := t.chunkBytesOf(m)
-	return piece{place: p, segment: s, chunk: chunk, of: m, pos: chunk * size, size: min(size, s.Size-chunk*size)}
+// chunkOf returns the chunk that has a stretch: that of all which begin in the same chunkBytes of the object.
+func (t *Tier) chunkOf(p Place, s *metadata.TieredSegment, m *manifest, stretch int) piece {
+	positions := m.GetStretchPositions()
+	floor := positions[stretch] / t.chunkBytes * t.chunkBytes
+	first, _ := slices.BinarySearch(positions, floor)
+	until, _ := slices.BinarySearch(positions, floor+t.chunkBytes)
+	from, to := wholeBlocks(m.Manifest, positions[first], m.stretchStart(until).pos)
+	return piece{place: p, segment: s, chunk: first, until: until, of: m, pos: from, size: to - from}
 }
 
 // contents is a loaded piece: one or the other.

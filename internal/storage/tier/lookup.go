@@ -35,7 +35,7 @@ func (t *Tier) findIn(ctx context.Context, p Place, s *metadata.TieredSegment, f
 				if storage.LatestIn(h) < timestamp {
 					return true, nil
 				}
-				match, ok, err := c.whole(h).Find(from, timestamp, t.cfg.Settings().MaxDecompressedBytes)
+				match, ok, err := h.Find(from, timestamp, t.cfg.Settings().MaxDecompressedBytes)
 				if ok {
 					found = storage.Found{Offset: match.Offset, Timestamp: match.Timestamp, LeaderEpoch: h.LeaderEpoch()}
 				}
@@ -86,7 +86,7 @@ func (t *Tier) latestFrom(ctx context.Context, p Place, s *metadata.TieredSegmen
 		return c.walk(i, from, func(h record.Batch) (more bool, err error) {
 			inBatch := storage.LatestIn(h)
 			if h.BaseOffset() < from && inBatch > latest {
-				inBatch, err = storage.LatestFrom(c.whole(h), from, t.cfg.Settings().MaxDecompressedBytes)
+				inBatch, err = storage.LatestFrom(h, from, t.cfg.Settings().MaxDecompressedBytes)
 			}
 			latest = max(latest, inBatch)
 			return true, err

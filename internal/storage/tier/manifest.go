@@ -115,6 +115,12 @@ func (m *manifest) aborted(from, to int64) (found []storage.Aborted) {
 	return found
 }
 
+// wholeBlocks widens a range of the .log.
+func wholeBlocks(m *tierpb.Manifest, pos, end int64) (from, to int64) {
+	block := m.GetBlockBytes()
+	return pos / block * block, min((end+block-1)/block*block, m.GetSizeBytes())
+}
+
 // checkBlocks takes whole blocks of the .log from a position, and returns that of the first bad one with its error.
 func checkBlocks(m *tierpb.Manifest, pos int64, data []byte) (bad int64, err error) {
 	for block := range slices.Chunk(data, int(m.GetBlockBytes())) {

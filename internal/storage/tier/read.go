@@ -16,6 +16,9 @@ import (
 // one, which doubles with each chunk that it goes on to.
 const maxDepth = 8
 
+// maxSkippedBytes bounds the pieces that one read goes through in search of records.
+const maxSkippedBytes = 4 * maxChunkBytes
+
 // Read is TryRead that waits for the store.
 func (t *Tier) Read(ctx context.Context, p Place, chain *metadata.Chain, req storage.ReadRequest, withAborted bool,
 ) (batches storage.Batches, aborted []storage.Aborted, err error) {
@@ -39,7 +42,7 @@ func (t *Tier) TryRead(p Place, chain *metadata.Chain, req storage.ReadRequest, 
 		return none, nil, nil
 	}
 	r := reading{tier: t, place: p, chain: chain, req: req, withAborted: withAborted, wake: wake, batches: none}
-	for r.empty = true; r.empty && r.batches.Next < req.Limit; {
+	for r.empty = true; r.empty && r.batches.Next < req.Limit && costOf(r.skipped) < maxSkippedBytes; {
 		if err := r.step(); err != nil {
 			if errors.Is(err, ErrLoading) {
 				t.metrics.misses.Inc()
@@ -65,91 +68,105 @@ type reading struct {
 	batches storage.Batches
 	aborted []storage.Aborted
 	// empty is set while SkipEmpty has found no records.
-	empty bool
+	empty   bool
+	skipped []piece
 }
 
 // step reads on from the batches so far, and replaces them if it finds any.
 func (r *reading) step() error {
 	offset := r.batches.Next
-	c, err := r.tier.open(r.place, r.chain.Holding(offset), r.wake)
+	c, err := r.tier.open(r.place, r.chain.Holding(offset), r.skipped, r.wake)
 	if err != nil {
 		return err
 	}
 	from, err := r.choose(c, offset)
 	// A reader that waits claims nothing meanwhile, so that the queue before it can move.
 	defer c.close(err == nil)
-	if err != nil || from == c.at.pos {
+	if err != nil || from == c.at {
 		r.empty = false
 		return err
 	}
-	last := c.chunks[(c.at.pos-1)/c.chunkBytes-c.chunks[0].chunk]
-	r.tier.readAhead(r.place, r.chain, c.segment, last.chunk+1, r.tier.cache.depthOf(last))
+	if last := c.chunk(); r.empty {
+		c.returns = true
+		r.skipped = withPieces(r.skipped, manifestOf(r.place, c.segment), r.tier.chunkOf(r.place, c.segment, c.manifest, last.chunk))
+	} else {
+		r.tier.readAhead(r.place, r.chain, c.segment, last.until, r.tier.cache.depthOf(last))
+	}
 	r.batches.Span.Close()
-	r.batches = storage.Batches{Span: c.span(from), Next: c.at.offset}
+	r.batches = storage.Batches{Span: c.span(from.pos), Next: c.at.offset}
 	if r.withAborted {
-		r.aborted = c.aborted(offset, c.at.offset)
+		r.aborted = c.aborted(max(offset, from.offset), c.at.offset)
 	}
 	return nil
 }
 
-// choose leaves the cursor after the batches to return, and returns the position of the first.
-func (r *reading) choose(c *cursor, offset int64) (from int64, err error) {
-	req, size, skipped := r.req, 0, int64(-1)
-	var first boundary
-	err = c.walk(c.stretchHolding(offset), offset, func(h record.Batch) (more bool, _ error) {
+// choose leaves the cursor after the batches to return, and returns where they begin.
+func (r *reading) choose(c *cursor, offset int64) (from boundary, err error) {
+	req, skipped := r.req, false
+	var first record.Batch
+	err = c.walk(c.stretchHolding(offset), offset, func(b record.Batch) (more bool, _ error) {
 		switch {
-		case h.NextOffset() > req.Limit:
-		case req.SkipEmpty && h.Count() == 0:
-			skipped, more = c.at.pos, true
+		case b.NextOffset() > req.Limit:
+		case req.SkipEmpty && b.Count() == 0:
+			from, skipped, more = c.at, true, true
 		default:
-			size, first = h.Size(), boundary{h.NextOffset(), c.at.pos + int64(h.Size())}
+			first = b
 		}
 		return more, nil
 	})
-	if r.empty = size == 0 && skipped >= 0; r.empty {
-		return skipped, err
-	}
-	if from = c.at.pos; err != nil || size == 0 || size > req.MaxBytes && !req.AtLeastOne {
+	if r.empty = first == nil && skipped; r.empty {
 		return from, err
 	}
-	c.at = first
-	for end := from + min(int64(req.MaxBytes), c.segment.Size-from); ; {
+	if from = c.at; err != nil || first == nil || len(first) > req.MaxBytes && !req.AtLeastOne {
+		return from, err
+	}
+	for c.advance(first); ; {
 		// What stops this read is left for the next one to report.
-		h, ok := c.header(end)
-		if !ok || h.NextOffset() > req.Limit {
+		b, ok := c.next()
+		if !ok || b.NextOffset() > req.Limit || int(c.at.pos-from.pos)+len(b) > req.MaxBytes {
 			return from, nil
 		}
-		c.advance(h)
+		c.advance(b)
 	}
 }
 
-// readAhead sees to depth chunks from one of a segment on, and goes on into the segments after it.
-func (t *Tier) readAhead(p Place, chain *metadata.Chain, from *metadata.TieredSegment, chunk int64, depth int) {
+func costOf(pieces []piece) (cost int64) {
+	for _, p := range pieces {
+		cost += p.cost()
+	}
+	return cost
+}
+
+// readAhead sees to depth chunks from a stretch of a segment on, and goes on into the segments after it.
+func (t *Tier) readAhead(p Place, chain *metadata.Chain, from *metadata.TieredSegment, stretch, depth int) {
 	left, deeper := depth, min(2*depth, maxDepth)
 	for s := range chain.From(from.Base) {
-		if s != from {
-			chunk = 0
-		}
-		count := min(int64(left), (s.Size+t.chunkBytes-1)/t.chunkBytes-chunk)
-		if count <= 0 {
-			continue
-		}
 		// A chunk is checked against its manifest, so that comes first.
-		first := chunk
-		m, more := t.cache.prefetch(manifestOf(p, s), 0, func() { t.prefetchChunks(p, s, first, count, deeper) })
-		if m != nil {
-			more = t.prefetchChunks(p, s, first, count, deeper)
+		first, count := stretch, left
+		m, more := t.cache.prefetch(manifestOf(p, s), 0, func() {
+			if m, _ := t.cache.prefetch(manifestOf(p, s), 0, nil); m != nil {
+				t.prefetchChunks(p, s, m, first, count, deeper)
+			}
+		})
+		if stretch = 0; m == nil {
+			left -= int(s.Size/t.chunkBytes) + 1
+		} else {
+			left = t.prefetchChunks(p, s, m, first, count, deeper)
 		}
-		if left -= int(count); left == 0 || !more {
+		if left <= 0 || !more {
 			return
 		}
 	}
 }
 
-func (t *Tier) prefetchChunks(p Place, s *metadata.TieredSegment, first, count int64, depth int) (more bool) {
-	m, more := t.cache.prefetch(manifestOf(p, s), 0, nil)
-	for chunk := first; m != nil && more && chunk < first+count && chunk*t.chunkBytesOf(m) < s.Size; chunk++ {
-		_, more = t.cache.prefetch(t.chunkOf(p, s, m, chunk), depth, nil)
+// prefetchChunks returns how many of count chunks may still be read ahead after the segment.
+func (t *Tier) prefetchChunks(p Place, s *metadata.TieredSegment, m *manifest, stretch, count, depth int) (left int) {
+	for ; count > 0 && stretch < len(m.GetStretchOffsets()); count-- {
+		chunk := t.chunkOf(p, s, m, stretch)
+		if _, more := t.cache.prefetch(chunk, depth, nil); !more {
+			return 0
+		}
+		stretch = chunk.until
 	}
-	return more
+	return count
 }

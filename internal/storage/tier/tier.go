@@ -22,7 +22,7 @@ import (
 const (
 	// blockBytes is what one checksum covers, and about what one index entry does.
 	blockBytes = 32 << 10
-	// maxChunkBytes is what one request fetches, unless the cache has room for fewer than minChunks.
+	// maxChunkBytes is about what one request fetches, unless the cache has room for fewer than minChunks.
 	maxChunkBytes = 4 << 20
 	minChunks     = 16
 	// warnEvery spaces the log's lines about failed reads.

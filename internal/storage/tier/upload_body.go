@@ -20,12 +20,12 @@ type body struct {
 
 // ReadAt implements io.ReaderAt.
 func (b *body) ReadAt(p []byte, pos int64) (int, error) {
-	block, size := b.manifest.GetBlockBytes(), b.manifest.GetSizeBytes()
+	size := b.manifest.GetSizeBytes()
 	if pos < 0 || pos >= size {
 		return 0, io.EOF
 	}
 	end := min(pos+int64(len(p)), size)
-	from, to := pos/block*block, min((end+block-1)/block*block, size)
+	from, to := wholeBlocks(b.manifest, pos, end)
 	var err error
 	if from == pos && to == end {
 		err = b.fill(p[:end-pos], pos)
