@@ -54,13 +54,13 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 		return nil
 	}
 	batches, err := p.log.Read(ask)
-	if from == nil && err != nil {
-		return f.readCold(p, e, ask, r, err)
-	}
 	if from != nil && errors.Is(err, kerr.KafkaStorageError) {
 		p.log.Recheck(e.want.Offset) // Or the follower would wait for the scrub.
 	}
-	if from != nil && err == nil && batches.Span.Len() > 0 {
+	if err != nil {
+		return f.readCold(p, e, ask, r, err)
+	}
+	if from != nil && batches.Span.Len() > 0 {
 		again, err := p.noteServed(from, e.want)
 		if err != nil {
 			batches.Span.Close()
@@ -79,7 +79,7 @@ func (f *fetch) read(e *fetchEntry, r *Fetched, now time.Time) error {
 	}
 	may.brake.charge(batches.Span.Len())
 	r.Records, r.behind = batches.Span, batches.Next < may.limit
-	return err
+	return nil
 }
 
 func (f *fetch) readStable(p *Partition, ask storage.ReadRequest, r *Fetched) error {

@@ -54,11 +54,14 @@ func (p *Partition) readCold(c cold, ask storage.ReadRequest, readCommitted bool
 	return storage.Batches{Next: ask.Offset}, nil, err
 }
 
-// readCold gives a consumer what the log has refused it, if the tier has that at hand.
+// readCold gives a consumer what the log has refused it, if the tier has that at hand. A follower is sent there.
 func (f *fetch) readCold(p *Partition, e *fetchEntry, ask storage.ReadRequest, r *Fetched, refusal error) error {
 	c, ok := p.coldInstead(ask.Offset, refusal)
 	if !ok {
 		return refusal
+	}
+	if e.reader == byFollower {
+		return kerr.OffsetMovedToTieredStorage
 	}
 	stable := e.reader == byCommittedConsumer
 	if stable {

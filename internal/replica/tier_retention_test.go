@@ -2,6 +2,7 @@ package replica_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -147,6 +148,57 @@ func TestADamagedReplicaIsRepairedFromWhereTheTierEnds(t *testing.T) {
 		tn.Equal(t, "the records", readOn(t, c.AwaitISR("t", 2), 0), "abc")
 		tn.Equal(t, "the damaged replicas", c.Node(2).Metric("klamm_damaged_replicas"), 0)
 	})
+}
+
+func TestTheTierStandsInForDamageOnALoneReplica(t *testing.T) {
+	runTiers(t, func(t *testing.T, c tiers) {
+		c.Create("t", []int32{1}, "remote.storage.enable=true", "segment.ms=1")
+		for _, value := range []string{"a", "b"} {
+			c.Node(1).Write("t", 0, value)
+			time.Sleep(time.Second)
+		}
+		spoil(t, c.Node(1), 0)
+		c.Node(1).Restart()
+		tn.Equal(t, "the records", readOn(t, c.AwaitISR("t", 1), 0), "ab")
+		tn.Equal(t, "the damaged replicas", c.Node(1).Metric("klamm_damaged_replicas"), 1)
+		reassign(t, c.Node(1), "t", 2)
+		tn.Equal(t, "the records on another broker", readOn(t, c.AwaitISR("t", 2), 0), "ab")
+	})
+}
+
+func TestAFollowerWaitsForAnImageThatHasWhatItsLeaderDropped(t *testing.T) {
+	runTiers(t, func(t *testing.T, c tiers) {
+		c.Create("t", []int32{1, 2}, append(offload, "min.insync.replicas=1")...)
+		c.freeze(1, "a")
+		c.Isolate(c.Node(2))
+		c.AwaitISR("t", 1)
+		c.freeze(1, "bc")
+		c.Network.HealAll()
+		sever(c.Cluster, 4, 2)
+		time.Sleep(5 * time.Second)
+		status := c.Node(2).Replica("t").Status()
+		tn.Equal(t, "the follower's start and end", [2]int64{status.Start, status.End}, [2]int64{0, 1})
+		c.Network.HealAll()
+		c.AwaitISR("t", 1, 2)
+		c.Node(1).Stop()
+		tn.Equal(t, "the records", readOn(t, c.AwaitISR("t", 2), 0), "abc")
+	})
+}
+
+func TestABusyPartitionIsUploadedAsItRollsAndKeepsItsLocalBytes(t *testing.T) {
+	runTiers(t, func(t *testing.T, c tiers) {
+		const size, count = 600 << 10, 6
+		c.Create("t", []int32{1, 2}, "remote.storage.enable=true", "segment.bytes=1048576", fmt.Sprint("local.retention.bytes=", 2*size))
+		for range count {
+			c.Node(1).Write("t", 0, strings.Repeat("a", size))
+		}
+		time.Sleep(time.Second)
+		tn.Equal(t, "the end of the tier", c.chain().End(), count-1)
+		for _, n := range c.Nodes[:2] {
+			tn.Equal(t, "the local start", n.Replica("t").Status().LocalStart, count-2)
+		}
+		tn.Equal(t, "the bytes read", len(readOn(t, c.Node(1), 0)), count*size)
+	}, "remote.log.manager.task.interval.ms=30000")
 }
 
 func TestAnUploadIsNotMadeAgainForAControllerThatWasAway(t *testing.T) {
