@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/storage"
 )
 
 var describeLogDirsLayout = layout{structs(text(), values(fixed(4)))}
@@ -22,17 +23,24 @@ func handleDescribeLogDirs(_ context.Context, c *call, req *kmsg.DescribeLogDirs
 		}
 		resp.Dirs = append(resp.Dirs, dir)
 	}
-	add := func(p *replica.Partition) {
-		dir := &resp.Dirs[slices.Index(c.Dirs.LogDirs(), p.Dir())]
+	list := func(d *storage.Dir, topic string, entry kmsg.DescribeLogDirsResponseDirTopicPartition) {
+		dir := &resp.Dirs[slices.Index(c.Dirs.LogDirs(), d)]
 		if dir.ErrorCode != 0 {
 			return
 		}
-		id := p.ID()
-		if n := len(dir.Topics); n == 0 || dir.Topics[n-1].Topic != id.Topic {
-			dir.Topics = append(dir.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: id.Topic})
+		if n := len(dir.Topics); n == 0 || dir.Topics[n-1].Topic != topic {
+			dir.Topics = append(dir.Topics, kmsg.DescribeLogDirsResponseDirTopic{Topic: topic})
 		}
-		topic := &dir.Topics[len(dir.Topics)-1]
-		topic.Partitions = append(topic.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: id.Partition, Size: p.SizeBytes(), OffsetLag: p.Lag()})
+		last := &dir.Topics[len(dir.Topics)-1]
+		last.Partitions = append(last.Partitions, entry)
+	}
+	add := func(p *replica.Partition) {
+		id := p.ID()
+		dir, future := p.Placement()
+		list(dir, id.Topic, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: id.Partition, Size: p.SizeBytes(), OffsetLag: p.Lag()})
+		if future != nil {
+			list(future.Dir, id.Topic, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: id.Partition, Size: future.SizeBytes, OffsetLag: future.Lag, IsFuture: true})
+		}
 	}
 	if req.Topics == nil {
 		for p := range c.Replicas.Partitions() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,10 +21,12 @@ type move struct {
 	From      []int32 `json:"from"`
 	Adding    []int32 `json:"adding"`
 	Removing  []int32 `json:"removing"`
+	// LogDirs has an entry for each of To, if the plan names a directory.
+	LogDirs []string `json:"log_dirs,omitempty"`
 }
 
 func newMove(tp topicPartition, from, to []int32) move {
-	return move{tp.topic, tp.partition, to, from, without(to, from), without(from, to)}
+	return move{tp.topic, tp.partition, to, from, without(to, from), without(from, to), nil}
 }
 
 func (m move) key() topicPartition { return topicPartition{m.Topic, m.Partition} }
@@ -126,10 +129,11 @@ func (c *cluster) alterMoves(ctx context.Context, moves []move, cancel bool) (ac
 }
 
 func movesTable(moves []move) *table {
-	t := newTable("TOPIC", "PARTITION", "FROM", "TO", "ADDING", "REMOVING")
+	t := newTable("TOPIC", "PARTITION", "FROM", "TO", "ADDING", "REMOVING", "DIRECTORIES")
 	for _, m := range moves {
-		t.row(m.Topic, optionalCell(&m.Partition), brokersCell(m.From), brokersCell(m.To), brokersCell(m.Adding), brokersCell(m.Removing))
+		t.row(m.Topic, optionalCell(&m.Partition), brokersCell(m.From), brokersCell(m.To), brokersCell(m.Adding), brokersCell(m.Removing), strings.Join(m.LogDirs, ","))
 	}
+	t.dropIfEmpty("DIRECTORIES")
 	return t
 }
 

@@ -32,10 +32,11 @@ func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[topicPar
 		from := current[tp].Replicas
 		if m, ok := moving[tp]; ok {
 			from = m.From
-		} else if slices.Equal(from, targets[tp]) {
+		} else if slices.Equal(from, targets[tp]) && r.logDirs[tp] == nil {
 			continue
 		}
 		m := newMove(tp, from, targets[tp])
+		m.LogDirs = r.logDirs[tp]
 		for _, id := range m.To {
 			if _, ok := brokers.find(id); !ok {
 				return nil, fmt.Errorf("cannot put %s on broker %d, which is not registered; the brokers that run are %s", tp, id, brokersCell(brokers.live()))

@@ -29,8 +29,14 @@ type planEntry struct {
 	LogDirs   []string `json:"log_dirs"`
 }
 
+// planFile has each partition's replicas, and their directories if any is named.
+type planFile struct {
+	replicas map[topicPartition][]int32
+	logDirs  map[topicPartition][]string
+}
+
 // readPlanFile reads the format of kafka-reassign-partitions.sh, from stdin if path is "-".
-func readPlanFile(path string, stdin io.Reader) (map[topicPartition][]int32, error) {
+func readPlanFile(path string, stdin io.Reader) (*planFile, error) {
 	name, source := "standard input", stdin
 	if path != "-" {
 		file, err := os.Open(path)
@@ -52,7 +58,7 @@ func readPlanFile(path string, stdin io.Reader) (map[topicPartition][]int32, err
 	return targets, nil
 }
 
-func parsePlan(text []byte) (map[topicPartition][]int32, error) {
+func parsePlan(text []byte) (*planFile, error) {
 	if len(text) > maxPlanBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB; split the plan", maxPlanBytes>>20)
 	}
@@ -75,16 +81,19 @@ func parsePlan(text []byte) (map[topicPartition][]int32, error) {
 	case plan.Partitions == nil:
 		return nil, fmt.Errorf(`it has no list of "partitions"; a plan looks like %s`, planExample)
 	}
-	targets := make(map[topicPartition][]int32, len(plan.Partitions))
+	targets := &planFile{make(map[topicPartition][]int32, len(plan.Partitions)), map[topicPartition][]string{}}
 	for i, entry := range plan.Partitions {
 		tp, replicas, err := entry.parse()
-		if err == nil && targets[tp] != nil {
+		if err == nil && targets.replicas[tp] != nil {
 			err = fmt.Errorf("%s is listed twice", tp)
 		}
 		if err != nil {
 			return nil, fmt.Errorf(`entry %d of "partitions": %w`, i+1, err)
 		}
-		targets[tp] = replicas
+		targets.replicas[tp] = replicas
+		if slices.ContainsFunc(entry.LogDirs, func(dir string) bool { return dir != anyLogDir }) {
+			targets.logDirs[tp] = entry.LogDirs
+		}
 	}
 	return targets, nil
 }
@@ -97,8 +106,8 @@ func (e planEntry) parse() (tp topicPartition, replicas []int32, err error) {
 		return tp, nil, errors.New(`"partition" is missing`)
 	case len(e.Replicas) == 0 || slices.Contains(e.Replicas, nil):
 		return tp, nil, errors.New(`"replicas" must list the ids of one or more brokers`)
-	case slices.ContainsFunc(e.LogDirs, func(dir string) bool { return dir != anyLogDir }):
-		return tp, nil, fmt.Errorf(`"log_dirs" may only hold %q, not %q: this command does not choose a broker's directory`, anyLogDir, e.LogDirs)
+	case e.LogDirs != nil && (len(e.LogDirs) != len(e.Replicas) || slices.Contains(e.LogDirs, "")):
+		return tp, nil, fmt.Errorf(`"log_dirs" must have a path or %q for each of the "replicas"`, anyLogDir)
 	}
 	for _, id := range e.Replicas {
 		replicas = append(replicas, *id)

@@ -12,7 +12,7 @@ func TestPlanFilesAreReadAsPeopleSaveThem(t *testing.T) {
 	const plan = "{\"version\":1,\r\n\"partitions\":[{\"topic\":\"t\",\"partition\":0,\"replicas\":[2,0],\"log_dirs\":[\"any\",\"any\"]}]}\r\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plan)
 	for _, text := range []string{plan, "\ufeff" + plan, wide, strings.Replace(plan, `"version":1,`, "", 1)} {
-		if got, err := readPlanFile("-", strings.NewReader(text)); err != nil || len(got) != 1 || brokersCell(got[topicPartition{"t", 0}]) != "2,0" {
+		if got, err := readPlanFile("-", strings.NewReader(text)); err != nil || len(got.replicas) != 1 || len(got.logDirs) != 0 || brokersCell(got.replicas[topicPartition{"t", 0}]) != "2,0" {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
 	}
@@ -30,7 +30,7 @@ func TestFaultsOfPlanFilesAreNamed(t *testing.T) {
 		`{"version":2,"partitions":[]}`:       "version is 2",
 		entry(good + "},{" + good):            `entry 2 of "partitions": partition 0 of topic "t" is listed twice`,
 		entry(good + `,"Partition":1`):        `line 2: "Partition" is given twice`,
-		entry(good + `,"log_dirs":["/a"]`):    `"log_dirs" may only hold "any"`,
+		entry(good + `,"log_dirs":[]`):        `"log_dirs" must have a path or "any" for each`,
 		entry(`"topic":"t","replicas":[1]`):   `"partition" is missing`,
 		entry(`"partition":0,"replicas":[1]`): `"topic" is missing`,
 		entry(`"topic":"t","partition":"0"`):  `line 2: "partitions.partition" cannot take a JSON string`,

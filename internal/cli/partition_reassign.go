@@ -24,6 +24,7 @@ type reassignment struct {
 	draining     bool
 	rate         int64
 	fromFile     map[topicPartition][]int32
+	logDirs      map[topicPartition][]string
 	out, notices io.Writer
 }
 
@@ -38,6 +39,8 @@ up before old ones go, and clients carry on meanwhile. Say what to move with
 --replicas, --file or --drain. A file has the format of Kafka's own tool:
 
   ` + planExample + `
+
+Its "log_dirs" may name each replica's directory, or "any".
 
 The cluster does the moving, so ending this command stops nothing; --cancel does.
 --throttle waits, so that it can remove the throttle afterwards. Alone, --wait
@@ -110,8 +113,12 @@ func (r *reassignment) parse(cmd *cobra.Command, args []string) (err error) {
 		}
 		r.wait = true
 	}
-	if r.file != "" {
-		r.fromFile, err = readPlanFile(r.file, cmd.InOrStdin())
+	if r.file == "" {
+		return nil
+	}
+	plan, err := readPlanFile(r.file, cmd.InOrStdin())
+	if err == nil {
+		r.fromFile, r.logDirs = plan.replicas, plan.logDirs
 	}
 	return err
 }
@@ -153,13 +160,25 @@ func (r *reassignment) run(ctx context.Context, c *cluster) error {
 		defer notef(r.notices, "This was a dry run: nothing was changed.")
 		return writeMoves(r.out, moves, r.json)
 	case r.cancel:
-		return r.cancelMoves(short, c, moves)
+		return errors.Join(r.cancelDirMoves(short, c), r.cancelMoves(short, c, moves))
+	}
+	return r.carryOut(ctx, c, moves)
+}
+
+func (r *reassignment) carryOut(ctx context.Context, c *cluster, moves []move) error {
+	short, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	wantedDirs := dirMovesOf(moves)
+	if err := c.announceDirs(short, wantedDirs, r.rate); err != nil {
+		return err
 	}
 	started, refusals := r.start(short, c, moves)
 	c.spread(short)
 	if refusals != nil && len(started) == 0 {
-		return errors.Join(refusals, r.releaseIfThrottled(ctx, c, moves))
+		return errors.Join(refusals, r.releaseIfThrottled(ctx, c, moves), c.finishDirMoves(ctx, wantedDirs, nil, r.rate, r.notices))
 	}
+	startedDirs, dirRefusals := c.startDirMoves(ctx, dirMovesOf(started))
+	refusals = errors.Join(refusals, dirRefusals)
 	// A reader that has left must not keep the throttle from being removed.
 	printErr := writeMoves(r.out, started, r.json)
 	if !r.wait {
@@ -168,6 +187,7 @@ func (r *reassignment) run(ctx context.Context, c *cluster) error {
 		}
 		return cmp.Or(refusals, printErr)
 	}
+	refusals = errors.Join(refusals, c.finishDirMoves(ctx, wantedDirs, startedDirs, r.rate, r.notices))
 	strayed, err := awaitMoves(ctx, c, started, r.rate, r.notices)
 	if err != nil {
 		return errors.Join(refusals, err)

@@ -45,6 +45,7 @@ func newRootCommand() *cobra.Command {
 		newQuorumCommand(),
 		newTopicCommand(),
 		newPartitionCommand(),
+		newDiskCommand(),
 		newGroupCommand(),
 		newQueueCommand(),
 		newStreamsCommand(),

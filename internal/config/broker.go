@@ -161,5 +161,7 @@ type ReplicationSettings struct {
 	// RackAwareReads sends consumers to a replica in their own rack.
 	RackAwareReads bool
 	// The throttles are in bytes a second, and math.MaxInt64 for none.
-	LeaderThrottle, FollowerThrottle int64
+	LeaderThrottle, FollowerThrottle, MoveThrottle int64
+	// MoveThreads is how many replicas move between directories at once, or 0 for one a directory.
+	MoveThreads int
 }

@@ -98,7 +98,7 @@ func TestReplicationSettings(t *testing.T) {
 		MaxLag: 10 * time.Second, FetchWait: 500 * time.Millisecond, FetchBackoff: time.Second,
 		SocketTimeout: 30 * time.Second, CheckpointInterval: 5 * time.Second,
 		FetchMinBytes: 1, FetchMaxBytes: 1 << 20, FetchResponseMaxBytes: 10 << 20, Fetchers: 3,
-		LeaderThrottle: 7, FollowerThrottle: math.MaxInt64,
+		LeaderThrottle: 7, FollowerThrottle: math.MaxInt64, MoveThrottle: math.MaxInt64,
 	})
 	equal(t, "rebalance interval", b.LeaderRebalanceInterval, Forever)
 }

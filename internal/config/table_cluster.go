@@ -41,6 +41,9 @@ func clusterAreas() []area {
 				atLeast(0).dynamic(anyScope),
 			longKey("follower.replication.throttled.rate", maxLong, "Bytes a second that this node fetches while outside the in-sync set, for the replicas in a topic's follower.replication.throttled.replicas.").
 				atLeast(0).dynamic(anyScope),
+			longKey("replica.alter.log.dirs.io.max.bytes.per.second", maxLong, "Bytes a second that this node copies for all moves between its data directories.").
+				atLeast(0).dynamic(anyScope),
+			intKey("num.replica.alter.log.dirs.threads", unset, "How many replicas move between data directories at once, up to 256. If unset or below 1, as many as there are directories."),
 		}},
 		balanceArea(),
 		{title: "Compaction", status: StatusHonoured, keys: []key{

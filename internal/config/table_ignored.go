@@ -56,9 +56,7 @@ func ignoredAreas() []area {
 		}},
 		{title: "Several data directories", status: StatusIgnored, keys: []key{
 			longKey("log.dir.failure.timeout.ms", "30000", "Wait to report a failed directory.").atLeast(1),
-			intKey("num.replica.alter.log.dirs.threads", unset, "Threads that move replicas between directories."),
-			longKey("replica.alter.log.dirs.io.max.bytes.per.second", maxLong, "Rate of moves between directories.").atLeast(0).dynamic(anyScope),
-			intKey("alter.log.dirs.replication.quota.window.num", "11", "Samples kept for the rate of moves.").atLeast(1),
+			intKey("alter.log.dirs.replication.quota.window.num", "11", "Samples kept for the rate of moves; Klamm's throttle keeps none.").atLeast(1),
 			intKey("alter.log.dirs.replication.quota.window.size.seconds", "1", "Length of a sample of the rate of moves.").atLeast(1),
 		}},
 		{title: "Replication and elections", status: StatusIgnored, keys: []key{

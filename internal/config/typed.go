@@ -3,6 +3,7 @@ package config
 import (
 	"log/slog"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -165,6 +166,7 @@ func newQuorumSettings(r reader) QuorumSettings {
 }
 
 func newReplicationSettings(r reader) ReplicationSettings {
+	moveThreads, _ := strconv.Atoi(r("num.replica.alter.log.dirs.threads")) // It is 0 if unset.
 	return ReplicationSettings{
 		MaxLag:                r.millis("replica.lag.time.max.ms"),
 		FetchWait:             r.millis("replica.fetch.wait.max.ms"),
@@ -178,6 +180,8 @@ func newReplicationSettings(r reader) ReplicationSettings {
 		RackAwareReads:        r("replica.selector.class") == rackAwareSelector,
 		LeaderThrottle:        r.int64("leader.replication.throttled.rate"),
 		FollowerThrottle:      r.int64("follower.replication.throttled.rate"),
+		MoveThrottle:          r.int64("replica.alter.log.dirs.io.max.bytes.per.second"),
+		MoveThreads:           moveThreads,
 	}
 }
 

@@ -49,6 +49,7 @@ func (m *Manager) Activate(change metadata.Change, settings *config.Settings) {
 	m.spawn(m.sendReports)
 	m.startUpkeep()
 	m.startTiering()
+	m.startMoves()
 }
 
 // Apply follows a change of metadata. When it returns, new partitions take
@@ -79,7 +80,7 @@ func (m *Manager) apply(change metadata.Change, settings *config.Settings, allTo
 			continue
 		}
 		own := settings.Topic(topic.Configs)
-		placed, moved := m.place(topic, old, own, func(p *Partition, spec storage.Spec) { p.attach(m.dirs.NewLog(spec)) })
+		placed, moved := m.place(topic, old, own, func(p *Partition, spec storage.Spec) { p.attach(m.dirs.NewLog(spec, m.moves.takePreference(spec.ID))) })
 		hosted.Insert(topic.ID[:], placed)
 		gone = append(gone, moved...)
 		update := func() { m.updateTopic(placed, topic, own, image.MinInSyncReplicas(topic)) }
@@ -138,6 +139,7 @@ func (m *Manager) delete(partitions []*Partition) {
 	for _, p := range partitions {
 		if p != nil {
 			p.update(nil, p.log.Settings(), 0)
+			m.moves.abandon(p)
 			logs = append(logs, p.log)
 		}
 	}

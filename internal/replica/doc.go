@@ -45,6 +45,11 @@
 // and a leader whose log does not continue the chain, start again at the chain's end.
 // No fetch, write or change of metadata waits for the store.
 //
+// # Moves between directories
+//
+// A few workers take turns at the replicas that are to move. A Partition keeps
+// its Log throughout, and its appends and cuts wait while that switches files.
+//
 // # Durability
 //
 // Under klamm.durability=fsync, and under auto while the leader is the only

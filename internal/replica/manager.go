@@ -63,6 +63,7 @@ type Manager struct {
 	// proposing holds the leaders with an in-sync set to send, and reporting the
 	// replicas that the controller may need to hear of.
 	proposing, reporting *workList
+	moves                *moves
 	// spaceNeeded has a value if retention should not wait for its next check.
 	spaceNeeded chan struct{}
 	tiering     tiering
@@ -88,6 +89,7 @@ func New(cfg Config) *Manager {
 		listener: cfg.Settings.Broker().InterBrokerListener,
 		fetchers: map[lane]*fetcher{}, proposing: newWorkList(), reporting: newWorkList(), spaceNeeded: make(chan struct{}, 1),
 	}
+	m.moves = &moves{waiting: newWorkList(), wanted: map[*Partition]*move{}, preferred: map[Key]*storage.Dir{}}
 	m.current.Store(&world{image: metadata.Empty(), settings: cfg.Settings, hosted: iradix.New[[]*Partition]()})
 	m.progress.Store(&progress{next: make(chan struct{})})
 	ctx, stop := context.WithCancel(context.Background())

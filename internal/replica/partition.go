@@ -38,6 +38,8 @@ type Partition struct {
 	// leaderHighWatermark is the last that a follower was told.
 	leaderHighWatermark int64
 	damaged             bool
+	// switching is set while a move holds appends back, and closed after that.
+	switching chan struct{}
 	// marked is set once this replica has appended a marker.
 	marked bool
 	bounds Bounds

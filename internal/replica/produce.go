@@ -44,7 +44,7 @@ func (p *Partition) Append(b record.Batch, commit bool, now time.Time) (Write, e
 type appender func(*storage.Log, record.Batch, time.Time) (storage.Appended, error)
 
 func (p *Partition) appendAt(leaderEpoch int32, write appender, b record.Batch, commit bool, now time.Time) (Write, error) {
-	p.mu.Lock()
+	p.lockForAppend()
 	defer p.mu.Unlock()
 	err := p.checkLeader(leaderEpoch)
 	if err == nil && commit {

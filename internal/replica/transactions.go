@@ -97,7 +97,7 @@ func (p *Partition) appendMarkerAt(leaderEpoch int32, e Ending, now time.Time) (
 	if err := p.log.AllowTransactions(); err != nil {
 		return Write{}, p.writeFault(err)
 	}
-	p.mu.Lock()
+	p.lockForAppend()
 	defer p.mu.Unlock()
 	if err := p.checkEnding(leaderEpoch, e); err != nil {
 		return Write{}, err

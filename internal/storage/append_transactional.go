@@ -44,7 +44,7 @@ func (l *Log) Guard(producerID int64, epoch int16) (Guard, error) {
 
 // AllowTransactions raises the directory's format, which the first time takes a sync. The appends
 // do that themselves, so it is for a caller that is about to make one under a lock.
-func (l *Log) AllowTransactions() error { return l.dir.raiseFormat(TransactionalFormatVersion) }
+func (l *Log) AllowTransactions() error { return l.Dir().raiseFormat(TransactionalFormatVersion) }
 
 // AppendTransactional is Append for a transactional batch. With v2, the rules are
 // KIP-890's. A batch with no sequence is a coordinator's own, and may have any size.

@@ -167,12 +167,19 @@ func (l *Log) restore(state *storagepb.Checkpoint) {
 
 // writeMessage durably replaces a file by a CRC-32C and then the message that it covers.
 func writeMessage(fsys disk.FS, name string, state proto.Message) error {
-	data, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 4), state)
+	data, err := encodeMessage(state)
 	if err != nil {
 		return err
 	}
-	binary.BigEndian.PutUint32(data, crc32.Checksum(data[4:], castagnoli))
 	return disk.Replace(fsys, name, data)
+}
+
+func encodeMessage(state proto.Message) ([]byte, error) {
+	data, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 4), state)
+	if err == nil {
+		binary.BigEndian.PutUint32(data, crc32.Checksum(data[4:], castagnoli))
+	}
+	return data, err
 }
 
 func decodeMessage(data []byte, into proto.Message) bool {

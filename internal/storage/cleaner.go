@@ -105,7 +105,7 @@ func (l *Log) submitReview(threads int) {
 
 // review does what the log needs, and arranges for the next review.
 func (l *Log) review() {
-	ctx, cancel := l.dir.cleaner.spawn()
+	ctx, cancel := l.Dir().cleaner.spawn()
 	defer cancel()
 	l.cleaning.enter()
 	defer l.cleaning.leave()

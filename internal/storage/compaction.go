@@ -151,11 +151,15 @@ func (l *Log) saveCleaned(change func(*cleaned)) error {
 }
 
 func (l *Log) writeCleaned(c cleaned) error {
+	return writeMessage(l.dir.fs, filepath.Join(l.path, compactionName), l.describeCleaned(c))
+}
+
+func (l *Log) describeCleaned(c cleaned) *storagepb.Compaction {
 	state := &storagepb.Compaction{TopicId: l.id.TopicID[:], CleanedOffset: c.end, BoundOffset: c.bound}
 	for _, t := range c.tombstones {
 		state.Tombstones = append(state.Tombstones, &storagepb.Tombstones{EndOffset: t.End, HorizonMs: t.HorizonMs})
 	}
-	return writeMessage(l.dir.fs, filepath.Join(l.path, compactionName), state)
+	return state
 }
 
 func (c *cleaned) cut(end int64) { c.end, c.tombstones = min(c.end, end), c.tombstones.Below(end) }

@@ -74,6 +74,8 @@ type Dir struct {
 	failure atomic.Pointer[error]
 	failed  chan struct{}
 	fullAt  atomic.Pointer[time.Time]
+	// undecided has the marks of copies whose moves only an offline directory can settle.
+	undecided []markKey
 	// deletions numbers the directories that wait to be removed.
 	deletions atomic.Int64
 

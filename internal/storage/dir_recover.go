@@ -85,8 +85,12 @@ func (d *Dir) Recover(ctx context.Context, version uint64, specs []Spec, tombsto
 	if err := d.resumeDeletions(); err != nil {
 		return nil, err
 	}
-	for _, slot := range slots {
-		slot.release()
+	for key, slot := range slots {
+		if slices.Contains(d.undecided, key) {
+			marks.stale[key] = slot
+		} else {
+			slot.release()
+		}
 	}
 	if err := d.recoverLogs(ctx, logs, specs); err != nil {
 		return nil, err
@@ -222,17 +226,17 @@ func (d *Dir) surveyPartition(found PartitionID, l *Log, tombstones Tombstones) 
 	case !hasRecords:
 		return func() error { return d.fs.RemoveAll(path) }, nil
 	}
-	return func() error { return d.setAside(found) }, nil
+	return func() error { return d.setAside(found, "may belong to a deleted topic of the same name") }, nil
 }
 
-func (d *Dir) setAside(id PartitionID) error {
+func (d *Dir) setAside(id PartitionID, why string) error {
 	const nameRoom = 200
 	path := filepath.Join(d.path, id.String())
 	for serial := 1; ; serial++ {
 		aside := fmt.Sprintf("%.*s-%d.%d%s", nameRoom, id.Topic, id.Partition, serial, straySuffix)
 		err := d.fs.Rename(path, filepath.Join(d.path, aside))
 		if err == nil {
-			d.logger.Warn("set aside a partition that may belong to a deleted topic of the same name", "from", path, "to", aside)
+			d.logger.Warn("set aside a partition that "+why, "from", path, "to", aside)
 		}
 		if !errors.Is(err, fs.ErrExist) {
 			return err

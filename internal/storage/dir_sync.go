@@ -61,7 +61,7 @@ func (d *Dir) syncTogether(logs []*Log) {
 	var tips []tip
 	for _, l := range logs {
 		l.mu.Lock()
-		if at := l.tip(); at != (tip{}) {
+		if at := l.tip(); at != (tip{}) && l.dir == d {
 			unsynced, tips = append(unsynced, l), append(tips, at)
 		}
 		l.mu.Unlock()

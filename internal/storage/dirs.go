@@ -107,7 +107,7 @@ func (ds *Dirs) NoteMetadata(version uint64) {
 // Delete is Dir.Delete for logs of any directory.
 func (ds *Dirs) Delete(logs []*Log) (err error) {
 	for _, d := range ds.logDirs {
-		if own := slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return l.dir != d }); len(own) > 0 {
+		if own := slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return l.Dir() != d }); len(own) > 0 {
 			err = errors.Join(err, d.Delete(own))
 		}
 	}
@@ -153,6 +153,3 @@ func (*Dirs) each(dirs []*Dir, work func(int, *Dir)) {
 	}
 	running.Wait()
 }
-
-// Dir returns the directory that holds the log.
-func (l *Log) Dir() *Dir { return l.dir }

@@ -18,9 +18,14 @@ func (ds *Dirs) AreCordoned() bool {
 	return ds.Err() == nil && !slices.ContainsFunc(ds.logDirs, func(d *Dir) bool { return d.Err() == nil && !d.IsCordoned() })
 }
 
-// NewLog returns an empty log in the best directory for it. Call RecordPlacements afterwards.
-func (ds *Dirs) NewLog(spec Spec) *Log {
-	l := ds.choose().NewLog(spec)
+// NewLog returns an empty log in the preferred directory if that is set and fit, and
+// otherwise in the best for it. Call RecordPlacements afterwards.
+func (ds *Dirs) NewLog(spec Spec, preferred *Dir) *Log {
+	d := preferred
+	if d == nil || d.Err() != nil || d.IsCordoned() {
+		d = ds.choose()
+	}
+	l := d.NewLog(spec)
 	ds.willRecord(l)
 	return l
 }
@@ -77,8 +82,8 @@ func (ds *Dirs) RecordPlacements() {
 	ds.mu.Unlock()
 	var changed []*Dir
 	for _, l := range logs {
-		if l.record() && !slices.Contains(changed, l.dir) {
-			changed = append(changed, l.dir)
+		if l.record() && !slices.Contains(changed, l.Dir()) {
+			changed = append(changed, l.Dir())
 		}
 	}
 	ds.each(changed, func(_ int, d *Dir) { _ = d.fault(d.marks.sync()) }) // The directory reports its own failure.

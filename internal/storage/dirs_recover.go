@@ -31,6 +31,9 @@ func (ds *Dirs) Recover(ctx context.Context, version uint64, specs []Spec, tombs
 	if !ds.AreSeveral() {
 		return ds.logDirs[0].Recover(ctx, version, specs, tombstones)
 	}
+	if err := ds.settleMoves(specs); err != nil {
+		return nil, err
+	}
 	homes, err := ds.locate(specs)
 	if err != nil {
 		return nil, err
@@ -130,6 +133,9 @@ func (d *Dir) traces(specs []Spec) ([]trace, error) {
 		} else if ok {
 			marked[key] = byMark
 		}
+	}
+	for _, key := range d.undecided {
+		delete(marked, key)
 	}
 	entries, err := d.fs.ReadDir(d.path)
 	if err != nil {

@@ -41,6 +41,8 @@
 //     the marker reopens it. Retention stops at the last stable offset.
 //   - Aborted never omits a transaction that has records in the range. Where
 //     damage may hide a marker, it fails.
+//   - A Move changes a Log's directory, and nothing else about it. After a crash
+//     at any step the log is whole in one directory, and in no other.
 //   - A failed sync, or a write that fails for any reason but a lack of space
 //     or descriptors, takes the whole Dir offline until the process restarts.
 //

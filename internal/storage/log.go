@@ -14,7 +14,9 @@ import (
 
 // Log is one replica of a partition.
 type Log struct {
+	// A move changes dir and path inside all the gates and mu. Code that holds none of them uses home.
 	dir      *Dir
+	home     atomic.Pointer[Dir]
 	id       PartitionID
 	path     string
 	notify   func()
@@ -84,11 +86,19 @@ type Offsets struct {
 func (d *Dir) NewLog(spec Spec) *Log {
 	l := &Log{dir: d, id: spec.ID, path: filepath.Join(d.path, spec.ID.String()), notify: spec.Notify}
 	l.settings.Store(spec.Settings)
+	l.home.Store(d)
 	d.mu.Lock()
 	l.closed = d.closed.Load()
 	l.place, d.logs = len(d.logs), append(d.logs, l)
 	d.mu.Unlock()
 	return l
+}
+
+// enlist adds a log that a move has brought.
+func (d *Dir) enlist(l *Log) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	l.place, d.logs = len(d.logs), append(d.logs, l)
 }
 
 // Settings returns the settings in effect.

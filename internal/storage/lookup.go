@@ -72,7 +72,7 @@ func (v *view) findByTime(timestamp, from, limit int64) (Found, error) {
 		if err != nil {
 			return false, err
 		}
-		match, ok, err := batch.Find(from, timestamp, v.log.dir.settings().MaxDecompressedBytes)
+		match, ok, err := batch.Find(from, timestamp, v.log.Dir().settings().MaxDecompressedBytes)
 		if ok && match.Offset < limit {
 			found = Found{Offset: match.Offset, Timestamp: match.Timestamp, LeaderEpoch: epoch}
 		}
@@ -175,7 +175,7 @@ func (v *view) latestFrom(h record.Batch, from int64) (int64, error) {
 	if err != nil {
 		return noTimestamp, err
 	}
-	return LatestFrom(batch, from, v.log.dir.settings().MaxDecompressedBytes)
+	return LatestFrom(batch, from, v.log.Dir().settings().MaxDecompressedBytes)
 }
 
 // LatestFrom returns the greatest timestamp of a whole batch's records from an

@@ -80,10 +80,7 @@ func (l *Log) setOrigin(o *origin) error {
 		if err = l.settle(0); err != nil {
 			return err
 		}
-		saved := o.state.describe()
-		saved.TopicId, saved.StartOffset = l.id.TopicID[:], o.offset
-		saved.Epochs = []*storagepb.Epoch{{Epoch: o.lastEpoch, StartOffset: o.offset}}
-		err = writeMessage(l.dir.fs, filepath.Join(l.path, originName), saved)
+		err = writeMessage(l.dir.fs, filepath.Join(l.path, originName), l.describeOrigin(o))
 	case l.origin != nil:
 		err = l.removeOrigin()
 	}
@@ -94,6 +91,13 @@ func (l *Log) setOrigin(o *origin) error {
 	defer l.mu.Unlock()
 	l.origin = o
 	return nil
+}
+
+func (l *Log) describeOrigin(o *origin) *storagepb.Checkpoint {
+	saved := o.state.describe()
+	saved.TopicId, saved.StartOffset = l.id.TopicID[:], o.offset
+	saved.Epochs = []*storagepb.Epoch{{Epoch: o.lastEpoch, StartOffset: o.offset}}
+	return saved
 }
 
 func (l *Log) removeOrigin() error {

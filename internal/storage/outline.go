@@ -37,6 +37,8 @@ func (l *Log) IsClosedAt(offset, limit int64) bool {
 
 // CloseSegment starts a new segment, if the one being written begins at base and has batches.
 func (l *Log) CloseSegment(base int64, now time.Time) error {
+	l.maintaining.enter() // A move must not miss the new segment.
+	defer l.maintaining.leave()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.usable(); err != nil || len(l.segments) == 0 || l.active().base != base || l.offsets.End == base {

@@ -62,8 +62,8 @@ func (l *Log) scrubRange(ctx context.Context, left Offsets) bool {
 	for left.Start < left.End {
 		var read int64
 		left.Start, read = l.scrubStep(left)
-		rate := l.dir.settings().ScrubBytesPerSecond
-		l.dir.metrics.scrubbedBytes.Add(float64(read))
+		rate := l.Dir().settings().ScrubBytesPerSecond
+		l.Dir().metrics.scrubbedBytes.Add(float64(read))
 		if rate <= 0 || !sleep(ctx, time.Duration(float64(max(read, scrubStepBytes))/float64(rate)*float64(time.Second))) {
 			return false
 		}

@@ -169,6 +169,6 @@ func (l *Log) report(work string, err error) {
 	usable := l.usable() == nil
 	l.mu.Unlock()
 	if usable {
-		l.dir.logger.Warn("background work on a log failed", "work", work, "partition", l.id.String(), "err", err)
+		l.Dir().logger.Warn("background work on a log failed", "work", work, "partition", l.id.String(), "err", err)
 	}
 }

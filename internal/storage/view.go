@@ -193,12 +193,12 @@ func (v *view) unreadable(err error) error {
 	if unusable = cmp.Or(unusable, v.checkCurrent()); unusable != nil {
 		return unusable
 	}
-	l.dir.logger.Error("a log cannot be read", "partition", l.id.String(), "err", err)
+	l.Dir().logger.Error("a log cannot be read", "partition", l.id.String(), "err", err)
 	return kafkaerr.New(kerr.KafkaStorageError, "partition %s cannot be read: %w", l.id, err)
 }
 
 func (l *Log) reportDamage(s *segment, h hole, cause error) {
-	l.dir.metrics.damage.Inc()
-	l.dir.logger.Error("a log is damaged; its offsets stay taken and cannot be read", "file", s.file.Name(),
+	l.Dir().metrics.damage.Inc()
+	l.Dir().logger.Error("a log is damaged; its offsets stay taken and cannot be read", "file", s.file.Name(),
 		"position", h.from.pos, "bytes", h.to.pos-h.from.pos, "from_offset", h.from.offset, "to_offset", h.to.offset, "cause", cause)
 }

@@ -58,8 +58,10 @@ func (d *Dir) markWatermarks() bool {
 			break
 		}
 		l.mu.Lock()
-		l.watermarkQueued = false
-		_ = d.fault(l.markWatermark())
+		if l.dir == d { // It may have moved.
+			l.watermarkQueued = false
+			_ = d.fault(l.markWatermark())
+		}
 		l.mu.Unlock()
 	}
 	return len(changed) > 0 && d.Err() == nil
