@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -69,23 +70,37 @@ func TestExpiredProducersLeaveTheState(t *testing.T) {
 // beforePut runs something between the check of a segment and its upload.
 type beforePut struct {
 	objects.Store
-	run func()
+	run func(body *io.SectionReader)
 }
 
 func (s beforePut) Put(ctx context.Context, name string, body io.ReaderAt, size int64) error {
-	s.run()
-	return s.Store.Put(ctx, name, io.NewSectionReader(body, 0, size), size)
+	s.run(io.NewSectionReader(body, 0, size))
+	return s.Store.Put(ctx, name, body, size)
+}
+
+func TestAStoreMayReadAnyRangeOfAnUpload(t *testing.T) {
+	withFixture(t, 1000, func(f *fixture) {
+		f.fill(4, 200)
+		f.tier.cfg.Store = beforePut{f.store, func(body *io.SectionReader) {
+			if want := f.local(0, 3); len(f.store.Names()) == 0 {
+				f.must(iotest.TestReader(body, want))
+			}
+		}}
+		if s, err := f.upload(f.log); s == nil {
+			f.t.Fatal("nothing was uploaded:", err)
+		}
+	})
 }
 
 func TestLocalDamageIsReportedAndNeverUploaded(t *testing.T) {
 	for _, late := range []bool{false, true} {
 		withFixture(t, 1000, func(f *fixture) {
 			f.fill(10, 200)
-			flip := func() { f.must(f.disk.FlipBit(firstSegment, 400, 0)) }
+			flip := func(*io.SectionReader) { f.must(f.disk.FlipBit(firstSegment, 400, 0)) }
 			if late {
 				f.tier.cfg.Store = beforePut{f.store, flip}
 			} else {
-				flip()
+				flip(nil)
 			}
 			s, err := f.upload(f.log)
 			if offset, _ := f.log.Damage(); s != nil || err == nil || offset != 1 || len(f.store.Names()) > 0 {

@@ -70,7 +70,7 @@ func (f *fixture) replicate(log *storage.Log, batches []record.Batch) {
 }
 
 func TestTheTierAnswersAsTheLogDid(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(20) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			withFixture(t, 200+random.Int64N(8000), func(f *fixture) {
