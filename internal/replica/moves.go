@@ -7,14 +7,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
-// maxPreferences bounds the directories that are remembered for replicas that have not arrived.
-const maxPreferences = 1 << 16
+const (
+	// maxPreferences bounds the directories that are remembered for replicas that have not arrived.
+	maxPreferences = 1 << 16
+	maxMoveWorkers = 256
+)
 
 // moves is the replicas that are to change their directory. Its lock is taken before a Partition's.
 type moves struct {
@@ -147,7 +149,7 @@ func (m *Manager) startMoves() {
 	if workers <= 0 {
 		workers = dirs
 	}
-	for range min(workers, config.MaxLogDirs) {
+	for range min(workers, maxMoveWorkers) {
 		m.spawn(func(ctx context.Context) {
 			for ctx.Err() == nil {
 				for _, p := range m.moves.waiting.next(ctx, 1) {
