@@ -37,7 +37,7 @@ func (m *member) fill(room int64) {
 func (m *member) mendDisk() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.trap, m.full = fault{}, false
+	m.trap, m.full, m.deadDir = fault{}, false, dirFault{}
 	m.disk.SetCapacity(simdisk.DefaultCapacity)
 }
 

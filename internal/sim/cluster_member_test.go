@@ -36,8 +36,9 @@ type member struct {
 	// life is nil while no process runs.
 	life *life
 	// trap springs at a disk operation, of this process or a later one.
-	trap fault
-	full bool
+	trap    fault
+	full    bool
+	deadDir dirFault
 }
 
 // life is one process. Its member's lock guards it.
@@ -123,7 +124,7 @@ func (l *life) exit(how string, err error) {
 	if l.ctx.Err() != nil {
 		return
 	}
-	if err != nil && !l.sick {
+	if err != nil && !l.sick && !l.removeStaleCopy(err) {
 		l.cluster.history.Add(sim.Stuck{Why: fmt.Sprintf("node %d %s: %v", l.id, how, err)})
 	}
 	l.note("%s: %v", how, err)
@@ -136,7 +137,7 @@ func (m *member) revive() {
 	l := m.life
 	excused := l != nil && l.sick
 	m.mu.Unlock()
-	if n := m.serving(); excused && n != nil && n.Err() != nil {
+	if n := m.serving(); excused && n != nil && (n.Err() != nil || n.Dirs().FirstOffline() != nil) {
 		m.end(stop)
 	}
 	m.start()
@@ -193,8 +194,8 @@ func (m *member) endProcess(how faultKind) {
 }
 
 func (l *life) beforeDiskOp(op simdisk.Op) error {
-	if !op.Kind.Mutates() {
-		return nil
+	if err := l.faultOfDir(op); err != nil || !op.Kind.Mutates() {
+		return err
 	}
 	isSync := op.Kind == simdisk.OpSync || op.Kind == simdisk.OpSyncDir
 	l.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -33,6 +34,8 @@ type cluster struct {
 	lost    losses
 	// watched is the partitions that are looked at and aimed at. An index is a place in it, which for steadyTopic is the partition's own.
 	watched []sim.Partition
+	// morePlots are played beside the usual ones.
+	morePlots []plot
 	// tap, if set, stands between a broker and each connection that it makes to another.
 	tap func(conn net.Conn, address string) net.Conn
 
@@ -158,14 +161,19 @@ func (c *cluster) run(prepare func() bool, work func(giveUp *time.Timer)) {
 
 // runPlainLoad is the scenario without transactions.
 func runPlainLoad(t *testing.T, seed uint64, history *sim.History, total *tally) {
+	c := newPlainCluster(t, seed, history, total)
+	c.run(c.createTopics, c.work)
+	total.add("acknowledged writes", outcome{history: history}.acked())
+}
+
+func newPlainCluster(t *testing.T, seed uint64, history *sim.History, total *tally) *cluster {
 	c := newCluster(t, seed, history, total, []sim.Partition{
 		{Topic: steadyTopic}, {Topic: steadyTopic, Index: 1}, {Topic: steadyTopic, Index: 2},
 		{Topic: tableTopic}, {Topic: tableTopic, Index: 1},
 		{Topic: group.Topic}, {Topic: group.Topic, Index: 1},
 	})
 	c.drawGroups()
-	c.run(c.createTopics, c.work)
-	total.add("acknowledged writes", outcome{history: history}.acked())
+	return c
 }
 
 // work runs the clients through the rounds.
@@ -201,7 +209,7 @@ func (c *cluster) work(giveUp *time.Timer) {
 			c.growWorkTopic()
 		}
 		for range pick(c.rng, 1, 1, 2) {
-			pick(c.rng, plots...)(c)
+			pick(c.rng, slices.Concat(plots, c.morePlots)...)(c)
 		}
 		whole = c.repair()
 	}

@@ -82,6 +82,8 @@ type Dir struct {
 	// foundEpoch is the last process's clean epoch, and closingEpoch this one's, if set.
 	foundEpoch   atomic.Int64
 	closingEpoch atomic.Pointer[int64]
+	// foundVersion is that of the metadata which the last process noted here. Only Dirs.Recover sets it.
+	foundVersion int64
 	// lost is set once anything is found damaged, missing or torn.
 	lost, recovered, closed atomic.Bool
 

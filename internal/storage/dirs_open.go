@@ -3,7 +3,6 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -18,21 +17,31 @@ import (
 // directory is a new disk, and not the mount point of one that is missing.
 const NewDirMarker = "klamm.new"
 
-// roster lists the ids of a node's directories, with commas. Each directory has a copy.
+// roster lists the ids of a node's directories, with commas, that of the metadata first. Each directory has a copy.
 type roster string
 
 func (r roster) ids() []string {
 	return strings.FieldsFunc(string(r), func(c rune) bool { return c == ',' })
 }
 
-// FindMetadataDir returns the path that holds a metadata log, or else the first, so that their order does not matter.
+// isForMetadata holds even on a broker, which keeps no metadata log but is known by that directory's id.
+func (id *Identity) isForMetadata() bool {
+	return id != nil && (id.roster == "" || strings.HasPrefix(string(id.roster), id.DirectoryID.String()))
+}
+
+// FindMetadataDir returns the path that has been the metadata's, or else the first, so that their order does not matter.
 func FindMetadataDir(fsys disk.FS, paths []string) string {
-	for _, path := range paths {
-		if len(paths) > 1 && exists(fsys, filepath.Join(path, metadata.LogName)) {
-			return path
-		}
+	if len(paths) == 1 {
+		return paths[0]
 	}
-	return paths[0]
+	found := slices.IndexFunc(paths, func(path string) bool { return exists(fsys, filepath.Join(path, metadata.LogName)) })
+	if found < 0 {
+		found = slices.IndexFunc(paths, func(path string) bool {
+			id, _ := ReadIdentity(fsys, path) // OpenDirs meets the same error.
+			return id.isForMetadata()
+		})
+	}
+	return paths[max(found, 0)]
 }
 
 func exists(fsys disk.FS, path string) bool {
@@ -72,13 +81,12 @@ func (ds *Dirs) open() (err error) {
 		return err
 	}
 	for _, d := range ds.all {
-		if d.Err() == nil && d.identity == nil && missing && !d.isMarkedNew() {
-			cause := fmt.Errorf("%s is empty or missing, and one of the node's directories has not been found: "+
-				"mount its disk, or if this is a new disk, make an empty file named %s in it", d.path, NewDirMarker)
-			if d == ds.metadata {
-				return cause
+		if missing && d.Err() == nil {
+			if err := d.checkMounted(); err != nil && d == ds.metadata {
+				return err
+			} else if err != nil {
+				d.fail(err)
 			}
-			d.fail(cause)
 		}
 		if d.Err() == nil {
 			if err := d.Excuse(d.open()); err != nil {
@@ -94,6 +102,20 @@ func (ds *Dirs) open() (err error) {
 	}
 	ds.hadSeveral = ds.roster != ""
 	return ds.checkContents()
+}
+
+// checkMounted is for a start that misses one of the node's directories, for which no other may be taken.
+func (d *Dir) checkMounted() error {
+	switch {
+	case d.isMarkedNew():
+	case d.identity == nil:
+		return fmt.Errorf("%s is empty or missing, and one of the node's directories has not been found: "+
+			"mount its disk, or if this is a new disk, make an empty file named %s in it", d.path, NewDirMarker)
+	case d == d.set.metadata && !d.identity.isForMetadata():
+		return fmt.Errorf("%s holds no metadata, and one of the node's directories has not been found: "+
+			"mount its disk, or to copy the metadata from the cluster, make an empty file named %s in %[1]s", d.path, NewDirMarker)
+	}
+	return nil
 }
 
 func (d *Dir) isMarkedNew() bool { return exists(d.fs, filepath.Join(d.path, NewDirMarker)) }
@@ -159,66 +181,4 @@ func (ds *Dirs) checkContents() error {
 		}
 	}
 	return nil
-}
-
-// Claim durably gives the new directories the node's identity, and tells each
-// directory of the others. The directory id in node is for the metadata's.
-func (ds *Dirs) Claim(node Identity, random io.Reader) (err error) {
-	online := ds.Online()
-	identities := make([]Identity, len(online))
-	var ids []string
-	for i, d := range online {
-		switch identities[i] = node; {
-		case d.identity != nil && d.identity.ClusterID != node.ClusterID:
-			return fmt.Errorf("%s belongs to cluster %s, and the node to cluster %s", d.path, d.identity.ClusterID, node.ClusterID)
-		case d.identity != nil:
-			identities[i] = *d.identity
-		case d != ds.metadata:
-			if identities[i].DirectoryID, err = metadata.NewID(random); err != nil {
-				return err
-			}
-		}
-		ids = append(ids, identities[i].DirectoryID.String())
-	}
-	if len(online) < len(ds.all) {
-		ids = append(ids, ds.roster.ids()...) // Any that is missing may be the one that is offline.
-	}
-	several := ds.AreSeveral()
-	list := func(ids ...string) roster {
-		if !several {
-			return ""
-		}
-		return roster(strings.Join(slices.Compact(slices.Sorted(slices.Values(ids))), ","))
-	}
-	// The metadata's directory is claimed first, and learns of the others last, once they exist.
-	if first := identities[0]; ds.metadata.identity == nil {
-		first.roster = list(append(ds.roster.ids(), ids[0])...)
-		if err := ds.metadata.claimAnew(first); err != nil {
-			return err
-		}
-	}
-	for i, d := range slices.Backward(online) {
-		identities[i].roster = list(ids...)
-		if err := d.Excuse(d.claimAnew(identities[i])); err != nil {
-			return err
-		}
-		if d.identity == nil {
-			ids = slices.Delete(ids, i, i+1) // Or the next start would wait for a disk that never held anything.
-		}
-	}
-	ds.roster = list(ids...)
-	return nil
-}
-
-// claimAnew writes an identity unless the directory has it, and spends the operator's marker.
-func (d *Dir) claimAnew(id Identity) error {
-	if d.identity == nil || *d.identity != id {
-		if err := d.Claim(id); err != nil {
-			return err
-		}
-	}
-	if !d.isMarkedNew() {
-		return nil
-	}
-	return d.fs.Remove(filepath.Join(d.path, NewDirMarker))
 }

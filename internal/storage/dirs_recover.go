@@ -111,7 +111,7 @@ func (ds *Dirs) locate(specs []Spec) ([]*Dir, error) {
 	for n, d := range ds.logDirs {
 		for i, found := range traces[n] {
 			if found == byFiles && best[i] == byFiles {
-				return nil, fmt.Errorf("partition %s is in both %s and %s: move the copy that is out of date elsewhere", specs[i].ID, homes[i].path, d.path)
+				return nil, foundTwice(specs[i].ID, homes[i], d)
 			}
 			if found > best[i] {
 				homes[i], best[i] = d, found
@@ -121,6 +121,18 @@ func (ds *Dirs) locate(specs []Spec) ([]*Dir, error) {
 	return homes, errors.Join(errs...)
 }
 
+// foundTwice leaves the choice to the operator, since either copy may have records that the other lacks.
+func foundTwice(id PartitionID, a, b *Dir) error {
+	err := fmt.Errorf("partition %s is in both %s and %s: move the copy that is out of date elsewhere", id, a.path, b.path)
+	if a.foundVersion == b.foundVersion {
+		return err
+	}
+	if b.foundVersion < a.foundVersion {
+		a = b
+	}
+	return fmt.Errorf("%w; the one that was used less recently is %s", err, filepath.Join(a.path, id.String()))
+}
+
 func (d *Dir) traces(specs []Spec) ([]trace, error) {
 	data, err := disk.ReadFile(d.fs, filepath.Join(d.path, marksName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -128,7 +140,9 @@ func (d *Dir) traces(specs []Spec) ([]trace, error) {
 	}
 	marked := map[markKey]trace{}
 	for raw := range slices.Chunk(data[:len(data)-len(data)%slotBytes], slotBytes) {
-		if key, value, ok := decodeSlot(raw); ok && value.synced > 0 {
+		if key, value, ok := decodeSlot(raw); ok && key == versionKey {
+			d.foundVersion = value.synced
+		} else if ok && value.synced > 0 {
 			marked[key] = bySyncedMark
 		} else if ok {
 			marked[key] = byMark

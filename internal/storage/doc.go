@@ -1,7 +1,8 @@
-// Package storage keeps the logs of a node's replicas in a data directory.
+// Package storage keeps the logs of a node's replicas in its data directories.
 //
 // # Ownership
 //
+// Dirs owns a node's directories, and decides which of them holds each Log.
 // A Dir owns its directory, which it locks, and the Logs in it. Append and
 // AppendTransactional stamp the caller's batch, AppendReplicated stores batches
 // unchanged, and none retains them. A Span from Read stays readable until closed,
