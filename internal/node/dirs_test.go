@@ -228,7 +228,7 @@ func TestEveryDirectoryIsEncrypted(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		r.setKeys("first")
 		n := r.start("log.dirs=/data,/b", "cordoned.log.dirs=/data")
-		r.produce("t", "a secret")
+		r.fillTopic("t", nil, "a secret")
 		must(t, n.Close())
 		segment, err := disk.ReadFile(r.disk.Mount(), "/b/t-0/00000000000000000000.log")
 		must(t, err)
