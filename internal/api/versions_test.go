@@ -126,7 +126,7 @@ func TestControllerListenersServeOnlyTheirSubset(t *testing.T) {
 
 func TestClientListenersServeNoCallsBetweenNodes(t *testing.T) {
 	tn.Run(t, func(_ *testing.T, n *tn.Node) {
-		requests := []kmsg.Request{&link.QuorumRequest{}, &link.ReportRequest{}}
+		requests := []kmsg.Request{&link.QuorumRequest{}, &link.ReportRequest{}, &link.TierRequest{}}
 		for _, s := range peerSamples() {
 			requests = append(requests, tn.At(s.request.MaxVersion(), s.request))
 		}
