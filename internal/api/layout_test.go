@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/controller/link"
 )
 
 // fill gives every field a value, and every array some elements.
@@ -113,8 +115,8 @@ func TestLayoutsConsumeAndCountWhatTheDecoderDoes(t *testing.T) {
 			if w.err != nil || string(w.rest) != "rest" {
 				t.Fatalf("walking %x left %q with the error %v", body, w.rest, w.err)
 			}
-			// These have tagged fields of their own, which count as elements too.
-			if tagged := (e.key == kmsg.Fetch || e.key == kmsg.BrokerHeartbeat) && w.flexible; w.elements < want || w.elements > want && !tagged {
+			// These have tagged fields of their own, or an optional segment, which count as elements too.
+			if tagged := (e.key == kmsg.Fetch || e.key == kmsg.BrokerHeartbeat || e.key == link.ReportKey || e.key == link.TierKey) && w.flexible; w.elements < want || w.elements > want && !tagged {
 				t.Fatalf("counted %d elements in %x, and the decoder made %d", w.elements, body, want)
 			}
 			for size := range body {
