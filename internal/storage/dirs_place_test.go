@@ -26,8 +26,8 @@ func TestABurstOfLogsIsSharedByFreeSpace(t *testing.T) {
 		defer dirs.Abandon()
 		must(n.t, dirs.Claim(Identity{ClusterID: "c"}, rand.NewChaCha8([32]byte{})))
 		counts := map[string]int{}
-		for i := range int32(100) {
-			counts[dirs.NewLog(n.spec(partition("t", i))).Dir().Path()]++
+		for i := range byte(100) {
+			counts[dirs.NewLog(n.spec(partition("t", i)), nil).Dir().Path()]++
 		}
 		equal(n.t, "logs", [3]int{counts["/a"], counts["/b"], counts["/nearly-full"]}, [3]int{25, 75, 0})
 	})
