@@ -110,7 +110,7 @@ index 4 term 2 uncommitted: configs topic="" topic_id=AAAAAAAAAAAAAAAAAAAAAA ent
 
 func TestTabCompletesPaths(t *testing.T) {
 	b := &browser{root: metadataTree(metadata.Empty(), quorum.Log{}), dir: "/"}
-	for typed, want := range map[string]string{"cd b": "cd brokers/", "ls /to": "ls /topic", "cat cl": "cat cluster", "ls x": "ls x", "l": "l", "ls [": "ls ["} {
+	for typed, want := range map[string]string{"cd br": "cd brokers/", "ls /to": "ls /topic", "cat cl": "cat cluster", "ls x": "ls x", "l": "l", "ls [": "ls ["} {
 		if got, cursor, _ := b.complete(typed, len(typed), '\t'); got != want || cursor != len(want) {
 			t.Errorf("%q became %q, want %q", typed, got, want)
 		}
