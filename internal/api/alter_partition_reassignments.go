@@ -11,6 +11,12 @@ import (
 var alterReassignmentsLayout = layout{fixed(4), fixed(1).from(1), structs(text(), structs(fixed(4), values(fixed(4))))}
 
 func handleAlterReassignments(ctx context.Context, c *call, req *kmsg.AlterPartitionAssignmentsRequest, resp *kmsg.AlterPartitionAssignmentsResponse) {
+	if len(req.Topics) == 0 {
+		if found, err := c.balance(ctx, &req.UnknownTags, &resp.UnknownTags); found {
+			resp.ErrorCode, resp.ErrorMessage = c.explain(err)
+			return
+		}
+	}
 	reassign := controller.Reassign{AllowFactorChange: req.AllowReplicationFactorChange}
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {

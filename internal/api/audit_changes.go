@@ -162,6 +162,7 @@ func listElections(req *kmsg.ElectLeadersRequest, resp *kmsg.ElectLeadersRespons
 }
 
 func listReassignments(req *kmsg.AlterPartitionAssignmentsRequest, resp *kmsg.AlterPartitionAssignmentsResponse, n note) {
+	listBalanceOrder(req, resp, n)
 	code := codes[topicPartition]{}
 	for _, t := range resp.Topics {
 		for _, p := range t.Partitions {

@@ -10,8 +10,12 @@ import (
 
 var listReassignmentsLayout = layout{fixed(4), structs(text(), values(fixed(4)))}
 
-func handleListReassignments(_ context.Context, c *call, req *kmsg.ListPartitionReassignmentsRequest, resp *kmsg.ListPartitionReassignmentsResponse) {
+func handleListReassignments(ctx context.Context, c *call, req *kmsg.ListPartitionReassignmentsRequest, resp *kmsg.ListPartitionReassignmentsResponse) {
 	if resp.ErrorCode, resp.ErrorMessage = c.explain(c.refusal); c.refusal != nil {
+		return
+	}
+	if found, err := c.balance(ctx, &req.UnknownTags, &resp.UnknownTags); found {
+		resp.ErrorCode, resp.ErrorMessage = c.explain(err)
 		return
 	}
 	add := func(topic *metadata.Topic, index int32) {

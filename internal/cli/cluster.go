@@ -8,13 +8,15 @@ func newClusterCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "cluster",
 		SuggestFor: []string{"status", "broker", "brokers"},
-		Short:      "Check a cluster's health, retire its nodes and raise its feature level",
+		Short:      "Check a cluster's health, balance it, retire its nodes and raise its feature level",
 		Example: `  klamm cluster status
+  klamm cluster rebalance
+  klamm cluster drain 4
   klamm cluster unregister 4
   klamm cluster upgrade --dry-run`,
 	}
 	flags := &adminFlags{}
 	flags.register(cmd)
-	cmd.AddCommand(newClusterStatusCommand(flags), newClusterUnregisterCommand(flags), newClusterUpgradeCommand(flags))
+	cmd.AddCommand(newClusterStatusCommand(flags), newRebalanceCommand(flags), newDrainCommand(flags), newClusterUnregisterCommand(flags), newClusterUpgradeCommand(flags))
 	return cmd
 }

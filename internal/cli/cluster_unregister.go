@@ -26,7 +26,7 @@ func newClusterUnregisterCommand(flags *adminFlags) *cobra.Command {
 		Short:      "Make the cluster forget a node that is gone for good",
 		Long: `Make the cluster forget a broker, a controller or a node that is both. First:
 
-  1. Move a broker's replicas away:    klamm partition reassign --drain ID --wait
+  1. Move a broker's replicas away:    klamm cluster drain ID
   2. Take a controller's vote away:    klamm quorum remove ID
   3. Stop the node.`,
 		Example: `  klamm cluster unregister 4`,
@@ -130,7 +130,7 @@ func reasonsToKeep(ctx context.Context, c *cluster, broker registration) (reason
 		}
 	}
 	if held > 0 {
-		reasons = append(reasons, fmt.Errorf("broker %[1]d still has %[2]s; move them with 'klamm partition reassign --drain %[1]d --wait', or use --force",
+		reasons = append(reasons, fmt.Errorf("broker %[1]d still has %[2]s; move them with 'klamm cluster drain %[1]d', or use --force",
 			broker.ID, counted(held, "replica")))
 	}
 	if !broker.fenced {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/controller"
 )
 
 // A throttle is Kafka's: each topic lists the replicas that are held back, as
@@ -23,7 +25,7 @@ const (
 	followerReplicasKey = "follower.replication.throttled.replicas"
 	everyReplica        = "*"
 	// minRate catches a number that was meant as megabytes.
-	minRate = 1000
+	minRate = controller.MinThrottle
 )
 
 // parseRate reads --throttle.

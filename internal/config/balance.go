@@ -11,6 +11,8 @@ type BalanceSettings struct {
 	Tolerance      float64
 	ToleratedBytes int64
 	MaxMoves       int
+	// ReservePercent of a disk is never planned for.
+	ReservePercent int64
 	// Throttle is in bytes a second.
 	Throttle int64
 }
@@ -26,6 +28,7 @@ func balanceArea() area {
 		intKey("klamm.balance.tolerance.percent", "10", "By how much of the mean two brokers may differ in bytes, replicas or leaders. A plan aims at half of this.").
 			between(1, 100).dynamic(clusterOnly),
 		longKey("klamm.balance.tolerance.bytes", "67108864", "A difference in bytes that is always tolerated.").atLeast(0).dynamic(clusterOnly),
+		intKey("klamm.balance.reserve.percent", "5", "The share of a broker's disks that a plan leaves free.").between(0, 99).dynamic(anyScope),
 		intKey("klamm.balance.max.moves", "16", "How many partitions are copied at a time.").between(1, 1000).dynamic(clusterOnly),
 		longKey("klamm.balance.max.bytes.per.second", "104857600", "What a broker sends, and what it fetches, for a job that has no --throttle. It must exceed the rate of writes to the partitions being copied.").
 			atLeast(1000).dynamic(anyScope),
@@ -40,6 +43,7 @@ func newBalanceSettings(r reader) BalanceSettings {
 		Tolerance:      float64(r.int("klamm.balance.tolerance.percent")) / 100,
 		ToleratedBytes: r.int64("klamm.balance.tolerance.bytes"),
 		MaxMoves:       r.int("klamm.balance.max.moves"),
+		ReservePercent: r.int64("klamm.balance.reserve.percent"),
 		Throttle:       r.int64("klamm.balance.max.bytes.per.second"),
 	}
 }

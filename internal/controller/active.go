@@ -22,6 +22,7 @@ func (c *Controller) actWhileLeading(ctx context.Context) {
 			duties.Go(func() { c.recoverPartitions(term) })
 			duties.Go(func() { c.rebalance(term) })
 			duties.Go(func() { c.seedWhenPossible(term) })
+			duties.Go(func() { c.runBalancer(term) })
 			duties.Go(func() { c.sweepTokens(term) })
 			duties.Go(func() { c.growInternalTopics(term) })
 		}

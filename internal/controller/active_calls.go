@@ -91,6 +91,8 @@ type Pulse struct {
 	// ShouldShutDown says that the metadata of Version has the broker lead nothing.
 	ShouldShutDown bool
 	Version        uint64
+	// Census, unless zero, asks for a Report with Sizes.
+	Census uint64
 }
 
 // Heartbeat renews a broker's session. It waits for the log only if the broker's state must change.
@@ -122,7 +124,7 @@ func (c *Controller) Heartbeat(ctx context.Context, h Heartbeat) (Pulse, error) 
 	if b, err = currentRegistration(image, h.Broker, h.Epoch); err != nil {
 		return Pulse{}, err
 	}
-	return Pulse{CaughtUp: caughtUp, Fenced: b.Fenced, ShouldShutDown: h.WantShutdown && !b.Active(), Version: image.Version}, nil
+	return Pulse{CaughtUp: caughtUp, Fenced: b.Fenced, ShouldShutDown: h.WantShutdown && !b.Active(), Version: image.Version, Census: c.census.asks(b.ID)}, nil
 }
 
 func (c *Controller) changeBroker(ctx context.Context, change Decision[error], b *metadata.Broker, news string) error {
@@ -154,6 +156,8 @@ type Report struct {
 	Dirs      DirNews
 	// CleanedThrough, unless zero, is a version at which the broker held no deleted topic's data.
 	CleanedThrough uint64
+	// Sizes is nil unless a Pulse has asked.
+	Sizes *Sizes
 }
 
 // Report takes a report in, and returns a version of the metadata that reflects its damage.
@@ -166,6 +170,9 @@ func (c *Controller) Report(ctx context.Context, r Report) (version uint64, err 
 	}
 	if err := c.noteDirs(ctx, r); err != nil {
 		return 0, err
+	}
+	if r.Sizes != nil {
+		c.census.note(r.Broker, r.Sizes)
 	}
 	if len(r.Damaged) > 0 {
 		refusal, err := Run(ctx, c, ReportDamage{Broker: r.Broker, BrokerEpoch: r.Epoch, Partitions: r.Damaged})

@@ -15,8 +15,8 @@
 //
 // While active it also acts unasked. It fences a broker whose port refuses
 // connections or whose heartbeats stop, elects leaders from the positions that
-// replicas report, moves leadership back to preferred replicas, and gives
-// internal topics more replicas as brokers join.
+// replicas report, moves leadership back to preferred replicas, gives
+// internal topics more replicas as brokers join, and carries out jobs of balancing.
 package controller
 
 import (
@@ -69,6 +69,8 @@ type Controller struct {
 	metrics  metrics
 	resolved atomic.Pointer[resolvedSettings]
 	pulses   pulses
+	census   census
+	backlog  atomic.Pointer[backlog]
 	// reported has a value if positions have arrived since the last look at them.
 	reported chan struct{}
 	stop     context.CancelFunc

@@ -24,10 +24,12 @@ type member struct {
 	// leaving is closed to ask for a controlled shutdown.
 	leaving    chan struct{}
 	outOfTouch atomic.Bool
+	// census takes the controller's requests for sizes.
+	census chan uint64
 }
 
 func newMember(n *Node, epoch int64) *member {
-	return &member{node: n, epoch: epoch, leaving: make(chan struct{})}
+	return &member{node: n, epoch: epoch, leaving: make(chan struct{}), census: make(chan uint64)}
 }
 
 // check goes by the metadata alone. A controller that has been deposed may answer anything.
@@ -90,6 +92,7 @@ func (m *member) send(ctx context.Context, request controller.Heartbeat) bool {
 	ctx, cancel := context.WithTimeout(ctx, 2*n.broker().HeartbeatInterval)
 	defer cancel()
 	pulse, err := n.link.Heartbeat(ctx, request)
+	m.noteCensus(pulse)
 	// A fenced broker is let back in once it shows that it has caught up.
 	if err == nil && pulse.Fenced && !pulse.CaughtUp && !request.WantFence && n.replicas.Await(ctx, pulse.Version) == nil {
 		request.Version = n.replicas.Applied()

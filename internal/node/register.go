@@ -31,6 +31,7 @@ func (n *Node) join(ctx context.Context) error {
 		return fmt.Errorf("registering broker %d: %w", n.self.NodeID, err)
 	}
 	n.member = newMember(n, epoch)
+	n.background(n.member.answerCensus)
 	n.background(n.member.beat)
 	// The registration is in the first version that reaches its epoch, though a later one may have dropped it.
 	_, err = n.feed.Await(ctx, func(image *metadata.Image) bool { return int64(image.Version) >= epoch })

@@ -27,7 +27,7 @@ func (l *Link) Heartbeat(ctx context.Context, h controller.Heartbeat) (controlle
 			}
 			return controller.Pulse{
 				CaughtUp: resp.IsCaughtUp, Fenced: resp.IsFenced, ShouldShutDown: resp.ShouldShutdown,
-				Version: uint64(number(&resp.UnknownTags, versionTag)),
+				Version: uint64(number(&resp.UnknownTags, versionTag)), Census: uint64(number(&resp.UnknownTags, censusTag)),
 			}, decodeError(&resp.UnknownTags, resp.ErrorCode)
 		},
 	}.call(ctx, l)
@@ -42,6 +42,9 @@ func ServeHeartbeat(ctx context.Context, c *controller.Controller, req *kmsg.Bro
 	if resp.ErrorCode = encodeError(&resp.UnknownTags, err); err == nil {
 		resp.IsCaughtUp, resp.IsFenced, resp.ShouldShutdown = pulse.CaughtUp, pulse.Fenced, pulse.ShouldShutDown
 		setNumber(&resp.UnknownTags, versionTag, int64(pulse.Version))
+		if pulse.Census != 0 {
+			setNumber(&resp.UnknownTags, censusTag, int64(pulse.Census))
+		}
 	}
 	return err
 }

@@ -63,6 +63,7 @@ func (r *ReportRequest) AppendTo(dst []byte) []byte {
 		dst = append(appendKey(dst, key), noTags)
 	}
 	tags := encodeDirNews(report.Dirs)
+	setSizes(&tags, report.Sizes)
 	return tags.AppendEach(kbin.AppendUvarint(dst, uint32(tags.Len())))
 }
 
@@ -83,6 +84,7 @@ func (r *ReportRequest) ReadFrom(src []byte) error {
 	}
 	tags := kmsg.ReadTags(&in)
 	r.Report.Dirs = decodeDirNews(&tags)
+	r.Report.Sizes = sizesIn(&tags)
 	return in.Complete()
 }
 
