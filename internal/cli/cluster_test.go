@@ -39,7 +39,7 @@ func TestStatusAndElectionsFollowAClusterDownAndUp(t *testing.T) {
 		t.Errorf("the partition is %+v", p)
 	}
 	sh.run("partition", "elect", "t").fails(exitFailure, fmt.Sprintf("preferred leader, broker %d, is down", down))
-	sh.run("cluster", "unregister", fmt.Sprint(down)).fails(exitFailure, "still has 5 replicas", "--drain", "is a voter")
+	sh.run("cluster", "unregister", fmt.Sprint(down)).fails(exitFailure, "still has 5 replicas", "cluster drain", "is a voter")
 	sh.run("cluster", "unregister", "9").fails(exitFailure, "no broker or controller has the id 9")
 
 	c.Restart(down)
