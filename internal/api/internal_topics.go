@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -55,7 +56,9 @@ func (c *call) internalTopic(name string) (kmsg.CreateTopicsRequestTopic, bool) 
 		set("internal.segment.bytes", strconv.Itoa(want.SegmentBytes))
 	}
 	// Fenced brokers count, so that a passing fault does not start the topic on fewer.
-	if brokers := len(c.image().Brokers()); want.Grows && brokers < int(want.ReplicationFactor) {
+	image := c.image()
+	takers := slices.DeleteFunc(image.Brokers(), func(b *metadata.Broker) bool { return !image.TakesReplicas(b.ID) })
+	if brokers := max(len(takers), 1); want.Grows && brokers < int(want.ReplicationFactor) {
 		topic.ReplicationFactor = int16(brokers)
 		set(config.ReplicaGoalKey, strconv.Itoa(int(want.ReplicationFactor)))
 	}

@@ -33,14 +33,14 @@ func (t terrain) isGone(id int32) bool {
 
 // isLost reports whether a replica is to be rebuilt from the others.
 func (t terrain) isLost(p *metadata.Partition, id int32) bool {
-	return t.isGone(id)
+	return t.isGone(id) || slices.Contains(p.Offline, id)
 }
 
 func (t terrain) role(id int32) balance.Role {
 	switch {
 	case t.IsDrained(id) || t.isGone(id):
 		return balance.Leaving
-	case !t.Broker(id).Active():
+	case !t.Broker(id).Active() || !t.TakesReplicas(id):
 		return balance.Closed
 	}
 	return balance.Open

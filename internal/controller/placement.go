@@ -30,7 +30,7 @@ type placer struct {
 func newPlacer(image *metadata.Image) *placer {
 	p := &placer{image: image}
 	for _, b := range image.Brokers() {
-		if b.Cordoned {
+		if !image.TakesReplicas(b.ID) {
 			continue
 		}
 		if b.Active() {
@@ -69,6 +69,9 @@ func (p *placer) checkRoom(count int) error {
 // spread places partitions evenly. It uses inactive brokers only where the active are too few.
 func (p *placer) spread(count, factor int) ([]*metadata.Partition, error) {
 	switch brokers := len(p.active) + len(p.inactive); {
+	case factor > brokers && len(p.image.Drained()) > 0:
+		return nil, kafkaerr.New(kerr.InvalidReplicationFactor,
+			"a replication factor of %d needs as many brokers, and only %d take replicas, since %v are drained", factor, brokers, p.image.Drained())
 	case factor > brokers && slices.ContainsFunc(p.image.Brokers(), func(b *metadata.Broker) bool { return b.Cordoned }):
 		return nil, kafkaerr.New(kerr.InvalidReplicationFactor,
 			"a replication factor of %d needs as many brokers, and only %d have a log directory that is not cordoned", factor, brokers)

@@ -45,6 +45,11 @@ func (j *BalanceJob) Copies(key PartitionKey, to int32) bool {
 // IsDrained reports whether new replicas are kept off a broker.
 func (m *Image) IsDrained(broker int32) bool { return m.drained[broker] }
 
+// TakesReplicas reports whether a broker is registered, and neither cordoned nor drained.
+func (m *Image) TakesReplicas(broker int32) bool {
+	return m.brokers[broker] != nil && !m.brokers[broker].Cordoned && !m.drained[broker]
+}
+
 // Drained returns the drained brokers in order.
 func (m *Image) Drained() []int32 { return slices.Sorted(maps.Keys(m.drained)) }
 

@@ -55,7 +55,7 @@ func (t *auditTopic) write(ctx context.Context, lines [][]byte) error {
 func (t *auditTopic) create(ctx context.Context) error {
 	n, live := t.node, 0
 	for _, b := range n.Image().Brokers() {
-		if !b.Fenced {
+		if !b.Fenced && n.Image().TakesReplicas(b.ID) {
 			live++
 		}
 	}

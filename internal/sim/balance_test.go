@@ -26,7 +26,7 @@ func TestBalancingKeepsThePromises(t *testing.T) {
 
 // runBalancing is the plain load on a cluster that balances itself. Its last broker is away while the topics are made.
 func runBalancing(t *testing.T, seed uint64, history *sim.History, total *tally) {
-	c := newCluster(t, seed, history, total, plainPartitions, func(l *layout) {
+	c := newPlainCluster(t, seed, history, total, func(l *layout) {
 		l.nodes, l.voters, l.brokers, l.replicas, l.minInSync = 4, 3, 4, 3, 2
 		l.tuning = append(l.tuning,
 			config.Override{Key: "klamm.balance", Value: "auto"},
@@ -36,7 +36,6 @@ func runBalancing(t *testing.T, seed uint64, history *sim.History, total *tally)
 			config.Override{Key: "klamm.balance.max.moves", Value: "3"},
 			config.Override{Key: "klamm.balance.max.bytes.per.second", Value: "50000"})
 	})
-	c.drawGroups()
 	c.plots = []plot{(*cluster).drainBroker, (*cluster).loseBroker, (*cluster).disturbBalancing, (*cluster).disturbBalancing}
 	c.run(func() bool {
 		c.member(4).end(stop)

@@ -32,6 +32,7 @@ type cluster struct {
 	network *simnet.Network
 	members []*member
 	lost    losses
+	plots   []plot
 	// watched is the partitions that are looked at and aimed at. An index is a place in it, which for steadyTopic is the partition's own.
 	watched []sim.Partition
 	// morePlots are played beside the usual ones.
@@ -59,14 +60,17 @@ type cluster struct {
 	partitions []*metadata.Partition
 }
 
-func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally, watched []sim.Partition) *cluster {
+func newCluster(t *testing.T, seed uint64, history *sim.History, total *tally, watched []sim.Partition, reshape ...func(*layout)) *cluster {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	c := &cluster{
 		layout: drawLayout(rng), history: history, tally: total, rng: rng,
 		network: simnet.NewSeeded(seed), decompressor: kgo.DefaultDecompressor(),
 		watched: watched, partitions: make([]*metadata.Partition, len(watched)),
 	}
-	c.encrypted = isEncrypted(seed)
+	c.encrypted, c.plots = isEncrypted(seed), plots
+	for _, change := range reshape {
+		change(&c.layout)
+	}
 	c.note("%+v", c.layout)
 	var brokers []string
 	for id := int32(1); int(id) <= c.nodes; id++ {
@@ -166,12 +170,12 @@ func runPlainLoad(t *testing.T, seed uint64, history *sim.History, total *tally)
 	total.add("acknowledged writes", outcome{history: history}.acked())
 }
 
-func newPlainCluster(t *testing.T, seed uint64, history *sim.History, total *tally) *cluster {
+func newPlainCluster(t *testing.T, seed uint64, history *sim.History, total *tally, reshape ...func(*layout)) *cluster {
 	c := newCluster(t, seed, history, total, []sim.Partition{
 		{Topic: steadyTopic}, {Topic: steadyTopic, Index: 1}, {Topic: steadyTopic, Index: 2},
 		{Topic: tableTopic}, {Topic: tableTopic, Index: 1},
 		{Topic: group.Topic}, {Topic: group.Topic, Index: 1},
-	})
+	}, reshape...)
 	c.drawGroups()
 	return c
 }
@@ -209,7 +213,7 @@ func (c *cluster) work(giveUp *time.Timer) {
 			c.growWorkTopic()
 		}
 		for range pick(c.rng, 1, 1, 2) {
-			pick(c.rng, slices.Concat(plots, c.morePlots)...)(c)
+			pick(c.rng, slices.Concat(c.plots, c.morePlots)...)(c)
 		}
 		whole = c.repair()
 	}
