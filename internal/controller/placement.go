@@ -123,7 +123,7 @@ func (p *placer) assign(assignment [][]int32, factor int) ([]*metadata.Partition
 	}
 	partitions := make([]*metadata.Partition, len(assignment))
 	for i, replicas := range assignment {
-		if err := checkReplicas(p.image, replicas); err != nil {
+		if err := cmp.Or(checkReplicas(p.image, replicas), checkUndrained(p.image, replicas)); err != nil {
 			return nil, err
 		}
 		if len(replicas) != factor {
@@ -150,6 +150,13 @@ func checkReplicas(image *metadata.Image, replicas []int32) error {
 		if slices.Contains(replicas[:r], id) {
 			return kafkaerr.New(kerr.InvalidReplicaAssignment, "the assignment names broker %d twice for one partition", id)
 		}
+	}
+	return nil
+}
+
+func checkUndrained(image *metadata.Image, added []int32) error {
+	if i := slices.IndexFunc(added, image.IsDrained); i >= 0 {
+		return kafkaerr.New(kerr.InvalidReplicaAssignment, "the assignment names broker %[1]d, which is drained until `klamm cluster drain %[1]d --undo`", added[i])
 	}
 	return nil
 }

@@ -52,6 +52,9 @@ func (r Reassign) begin(s State, d *draft, target []int32) error {
 	if err := checkReplicas(s.Image, target); err != nil {
 		return err
 	}
+	if err := checkUndrained(s.Image, without(target, d.Replicas...)); err != nil {
+		return err
+	}
 	if factor := len(d.Replicas) - len(d.Removing); factor != len(target) && !r.AllowFactorChange {
 		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", factor, len(target))
 	}
