@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const balancedPartitions = 24
@@ -30,7 +31,8 @@ func TestABrokerJoinsFillsAndIsDrainedUnderLoad(t *testing.T) {
 		t.Cleanup(c.Close)
 		return c
 	}
-	admin := kadm.NewClient(client())
+	operator := client()
+	admin := kadm.NewClient(operator)
 	start := func(i int) {
 		roles, listeners := "broker", "PLAINTEXT://"+address(i)
 		if i < voters {
@@ -48,7 +50,7 @@ klamm.balance.reserve.percent=0`, i+1, roles, listeners, filepath.Join(data, fmt
 	}
 	awaitBrokers := func(count int) {
 		eventually(t, func() error {
-			m, err := admin.BrokerMetadata(t.Context())
+			m, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), operator)
 			if err == nil && len(m.Brokers) != count {
 				err = fmt.Errorf("only %d brokers are up", len(m.Brokers))
 			}

@@ -80,12 +80,6 @@ func (c *cluster) awaitHolding(m *member, want bool, outcome string) {
 	c.tally.add(outcome, 1)
 }
 
-// settle ends the faults and the operator's requests, either of which may rightly hold a job up.
-func (c *cluster) settle() bool {
-	c.asking.Wait()
-	return c.repair()
-}
-
 func (c *cluster) killController() {
 	if active := c.activeController(); active != nil {
 		c.restart(active, kill)
@@ -94,7 +88,7 @@ func (c *cluster) killController() {
 
 func (c *cluster) drainBroker() {
 	m := c.anyBroker()
-	if !c.settle() || !c.order(controller.BalanceOrder{Action: controller.BalanceDrain, Broker: m.id}) {
+	if !c.repair() || !c.order(controller.BalanceOrder{Action: controller.BalanceDrain, Broker: m.id}) {
 		return
 	}
 	for range c.rng.IntN(3) {
@@ -107,7 +101,7 @@ func (c *cluster) drainBroker() {
 
 func (c *cluster) loseBroker() {
 	m := c.victim()
-	if !c.settle() {
+	if !c.repair() {
 		return
 	}
 	c.end(m, pick(c.rng, stop, kill, cutPower))
@@ -120,7 +114,7 @@ func (c *cluster) loseBroker() {
 
 // disturbBalancing lets any fault, or a cancelling, find moves under way.
 func (c *cluster) disturbBalancing() {
-	if !c.settle() || !c.order(controller.BalanceOrder{Action: controller.BalanceRebalance}) {
+	if !c.repair() || !c.order(controller.BalanceOrder{Action: controller.BalanceRebalance}) {
 		return
 	}
 	c.sleepUpTo(time.Second)
