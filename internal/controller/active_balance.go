@@ -130,7 +130,7 @@ func (b *balancer) act(ctx context.Context, t terrain) (again bool, err error) {
 	if since := time.Since(b.planned); len(b.queue) == 0 && (idle && (b.outdated || since >= obstaclePause) || since >= t.settings.Interval) {
 		return true, b.plan(ctx)
 	}
-	return false, nil
+	return step.taken > 0, nil
 }
 
 // plan fills the queue, or ends a job that has nothing left to do.
