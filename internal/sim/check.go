@@ -73,6 +73,7 @@ func Check(events []Event) []Violation {
 	checkKeys(&v, events)
 	checkTransactions(&v, events)
 	checkQueues(&v, events)
+	checkTier(&v, events)
 	return v
 }
 

@@ -149,7 +149,7 @@ func (c *cluster) createTopics() bool {
 
 func (c *cluster) createTopic(name string, partitions int32, configs map[string]*string) bool {
 	return c.admin.insist("creating "+name, func() error {
-		_, err := c.admin.kadm.CreateTopic(c.clients.ctx, partitions, int16(c.replicas), configs, name)
+		_, err := c.admin.kadm.CreateTopic(c.clients.ctx, partitions, int16(c.replicas), c.tier.topicConfigs(name, configs), name)
 		return except(err, kerr.TopicAlreadyExists)
 	})
 }

@@ -91,6 +91,9 @@ func (m *member) start() {
 			return conn, err
 		},
 	}
+	if m.cluster.tier != nil {
+		cfg.Objects = m.cluster.tier.store
+	}
 	m.cluster.running.Go(func() { l.run(cfg) })
 }
 

@@ -50,7 +50,7 @@ func (m *member) readReplica(r *replica.Partition, index int32, from, to int64) 
 // readCompacted reads a whole replica. A reader that takes longer than delete.retention.ms may miss a tombstone.
 func (m *member) readCompacted(r *replica.Partition, index int32) ([]*kgo.Record, int64, error) {
 	began, status := time.Now(), r.Status()
-	records, end, err := m.readRecords(r, index, status.Start, status.HighWatermark)
+	records, end, err := m.readRecords(r, index, status.LocalStart, status.HighWatermark)
 	if err == nil && time.Since(began) > 0 {
 		err = errors.New("the read took time")
 	}
@@ -60,7 +60,7 @@ func (m *member) readCompacted(r *replica.Partition, index int32) ([]*kgo.Record
 // readWhole reads all that a replica has committed, which finds any damage, and writes down what the checks need.
 func (m *member) readWhole(r *replica.Partition, index int32) error {
 	if status := r.Status(); m.cluster.watched[index].Topic == steadyTopic {
-		_, err := m.readReplica(r, index, status.Start, status.HighWatermark)
+		_, err := m.readReplica(r, index, status.LocalStart, status.HighWatermark)
 		return err
 	}
 	records, end, err := m.readCompacted(r, index)

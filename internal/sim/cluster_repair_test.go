@@ -41,6 +41,7 @@ func admit(ids *[]int32, id int32, limit int) bool {
 func (c *cluster) repair() bool {
 	c.note("healing")
 	c.calmNetwork()
+	c.tier.heal()
 	for _, m := range c.members {
 		m.mendDisk()
 	}
@@ -53,6 +54,7 @@ func (c *cluster) repair() bool {
 		if err == nil {
 			c.note("whole after %v", time.Since(start))
 			c.lost = losses{}
+			c.tier.repaired()
 			return true
 		}
 		if time.Since(start) > repairLimit {

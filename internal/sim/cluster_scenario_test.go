@@ -39,6 +39,8 @@ type cluster struct {
 	morePlots []plot
 	// tap, if set, stands between a broker and each connection that it makes to another.
 	tap func(conn net.Conn, address string) net.Conn
+	// tier is nil unless a topic is tiered.
+	tier *tiering
 
 	clients      *clients
 	admin        *admin

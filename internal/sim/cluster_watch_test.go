@@ -86,7 +86,7 @@ func (l *life) sample(n *node.Node, image *metadata.Image, index int32, seen *si
 		seen.readTo, seen.reading = status.HighWatermark, true
 	}
 	// A read fails on damage or with the process, and a repair reads everything again.
-	seen.readTo, _ = l.readReplica(r, index, max(seen.readTo, status.Start), status.HighWatermark)
+	seen.readTo, _ = l.readReplica(r, index, max(seen.readTo, status.LocalStart), status.HighWatermark)
 }
 
 // learn keeps the newest state of a partition that any node has shown.
@@ -114,11 +114,12 @@ func (c *cluster) replicasOf(index int32) (members []*member) {
 
 // workCounters names the metrics that are added up over all processes.
 var workCounters = map[string]string{
-	"klamm_replica_truncations_total":  "truncations",
-	"klamm_replica_repairs_total":      "repairs of damaged logs",
-	"klamm_controller_elections_total": "elections",
-	"klamm_compaction_cleanings_total": "compaction: cleanings",
-	"klamm_replica_rebuilds_total":     "compaction: replicas copied afresh",
+	"klamm_replica_tier_restarts_total": tierRestarts,
+	"klamm_replica_truncations_total":   "truncations",
+	"klamm_replica_repairs_total":       "repairs of damaged logs",
+	"klamm_controller_elections_total":  "elections",
+	"klamm_compaction_cleanings_total":  "compaction: cleanings",
+	"klamm_replica_rebuilds_total":      "compaction: replicas copied afresh",
 }
 
 func (c *cluster) countWork(n *node.Node) {

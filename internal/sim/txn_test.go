@@ -74,6 +74,11 @@ type pipeline struct {
 }
 
 func runPipeline(t *testing.T, seed uint64, history *sim.History, total *tally) {
+	w := newPipeline(t, seed, history, total)
+	w.run(w.prepare, w.work)
+}
+
+func newPipeline(t *testing.T, seed uint64, history *sim.History, total *tally) *pipeline {
 	w := &pipeline{endings: make(chan *station), peek: make(chan struct{}), releaseMarkers: make(chan struct{})}
 	w.cluster = newCluster(t, seed, history, total, append(slices.Clone(outputPartitions),
 		sim.Partition{Topic: group.Topic}, sim.Partition{Topic: group.Topic, Index: 1},
@@ -93,7 +98,7 @@ func runPipeline(t *testing.T, seed uint64, history *sim.History, total *tally) 
 		w.addStation("franz")
 		w.stations[2].input = sim.Partition{Topic: sessionTopic}
 	}
-	w.run(w.prepare, w.work)
+	return w
 }
 
 func (w *pipeline) prepare() bool {
