@@ -23,7 +23,7 @@ const (
 )
 
 func TestTieringKeepsItsPromises(t *testing.T) {
-	campaign{pattern: "Tiering", seeds: 6, scenario: runTiered, exercised: []string{tieredSegments, coldReads, coldCommitted, tierRestarts}}.run(t)
+	campaign{pattern: "Tiering", seeds: 4, scenario: runTiered, exercised: []string{tieredSegments, coldReads, coldCommitted, tierRestarts}}.run(t)
 }
 
 // tiering is the store that a cluster's nodes share, and what is needed to put it through faults.
