@@ -34,6 +34,10 @@ func (m *member) readRecords(r *replica.Partition, index int32, from, to int64) 
 	return records, from, nil
 }
 
+// heldFrom returns the first offset that a replica serves from its own disk. Below a tiered
+// partition's start, a deposed leader may still have records that were never committed.
+func heldFrom(status replica.Status) int64 { return max(status.Start, status.LocalStart) }
+
 // readReplica writes down what readRecords gives of steadyTopic.
 func (m *member) readReplica(r *replica.Partition, index int32, from, to int64) (int64, error) {
 	records, end, err := m.readRecords(r, index, from, to)
@@ -50,7 +54,7 @@ func (m *member) readReplica(r *replica.Partition, index int32, from, to int64) 
 // readCompacted reads a whole replica. A reader that takes longer than delete.retention.ms may miss a tombstone.
 func (m *member) readCompacted(r *replica.Partition, index int32) ([]*kgo.Record, int64, error) {
 	began, status := time.Now(), r.Status()
-	records, end, err := m.readRecords(r, index, status.LocalStart, status.HighWatermark)
+	records, end, err := m.readRecords(r, index, heldFrom(status), status.HighWatermark)
 	if err == nil && time.Since(began) > 0 {
 		err = errors.New("the read took time")
 	}
@@ -60,7 +64,7 @@ func (m *member) readCompacted(r *replica.Partition, index int32) ([]*kgo.Record
 // readWhole reads all that a replica has committed, which finds any damage, and writes down what the checks need.
 func (m *member) readWhole(r *replica.Partition, index int32) error {
 	if status := r.Status(); m.cluster.watched[index].Topic == steadyTopic {
-		_, err := m.readReplica(r, index, status.LocalStart, status.HighWatermark)
+		_, err := m.readReplica(r, index, heldFrom(status), status.HighWatermark)
 		return err
 	}
 	records, end, err := m.readCompacted(r, index)

@@ -86,7 +86,7 @@ func (l *life) sample(n *node.Node, image *metadata.Image, index int32, seen *si
 		seen.readTo, seen.reading = status.HighWatermark, true
 	}
 	// A read fails on damage or with the process, and a repair reads everything again.
-	seen.readTo, _ = l.readReplica(r, index, max(seen.readTo, status.LocalStart), status.HighWatermark)
+	seen.readTo, _ = l.readReplica(r, index, max(seen.readTo, heldFrom(status)), status.HighWatermark)
 }
 
 // learn keeps the newest state of a partition that any node has shown.

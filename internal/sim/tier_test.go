@@ -55,6 +55,7 @@ func (c *cluster) addTier(t *testing.T, topic string) *tiering {
 		"remote.storage.enable": new("true"), segmentKey: new(pick(c.rng, "1024", "1024", "2048")),
 		"local.retention.bytes": new(pick(c.rng, "0", "1", "2000")), "local.retention.ms": new(pick(c.rng, "-2", "1000")),
 	}}
+	c.morePlots = append(c.morePlots, (*cluster).loseDisk, (*cluster).loseDisk, (*cluster).administer)
 	c.tuning = append(c.tuning,
 		config.Override{Key: "klamm.tier.url", Value: "s3://simulated"},
 		config.Override{Key: "remote.log.manager.task.interval.ms", Value: pick(c.rng, "300", "1000")},
