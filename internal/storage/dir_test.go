@@ -42,7 +42,7 @@ func TestAClaimLasts(t *testing.T) {
 
 func TestAForeignDirectoryIsRefusedUntouched(t *testing.T) {
 	for message, file := range map[string][2]string{
-		"run a newer release": {identityName, "format.version=5\n"},
+		"run a newer release": {identityName, "format.version=6\n"},
 		"Apache Kafka":        {kafkaIdentityName, "version=1\n"},
 		"is damaged":          {identityName, "format.version=1\nnode.id=x\n"},
 	} {
