@@ -69,6 +69,7 @@ linters:
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/cli
+            - github.com/klamm-io/klamm/internal/importer
             - github.com/klamm-io/klamm/klammtest
             - github.com/klamm-io/klamm/connect
             - github.com/klamm-io/klamm/internal/connectors
@@ -91,6 +92,19 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+        importer:
+          list-mode: lax
+          files: ["**/internal/importer/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
+          allow:
+            - github.com/klamm-io/klamm/internal/importer
+            - github.com/klamm-io/klamm/internal/coordinator
+            - github.com/klamm-io/klamm/internal/quorum
+            - github.com/klamm-io/klamm/internal/storage
+            - github.com/klamm-io/klamm/internal/metadata
+            - github.com/klamm-io/klamm/internal/config
+            - github.com/klamm-io/klamm/internal/record
+            - github.com/klamm-io/klamm/internal/disk
         klammtest:
           list-mode: lax
           files: ["**/klammtest/**", "!$test"]

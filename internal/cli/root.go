@@ -41,6 +41,7 @@ func newRootCommand() *cobra.Command {
 		newLogCommand(),
 		newMetadataCommand(),
 		newKeysCommand(),
+		newImportCommand(),
 		newClusterCommand(),
 		newQuorumCommand(),
 		newTopicCommand(),

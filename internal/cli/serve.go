@@ -55,7 +55,7 @@ A stopping broker first hands its leaderships over. A second signal skips that.`
 			if err != nil {
 				return err
 			}
-			settings, err := config.Load(sources)
+			settings, err := loadNodeSettings(sources)
 			if err != nil {
 				return err
 			}

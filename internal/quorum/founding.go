@@ -94,6 +94,13 @@ func (q *Quorum) genesis(voters []*pb.Member) (*pb.Snapshot, error) {
 
 // begin writes this controller's first log and starts from it.
 func (q *Quorum) begin(first *pb.Snapshot) error {
+	if err := q.writeFirst(first); err != nil {
+		return err
+	}
+	return q.load()
+}
+
+func (q *Quorum) writeFirst(first *pb.Snapshot) error {
 	state := walState{raftID: q.self.GetRaftId(), hard: &raftpb.HardState{Term: &first.Term, Commit: &first.Index}}
 	state.setSnapshot(first)
 	data, err := state.encode()
@@ -105,7 +112,7 @@ func (q *Quorum) begin(first *pb.Snapshot) error {
 			return err
 		}
 	}
-	return q.load()
+	return nil
 }
 
 // enter gets an empty controller its first log. One seed founds the cluster with

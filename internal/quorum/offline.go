@@ -113,6 +113,24 @@ func Download(ctx context.Context, conn Conn) (Log, error) {
 	return log, err
 }
 
+// Found durably writes the log of a new cluster whose only voter is cfg.Self, in
+// place of any that is there. Besides that it needs only FS, Dir, Random and Genesis.
+func Found(cfg Config) error {
+	id, err := drawRaftID(cfg.Random)
+	if err != nil {
+		return err
+	}
+	q := &Quorum{cfg: cfg, self: encodeMember(cfg.Self, id)}
+	first, err := q.genesis([]*pb.Member{q.self})
+	if err == nil {
+		err = disk.MkdirAll(cfg.FS, cfg.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	return q.writeFirst(first)
+}
+
 // ForceSoleVoter makes a stopped controller the only voter, and commits its whole
 // log. Whatever only the other voters had is lost. They are refused until they
 // are emptied, and then become voters again.

@@ -96,11 +96,13 @@ type Dir struct {
 
 // OpenDir makes the directory if need be and locks it. One that Apache Kafka or
 // a newer release wrote is refused untouched. Call Recover before using logs.
-func OpenDir(cfg Config) (*Dir, error) {
+func OpenDir(cfg Config) (*Dir, error) { return openDir(cfg, ReadIdentity) }
+
+func openDir(cfg Config, identify func(disk.FS, string) (*Identity, error)) (*Dir, error) {
 	ds := newDirs(cfg)
 	d := ds.add(cfg, cfg.Path)
 	ds.metadata, ds.logDirs = d, ds.all
-	if err := d.open(); err != nil {
+	if err := d.openAs(identify); err != nil {
 		return nil, err
 	}
 	ds.measure(cfg.Metrics)
@@ -123,11 +125,13 @@ func (ds *Dirs) add(cfg Config, path string) *Dir {
 	return d
 }
 
-func (d *Dir) open() error {
+func (d *Dir) open() error { return d.openAs(ReadIdentity) }
+
+func (d *Dir) openAs(identify func(disk.FS, string) (*Identity, error)) error {
 	if err := disk.MkdirAll(d.fs, d.path); err != nil {
 		return fmt.Errorf("making the data directory: %w", err)
 	}
-	if _, err := ReadIdentity(d.fs, d.path); err != nil {
+	if _, err := identify(d.fs, d.path); err != nil {
 		return err
 	}
 	lock, err := d.fs.Lock(filepath.Join(d.path, lockName))
@@ -137,7 +141,7 @@ func (d *Dir) open() error {
 		return err
 	}
 	// Read again, since the last holder of the lock may have just written it.
-	identity, err := ReadIdentity(d.fs, d.path)
+	identity, err := identify(d.fs, d.path)
 	if err != nil {
 		return errors.Join(err, lock.Close())
 	}

@@ -119,6 +119,9 @@ func ReadIdentity(fsys disk.FS, dir string) (*Identity, error) {
 		return nil, err
 	}
 	fields := parseProperties(data)
+	if fields[importKey] != "" {
+		return nil, fmt.Errorf("%s is an import that was not finished: run the same 'klamm import' again", dir)
+	}
 	if fields["unfinished"] != "" {
 		return nil, fmt.Errorf("%s is a copy that was not finished: delete it, and copy the original again", dir)
 	}

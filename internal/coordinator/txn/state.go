@@ -141,6 +141,14 @@ func (st *state) record(id string) coordinator.Record {
 	return r
 }
 
+// CheckRecord returns why a shard could not load a record's value, or nil.
+func CheckRecord(r coordinator.Record) (err error) {
+	if r.Value != nil {
+		_, err = decodeState(r)
+	}
+	return err
+}
+
 func decodeState(r coordinator.Record) (state, error) {
 	var value kmsg.TxnMetadataValue
 	if err := value.ReadFrom(r.Value); err != nil {

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/importer"
+	"github.com/klamm-io/klamm/internal/importer/kafkalog"
+)
+
+type importFlags struct {
+	importer.Config
+	keys   keysFlag
+	dryRun bool
+}
+
+func newImportCommand() *cobra.Command {
+	var f importFlags
+	cmd := &cobra.Command{
+		Use: "import KAFKA_LOG_DIR... --data-dir NEW", Short: "Turn a stopped Kafka node's directories into a Klamm node",
+		Long: `Copy a stopped KRaft node of Apache Kafka to a new data directory: its topics, offsets,
+settings, ACLs, users, quotas, groups and transactions. Name all of its log.dirs, and its
+metadata.log.dir if it has one. They are only read.
+
+Everything is checked first, and nothing is copied if something cannot be carried.
+After an interruption, run the same command again.`,
+		Example: `  klamm import /var/lib/kafka --data-dir /var/lib/klamm --dry-run
+  klamm import /disk1/kafka /disk2/kafka --data-dir /var/lib/klamm --skip-topic old-events`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 || slices.Contains(args, "") {
+				return errors.New("name the log directories of one stopped Kafka node")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.DataDir == "" {
+				return usagef("name the new directory with --data-dir")
+			}
+			if err := f.open(args); err != nil {
+				return err
+			}
+			return f.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	cmd.Flags().StringVar(&f.DataDir, "data-dir", "", "the new `directory`, which must be empty or missing")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check everything, and write nothing")
+	cmd.Flags().StringSliceVar(&f.SkipTopics, "skip-topic", nil, "leave these `topics` out (repeatable)")
+	cmd.Flags().StringSliceVar(&f.SkipSettings, "skip-setting", nil, "leave these `keys` out, wherever they are set (repeatable)")
+	cmd.Flags().StringVar((*string)(&f.keys), "keys", "", "encrypt the new directory with this key `file`")
+	return cmd
+}
+
+func (f *importFlags) open(paths []string) (err error) {
+	for i, path := range paths {
+		switch _, err := os.Stat(path); {
+		case err != nil:
+			return err
+		case config.IsInside(f.DataDir, path) || config.IsInside(filepath.Dir(f.DataDir), path):
+			return fmt.Errorf("%s is inside %s; choose another place", f.DataDir, path)
+		case slices.ContainsFunc(paths[:i], func(earlier string) bool { return filepath.Clean(earlier) == filepath.Clean(path) }):
+			return usagef("%s is named twice", path)
+		}
+		f.Sources = append(f.Sources, importer.Source{
+			Dir:   kafkalog.Dir{FS: os.DirFS(path), Path: path},
+			InUse: func() (bool, error) { return disk.HasRecordLock(filepath.Join(path, ".lock")) },
+		})
+	}
+	f.FS, f.Random = disk.OS{}, rand.Reader
+	f.Keys, err = f.keys.ring()
+	return err
+}
+
+func (f *importFlags) run(ctx context.Context, out, notices io.Writer) error {
+	bar, verb := newProgress(notices), "checked"
+	f.Progress = func(done, total int64) {
+		bar.show(float64(done)/float64(max(total, 1)), fmt.Sprintf("%s %s of %s", verb, formatBytes(done), formatBytes(total)))
+	}
+	plan, err := importer.Check(ctx, f.Config)
+	bar.clear()
+	if refused, ok := errors.AsType[*importer.RefusedError](err); ok {
+		return explainRefusals(notices, refused.Refusals)
+	} else if err != nil {
+		return err
+	}
+	for _, note := range plan.Notes {
+		notef(notices, "Note: %s", escape(note))
+	}
+	if f.dryRun {
+		notef(out, "Would import %s\nNothing was written.", describeImport(plan))
+		return nil
+	}
+	if verb = "copied"; plan.Resumes {
+		notef(notices, "Going on with the import that was interrupted.")
+	}
+	err = plan.Copy(ctx)
+	if bar.clear(); errors.Is(err, context.Canceled) {
+		return errors.New("the import was interrupted; run the same command to go on")
+	} else if err != nil {
+		return err
+	}
+	notef(out, "Imported %s\n\n%s", describeImport(plan), f.advice(plan))
+	return nil
+}
+
+func explainRefusals(notices io.Writer, refusals []importer.Refusal) error {
+	flags, skippable := map[string]bool{}, true
+	for _, r := range refusals {
+		switch notef(notices, "Cannot carry %s", escape(r.Reason)); {
+		case r.Setting != "":
+			flags["--skip-setting "+r.Setting] = true
+		case r.Topic != "":
+			flags["--skip-topic "+r.Topic] = true
+		default:
+			skippable = false
+		}
+	}
+	if !skippable {
+		return errors.New("nothing was copied; mend these in Kafka first")
+	}
+	return fmt.Errorf("nothing was copied; mend these in Kafka, or do without them by adding %s", strings.Join(slices.Sorted(maps.Keys(flags)), " "))
+}
+
+func describeImport(plan *importer.Plan) string {
+	image := plan.Image
+	return fmt.Sprintf("node %d of cluster %s: %s, %s, %s, %s, %s and %s.", plan.NodeID, escape(image.ClusterID),
+		counted(image.TopicCount(), "topic"), counted(image.PartitionCount(), "partition"), formatBytes(plan.Bytes),
+		counted(image.ACLs.Len(), "ACL"), counted(len(image.ScramUsers()), "SCRAM user"), counted(image.Quotas.Len(), "quota"))
+}
+
+func (f *importFlags) advice(plan *importer.Plan) string {
+	start := "klamm serve --data-dir " + escape(f.DataDir)
+	if f.keys != "" {
+		start += " --override klamm.encryption.keys.file=" + escape(string(f.keys))
+	}
+	text := "Start it, and do not start Kafka's node again:\n  " + start + `
+
+Kafka's server.properties is not in its directories. If that changes a default, such as
+log.retention.hours or log.cleanup.policy, give the node the same setting from its first
+start: otherwise it deletes records after 7 days.`
+	if plan.Image.ACLs.Len() > 0 {
+		text += "\nThe ACLs are not enforced until you set super.users and\n  authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+	}
+	if plan.Image.ScramCredentialCount() > 0 {
+		text += "\nThe SCRAM users need a SASL listener, with their mechanism in sasl.enabled.mechanisms."
+	}
+	for range plan.Image.Tokens() {
+		return text + "\nThe delegation tokens need Kafka's delegation.token.secret.key."
+	}
+	return text
+}
