@@ -14,6 +14,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -26,8 +27,13 @@ type importedRecord struct {
 	Partition         int32
 	Offset, Timestamp int64
 	Key, Value        *string
-	Headers           [][2]*string
+	Headers           []importedHeader
 	ReadCommitted     bool `json:"read_committed"`
+}
+
+type importedHeader struct {
+	Key   string
+	Value *string
 }
 
 type importedPartition struct {
@@ -62,11 +68,6 @@ func TestImport(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join(data, "expected-offsets.json"))
 	must(t, err)
 	must(t, json.Unmarshal(text, &want))
-	for i, p := range want.Partitions {
-		if p.Topic == "transactions" && p.Partition == 0 { // Its open transaction has expired, and gets a marker.
-			want.Partitions[i].End, want.Partitions[i].LastStable = 24, 24
-		}
-	}
 
 	unpacked, dir := t.TempDir(), filepath.Join(t.TempDir(), "new")
 	command{args: []string{"tar", "-xzf", filepath.Join(data, "log-dir.tar.gz"), "-C", unpacked}}.run(t)
@@ -80,22 +81,35 @@ func TestImport(t *testing.T) {
 	command{args: []string{klamm, "import", source, "--data-dir", dir}}.run(t)
 
 	address := fmt.Sprintf("127.0.0.1:%d", freePorts(t, 1)[0])
-	node := command{args: []string{
-		klamm, "serve", "--data-dir", dir, "--listen", address, "--http", "",
-		"--override", "transaction.abort.timed.out.transaction.cleanup.interval.ms=100",
-		// The directory grows older, and its groups must not expire.
-		"--override", "offsets.retention.minutes=52560000",
-	}}.start(t)
-	client, err := kgo.NewClient(kgo.SeedBrokers(address))
+	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.MetadataMinAge(10*time.Millisecond))
 	must(t, err)
 	defer client.Close()
 	admin := kadm.NewClient(client)
-	node.await(t, func() error { return checkImportedBounds(t.Context(), admin, want.Partitions) })
-	checkImportedTopics(t, admin, source, want.Configs)
-	checkImportedGroups(t, admin, want.Committed)
-	for _, committed := range []bool{false, true} {
-		checkImportedRecords(t, address, filepath.Join(data, "expected.jsonl"), want.Partitions, committed)
+	check := func(abortIntervalMs string, isCommitted func(importedRecord) bool) {
+		node := command{args: []string{
+			klamm, "serve", "--data-dir", dir, "--listen", address, "--http", "",
+			"--override", "transaction.abort.timed.out.transaction.cleanup.interval.ms=" + abortIntervalMs,
+			// The directory grows older, and its groups must not expire.
+			"--override", "offsets.retention.minutes=52560000",
+		}}.start(t)
+		defer node.kill()
+		node.await(t, func() error { return checkImportedBounds(t.Context(), admin, want.Partitions) })
+		checkImportedTopics(t, admin, source, want.Configs)
+		checkImportedGroups(t, admin, want.Committed)
+		for _, filter := range []func(importedRecord) bool{nil, isCommitted} {
+			checkImportedRecords(t, address, filepath.Join(data, "expected.jsonl"), want.Partitions, filter)
+		}
 	}
+	// At first the node does not look for expired transactions, so the open one is as Kafka left it.
+	check("2147483647", func(r importedRecord) bool { return r.ReadCommitted })
+	for i, p := range want.Partitions {
+		if p.Topic == "transactions" && p.Partition == 0 {
+			want.Partitions[i].End, want.Partitions[i].LastStable = 24, 24
+		}
+	}
+	check("100", func(r importedRecord) bool {
+		return r.ReadCommitted || strings.Contains(*r.Value, "-behind-open-")
+	})
 	same(t, "the source", describeTree(t, source), before)
 }
 
@@ -195,13 +209,15 @@ func checkImportedGroups(t *testing.T, admin *kadm.Client, want []importedOffset
 	}
 }
 
-func checkImportedRecords(t *testing.T, address, expected string, partitions []importedPartition, committed bool) {
+// checkImportedRecords reads uncommitted records too if isCommitted is nil.
+func checkImportedRecords(t *testing.T, address, expected string, partitions []importedPartition, isCommitted func(importedRecord) bool) {
+	committed := isCommitted != nil
 	text, err := os.ReadFile(expected)
 	must(t, err)
 	got, want := map[string][]importedRecord{}, map[string][]importedRecord{}
 	for line := range bytes.Lines(text) {
 		var r importedRecord
-		if must(t, json.Unmarshal(line, &r)); r.ReadCommitted || !committed {
+		if must(t, json.Unmarshal(line, &r)); !committed || isCommitted(r) {
 			name := fmt.Sprint(r.Topic, "-", r.Partition)
 			r.ReadCommitted = false
 			want[name] = append(want[name], r)
@@ -213,7 +229,10 @@ func checkImportedRecords(t *testing.T, address, expected string, partitions []i
 	}
 	var topics []string
 	for _, p := range partitions {
-		topics, unread[fmt.Sprint(p.Topic, "-", p.Partition)] = append(topics, p.Topic), p.End
+		name := fmt.Sprint(p.Topic, "-", p.Partition)
+		if topics, unread[name] = append(topics, p.Topic), p.End; committed {
+			unread[name] = p.LastStable
+		}
 	}
 	client, err := kgo.NewClient(append(options, kgo.ConsumeTopics(topics...))...)
 	must(t, err)
@@ -248,10 +267,10 @@ func asImported(r *kgo.Record) importedRecord {
 	}
 	out := importedRecord{
 		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli(),
-		Key: nullable(r.Key), Value: nullable(r.Value), Headers: [][2]*string{},
+		Key: nullable(r.Key), Value: nullable(r.Value), Headers: []importedHeader{},
 	}
 	for _, h := range r.Headers {
-		out.Headers = append(out.Headers, [2]*string{&h.Key, nullable(h.Value)})
+		out.Headers = append(out.Headers, importedHeader{h.Key, nullable(h.Value)})
 	}
 	return out
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -17,7 +18,7 @@ func loadNodeSettings(sources config.Sources) (*config.Static, error) {
 	}
 	broker := settings.Resolve(config.Dynamic{}).Broker()
 	// The node reports what is wrong with a directory.
-	identity, _ := storage.ReadIdentity(disk.OS{}, broker.DataDir)
+	identity, _ := storage.ReadIdentity(disk.OS{}, cmp.Or(broker.MetadataDir, broker.LogDirs[0]))
 	if identity == nil || identity.NodeID == broker.NodeID || !isAlone(broker) ||
 		slices.ContainsFunc(settings.Effective(), func(s config.Setting) bool { return s.Set && (s.Name == "node.id" || s.Name == "broker.id") }) {
 		return settings, nil

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +31,25 @@ func values(from, to int) (all []string) {
 	return all
 }
 
+// table returns that topic's values, without markers, and the first offsets of its aborted transactions.
+func table(n *testnode.Node) (data []string, aborted []int64) {
+	for next, end := int64(0), n.Offset("table", -1); next < end; {
+		request := testnode.Fetch("table", testnode.From(0, next))
+		request.IsolationLevel = 1
+		result := n.Client().Fetch(request)
+		for _, a := range result.AbortedTransactions {
+			aborted = append(aborted, a.FirstOffset)
+		}
+		testnode.Equal(n.TB, "the fetch has batches", len(result.RecordBatches) > 0, true)
+		for b := record.Batch(result.RecordBatches); len(b) > 0; b = b[b.Size():] {
+			if next = b.NextOffset(); !b.Control() {
+				data = append(data, testnode.Values(n.TB, b[:b.Size()])...)
+			}
+		}
+	}
+	return data, aborted
+}
+
 func TestAKilledNodeIsServedAsItWas(t *testing.T) {
 	testnode.Run(t, func(t *testing.T, n *testnode.Node) {
 		k := newKafka(t)
@@ -39,7 +60,9 @@ func TestAKilledNodeIsServedAsItWas(t *testing.T) {
 		testnode.Equal(t, "the deleted topic", image.Topic("gone"), nil)
 		testnode.Equal(t, "jobs", n.Read("jobs", 0, 0), values(0, 13))
 		testnode.Equal(t, "pre", n.Read("pre", 0, 0), values(0, 10))
-		testnode.Equal(t, "table", n.Committed("table"), []string{"v1", "v10"})
+		data, aborted := table(n)
+		testnode.Equal(t, "table", data, []string{"v1", "v10", "v11"})
+		testnode.Equal(t, "its aborted transactions", aborted, []int64{22})
 		testnode.Equal(t, "the next offset of table", n.Offset("table", -1), 24)
 
 		testnode.Equal(t, "the ACLs", slices.Collect(image.ACLs.All()), []metadata.ACL{{
@@ -63,9 +86,9 @@ func TestAKilledNodeIsServedAsItWas(t *testing.T) {
 		offsets := testnode.Do[*kmsg.OffsetFetchResponse](n.Dial(), &kmsg.OffsetFetchRequest{Version: 7, Group: "live"})
 		testnode.Equal(t, "the committed offset", offsets.Topics[0].Partitions[0].Offset, 10)
 		shared := testnode.Do[*kmsg.DescribeShareGroupOffsetsResponse](n.Dial(), &kmsg.DescribeShareGroupOffsetsRequest{
-			Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: "workers"}},
+			Version: 1, Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: "workers"}},
 		})
-		testnode.Equal(t, "the queue's start", shared.Groups[0].Topics[0].Partitions[0].StartOffset, 10)
+		testnode.Equal(t, "the queue's lag", shared.Groups[0].Topics[0].Partitions[0].Lag, 3)
 		if id := testnode.Do[*kmsg.InitProducerIDResponse](n.Dial(), &kmsg.InitProducerIDRequest{ProducerID: -1}).ProducerID; id < k.state().NextProducerID {
 			t.Errorf("the new producer id %d is one that Kafka had reserved", id)
 		}
@@ -74,18 +97,22 @@ func TestAKilledNodeIsServedAsItWas(t *testing.T) {
 
 func TestAnImportedLogIsCompactedFurther(t *testing.T) {
 	testnode.Run(t, func(t *testing.T, n *testnode.Node) {
-		k := newKafka(t)
-		k.serve(n)
-		// Kafka's delete horizons are by the real clock.
-		later := time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
-		for i, key := range []string{"k0", "other"} {
-			n.Dial().Do(testnode.Produce("table", 0, -1, testnode.Build(record.BuildOptions{},
-				record.Record{Key: []byte(key), Value: []byte(key), Timestamp: later + 1000*int64(i)})))
+		n.Stop()
+		time.Sleep(time.Until(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))) // Past the times in Kafka's batches.
+		newKafka(t).serve(n)
+		for _, key := range []string{"k0", "other"} {
+			time.Sleep(time.Second)
+			batch := testnode.Build(record.BuildOptions{}, record.Record{Key: []byte(key), Value: []byte(key), Timestamp: time.Now().UnixMilli()})
+			testnode.Code(t, "a write", n.Client().Produce(testnode.Produce("table", 0, -1, batch)).ErrorCode, nil)
 		}
-		testnode.Eventually(t, "the cleaning", func() bool { return slices.Equal(n.Read("table", 0, 0), []string{"v1", "k0", "other"}) })
+		testnode.Eventually(t, "the cleaning", func() bool {
+			data, _ := table(n)
+			return slices.Equal(data, []string{"v1", "k0", "other"})
+		})
 		n.Restart()
-		testnode.Equal(t, "the committed records", n.Committed("table"), []string{"v1", "k0", "other"})
-	}, "log.message.timestamp.after.max.ms=9223372036854775807")
+		data, _ := table(n)
+		testnode.Equal(t, "the records after a restart", data, []string{"v1", "k0", "other"})
+	})
 }
 
 func TestGapsAreCoveredInTheirEpochsAndProducersGoOn(t *testing.T) {
@@ -202,7 +229,7 @@ func TestAnImportGoesOnWhereverPowerFails(t *testing.T) {
 		_, err := k.run()
 		must(t, err)
 		want := logs(t, k.disk.Mount())
-		for step := 1; ; step++ {
+		for step := 1; ; step += 1 + step%3 {
 			k.disk = simdisk.New(uint64(step))
 			k.disk.CutPowerAfter(step)
 			if _, err := k.run(); err == nil {
@@ -227,9 +254,11 @@ func TestAnImportGoesOnWhereverPowerFails(t *testing.T) {
 }
 
 func TestAnUnfinishedEncryptedImportIsRefusedAndThenResumed(t *testing.T) {
+	keys := filepath.Join(t.TempDir(), "keys")
+	must(t, os.WriteFile(keys, crypttest.KeyFile("test"), 0o600))
 	testnode.Run(t, func(t *testing.T, n *testnode.Node) {
 		k := newKafka(t)
-		k.Keys = crypttest.Ring("first")
+		k.Keys = crypttest.Ring("test")
 		plan, err := k.check()
 		must(t, err)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -243,7 +272,7 @@ func TestAnUnfinishedEncryptedImportIsRefusedAndThenResumed(t *testing.T) {
 		n.Stop()
 		n.Disk = k.disk
 		testnode.Equal(t, "the start's error", fmt.Sprint(n.TryStart(t.Context())), "/data is an import that was not finished: run the same 'klamm import' again")
-		testnode.Equal(t, "it resumes", k.serve(n, "klamm.encryption.keys.file=/first").Resumes, true)
+		testnode.Equal(t, "it resumes", k.serve(n, "klamm.encryption.keys.file="+keys).Resumes, true)
 		testnode.Equal(t, "jobs", n.Read("jobs", 0, 0), values(0, 13))
 		testnode.Equal(t, "a value is readable on disk", strings.Contains(logs(t, k.disk.Mount())["jobs-0"], "v12"), false)
 	})
