@@ -14,6 +14,7 @@ import (
 )
 
 // maxAborted bounds the aborted transactions in one reply, but for those that were open at its first batch.
+// The last read of the tier that begins within the bound may add as many again.
 const maxAborted = 10_000
 
 // FetchRequest reads from many partitions. In an incremental fetch, Partitions

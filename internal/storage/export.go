@@ -111,15 +111,22 @@ func (l *Log) beginExport(req ExportRequest, v *view) (opened bool, err error) {
 }
 
 // stateBefore falls back on the origin, or on the producers that have written nothing from the offset on.
-func (l *Log) stateBefore(req ExportRequest) (State, error) {
+func (l *Log) stateBefore(req ExportRequest) (state State, err error) {
+	known := false
 	if req.Before != nil {
-		if state, known, err := req.Before(); known || err != nil {
-			return state, err
+		if state, known, err = req.Before(); err != nil {
+			return State{}, err
 		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.origin.isAt(req.From) {
+	switch restored := l.origin.isAt(req.From); {
+	case known && restored:
+		// A transaction that the log was restored without gets no marker, and would stay open in every later state.
+		return State{producers: state.producers, open: l.origin.state.open}, nil
+	case known:
+		return state, nil
+	case restored:
 		return l.origin.state, nil
 	}
 	all := maps.Clone(l.producers)

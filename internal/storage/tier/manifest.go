@@ -115,6 +115,15 @@ func (m *manifest) aborted(from, to int64) (found []storage.Aborted) {
 	return found
 }
 
+// afterAborted returns how far a read from an offset may go with no more than count aborted transactions beginning in it.
+func (m *manifest) afterAborted(from int64, count int) int64 {
+	firsts := m.GetAbortedFirstOffsets()
+	if i, _ := slices.BinarySearch(firsts, from); i+count < len(firsts) {
+		return firsts[i+count]
+	}
+	return m.GetNextOffset()
+}
+
 // wholeBlocks widens a range of the .log.
 func wholeBlocks(m *tierpb.Manifest, pos, end int64) (from, to int64) {
 	block := m.GetBlockBytes()

@@ -19,6 +19,9 @@ const maxDepth = 8
 // maxSkippedBytes bounds the pieces that one read goes through in search of records.
 const maxSkippedBytes = 4 * maxChunkBytes
 
+// maxAborted bounds the aborted transactions of one read, but for those that were open before its first batch.
+const maxAborted = 10_000
+
 // Read is TryRead that waits for the store.
 func (t *Tier) Read(ctx context.Context, p Place, chain *metadata.Chain, req storage.ReadRequest, withAborted bool,
 ) (batches storage.Batches, aborted []storage.Aborted, err error) {
@@ -103,6 +106,9 @@ func (r *reading) step() error {
 // choose leaves the cursor after the batches to return, and returns where they begin.
 func (r *reading) choose(c *cursor, offset int64) (from boundary, err error) {
 	req, skipped := r.req, false
+	if r.withAborted {
+		req.Limit = min(req.Limit, c.afterAborted(offset, maxAborted))
+	}
 	var first record.Batch
 	err = c.walk(c.stretchHolding(offset), offset, func(b record.Batch) (more bool, _ error) {
 		switch {

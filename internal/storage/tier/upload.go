@@ -2,15 +2,18 @@ package tier
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"time"
 
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/storage"
+	"github.com/klamm-io/klamm/internal/storage/tier/objects"
 	"github.com/klamm-io/klamm/internal/storage/tier/tierpb"
 )
 
@@ -68,7 +71,11 @@ func (t *Tier) stateAt(ctx context.Context, p Place, previous *metadata.TieredSe
 		return storage.State{}, false, nil
 	}
 	state, err := t.State(ctx, p, previous)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
+	// A broken connection can look like a short object, so the store is asked for its size.
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = cmp.Or(t.checkObject(ctx, p.name(previous, ManifestSuffix), previous.ManifestSize), err)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) || errors.Is(err, objects.ErrDamaged) {
 		t.cfg.Logger.Error("a manifest in the tier is missing or damaged; uploads go on with the producers that the local log knows", "err", err)
 		return storage.State{}, false, nil
 	}
