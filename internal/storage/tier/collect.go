@@ -105,12 +105,14 @@ func (c *Collector) leftBehind(before *metadata.Image, change metadata.Change) b
 	work, after, settings := backlog{topics: map[metadata.ID]bool{}}, change.Image, c.cfg.Settings()
 	compare := func(key metadata.PartitionKey) {
 		kept := after.Chain(key)
+		// If metadata was lost, so may be the segments that joined these to the log. Then they have not expired.
+		cutOff := kept.Start() > before.Chain(key).Reached()
 		for s := range before.Chain(key).From(0) {
 			if kept.Has(s) || len(work.segments) > maxBacklog {
 				return
 			}
-			// The sweep of a topic finds the others.
-			if !work.topics[key.Topic] || s.FormerTier != (metadata.ID{}) {
+			// The sweep of a topic finds those of the current tier id.
+			if former := s.FormerTier != (metadata.ID{}); former && !cutOff || !former && !work.topics[key.Topic] {
 				work.segments = append(work.segments, ObjectName(before.TierID(), key, s))
 			}
 		}

@@ -160,3 +160,15 @@ func TestObjectsOfLostMetadataAreKept(t *testing.T) {
 		}
 	})
 }
+
+func TestSegmentsThatLostMetadataCutOffFromTheLogAreKept(t *testing.T) {
+	runCollector(t, func(r *collectorRig) {
+		r.elect()
+		known := r.add(0)
+		_, forgotten := r.put(collectedKey, 10, 5, r.image.Version)
+		r.commit(metadata.TierRecord(metadata.Tier{ID: metadata.ID{10}}))
+		// The leader has dropped the forgotten segment from its disk, so it starts after that.
+		r.commit(metadata.ChainRecord(collectedKey, 20))
+		r.wantAfter(3*time.Hour, known, forgotten)
+	})
+}
