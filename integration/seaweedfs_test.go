@@ -49,14 +49,16 @@ func startSeaweed(t *testing.T) *seaweed {
 	args := []string{
 		condaProgram(t, "weed"), "-logtostderr", "server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.peers=none", "-master.electionTimeout=500ms", "-master.heartbeatInterval=100ms",
-		"-master.volumeSizeLimitMB=64", "-volume.max=96", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
+		"-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
 		"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0",
 	}
 	ports := freePorts(t, 8)
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
 	}
-	s := &seaweed{process: command{args: args, env: []string{"HOME=" + dir}}.start(t), url: fmt.Sprintf("http://127.0.0.1:%d", ports[0])}
+	// A young master holds writes up for ten seconds if it has to make more than one volume.
+	env := []string{"HOME=" + dir, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}
+	s := &seaweed{process: command{args: args, env: env}.start(t), url: fmt.Sprintf("http://127.0.0.1:%d", ports[0])}
 	// An orderly stop takes seconds, and its data is not needed.
 	t.Cleanup(s.kill)
 	s.client = s3.New(s3.Options{
