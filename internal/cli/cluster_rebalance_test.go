@@ -11,7 +11,7 @@ func TestDrainAndRebalance(t *testing.T) {
 	t.Parallel()
 	_, sh := startNodes(t, 3, klammtest.WithConfig("broker.heartbeat.interval.ms", "20"), klammtest.WithConfig("replica.fetch.wait.max.ms", "20"))
 	sh.run("cluster", "rebalance", "status").prints("No job has run.\n")
-	sh.run("topic", "create", "t", "--partitions", "3", "--replication-factor", "2").ok()
+	sh.run("topic", "create", "t", "--partitions", "3", "--replicas", "2").ok()
 	sh.run("cluster", "rebalance").shows("No partition needs to move.")
 	sh.run("cluster", "drain", "7").fails(exitFailure, "there is no broker 7")
 	sh.run("cluster", "drain", "3", "--dry-run").shows("3 0 B 2 -> 0 1 -> 0", "changes 2 partitions")

@@ -64,10 +64,6 @@ func metadataTree(image *metadata.Image, log quorum.Log) treeNode {
 	}
 	return treeDir("",
 		treeNode{name: "acls", children: func() []treeNode { return aclFiles(image) }},
-		treeNode{name: "balance", content: func() fields {
-			_, job := recordFields(metadata.BalanceJobRecord(image.Balance))
-			return append(job, field{"drained", brokersCell(image.Drained())})
-		}},
 		treeDir("brokers", brokers...),
 		treeFile("cluster", fields{
 			{"id", image.ClusterID}, {"level", image.Level}, {"version", image.Version}, {"next_producer_id", image.NextProducerID},
@@ -80,6 +76,10 @@ func metadataTree(image *metadata.Image, log quorum.Log) treeNode {
 			{"commit", log.Commit}, {"last_index", lastIndex(log)},
 		}),
 		treeNode{name: "tier", children: func() []treeNode { return tierFiles(image) }},
+		treeNode{name: "rebalance", content: func() fields {
+			_, job := recordFields(metadata.BalanceJobRecord(image.Balance))
+			return append(job, field{"drained", brokersCell(image.Drained())})
+		}},
 		treeNode{name: "topic-ids", children: topics(func(t *metadata.Topic) treeNode { return treeFile(t.ID.String(), fields{{"name", t.Name}}) })},
 		treeNode{name: "topics", children: topics(topicTree)},
 	)

@@ -58,7 +58,7 @@ func (c *cluster) order(o controller.BalanceOrder) bool {
 	})
 }
 
-// awaitHolding wants a broker to have some replica, or none.
+// awaitHolding wants a broker to have some replica, or none. A partition without a leader rightly waits for it.
 func (c *cluster) awaitHolding(m *member, want bool, outcome string) {
 	met := func() bool {
 		active := c.activeController()
@@ -66,7 +66,9 @@ func (c *cluster) awaitHolding(m *member, want bool, outcome string) {
 			return false
 		}
 		for t := range active.serving().Image().Topics() {
-			if slices.ContainsFunc(t.Partitions, func(p *metadata.Partition) bool { return slices.Contains(p.Replicas, m.id) }) {
+			if slices.ContainsFunc(t.Partitions, func(p *metadata.Partition) bool {
+				return p.Leader != metadata.NoLeader && slices.Contains(p.Replicas, m.id)
+			}) {
 				return want
 			}
 		}
