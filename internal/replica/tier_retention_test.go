@@ -160,7 +160,7 @@ func TestTheTierStandsInForDamageOnALoneReplica(t *testing.T) {
 		spoil(t, c.Node(1), 0)
 		c.Node(1).Restart()
 		tn.Equal(t, "the records", readOn(t, c.AwaitISR("t", 1), 0), "ab")
-		tn.Equal(t, "the damaged replicas", c.Node(1).Metric("klamm_damaged_replicas"), 1)
+		tn.Eventually(t, "the damage to be noticed", func() bool { return c.Node(1).Metric("klamm_damaged_replicas") == 1 })
 		reassign(t, c.Node(1), "t", 2)
 		tn.Equal(t, "the records on another broker", readOn(t, c.AwaitISR("t", 2), 0), "ab")
 	})
