@@ -62,7 +62,7 @@ func (r advanceJob) Decide(s State) ([]*metadata.Record, advance) {
 			break
 		}
 		m.taken++
-		if !m.begin(s, move) {
+		if !m.begin(move) {
 			m.failed = true
 		} else if copies {
 			copying++
@@ -119,15 +119,14 @@ func (m *mover) arrive(d *draft, move metadata.BalanceMove) {
 }
 
 // begin reports false if the cluster is no longer as the plan found it.
-func (m *mover) begin(s State, move metadata.BalanceMove) bool {
+func (m *mover) begin(move metadata.BalanceMove) bool {
 	d, err := m.byKey(move.Partition)
 	if err != nil || d.Reassigning() || d.Leader == metadata.NoLeader || !slices.Equal(d.Replicas, move.From) ||
 		slices.ContainsFunc(without(move.To, move.From...), func(id int32) bool { return m.role(id) != balance.Open }) {
 		return false
 	}
-	if (Reassign{}).begin(s, d, move.To) != nil {
-		return false
-	}
+	// Unlike an operator's target, this may keep a replica on an unregistered broker, if no other can take it.
+	d.retarget(move.To)
 	if m.edited = true; d.Reassigning() {
 		m.job.Moves = append(m.job.Moves, move)
 		m.save(d)

@@ -138,7 +138,7 @@ func (c chart) obstacle(stuck []balance.Stuck) string {
 	s := stuck[0]
 	why := map[balance.Obstacle]string{
 		balance.NoBroker: "every other broker that is running and takes replicas has one already; add a broker, or lower the replication factor",
-		balance.NoRoom:   "no other broker has room for it",
+		balance.NoRoom:   "no other broker has room for it beyond klamm.balance.reserve.percent",
 		balance.IsFixed:  "it has no leader, or an operator has reassigned it",
 	}[s.Why]
 	text := fmt.Sprintf("%s-%d cannot leave broker %d: %s", c.cluster.Partitions[s.Partition].Topic, c.keys[s.Partition].Index, s.Broker, why)

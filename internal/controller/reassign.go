@@ -58,11 +58,15 @@ func (r Reassign) begin(s State, d *draft, target []int32) error {
 	if factor := len(d.Replicas) - len(d.Removing); factor != len(target) && !r.AllowFactorChange {
 		return kafkaerr.New(kerr.InvalidReplicationFactor, "the replication factor would change from %d to %d, which the request forbids", factor, len(target))
 	}
+	d.retarget(target)
+	return nil
+}
+
+func (d *draft) retarget(target []int32) {
 	d.Adding, d.Removing = without(target, without(d.Replicas, d.Adding...)...), without(d.Replicas, target...)
 	slices.Sort(d.Adding)
 	slices.Sort(d.Removing)
 	d.Replicas = slices.Concat(target, d.Removing)
-	return nil
 }
 
 func cancelReassignment(s State, d *draft) error {
