@@ -113,6 +113,64 @@ func TestDirectoriesCanBeAddedReorderedAndRemoved(t *testing.T) {
 	}, "log.dirs=/a")
 }
 
+func TestADirectoryWithReplicasIsGivenUpOnlyOnTheOperatorsWord(t *testing.T) {
+	tn.Run(t, func(t *testing.T, n *tn.Node) {
+		n.Create("t", 2)
+		n.Write("t", 1, "x")
+		refuses := func() {
+			t.Helper()
+			if err := tryRestart(t, n, nil, "log.dirs=/a"); !strings.Contains(fmt.Sprint(err), "/a/klamm.forget") {
+				t.Fatalf("a start without /b gave %v", err)
+			}
+		}
+		refuses()
+		refuses()
+		restartWith(t, n, nil, twoDirs)
+		tn.Equal(t, "offset with the directory back", n.Write("t", 1, "y"), 1)
+		restartWith(t, n, func(fsys disk.FS) error {
+			return errors.Join(fsys.RemoveAll("/b"), disk.Replace(fsys, "/a/"+storage.ForgetMarker, nil))
+		}, "log.dirs=/a")
+		tn.Equal(t, "offset after giving it up", n.Write("t", 1, "z"), 0)
+
+		// The word counts once.
+		restartWith(t, n, nil, twoDirs)
+		n.Create("u", 4)
+		refuses()
+	}, twoDirs)
+}
+
+func TestAReplicaThatCameBackWhileItsDiskWasOfflineIsNotTakenFromThatDisk(t *testing.T) {
+	for _, trimmed := range []bool{false, true} {
+		tn.RunRoles(t, []string{tn.BrokerOnly, tn.BrokerOnly, tn.ControllerOnly}, func(t *testing.T, c *tn.Cluster) {
+			c.Create("t", []int32{1, 2})
+			one, two := c.Node(1), c.Node(2)
+			reassign := func(to int32) {
+				req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
+				req.Topics = []kmsg.AlterPartitionAssignmentsRequestTopic{{Topic: "t", Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: []int32{to}}}}}
+				tn.Do[*kmsg.AlterPartitionAssignmentsResponse](two.Client(), req)
+				tn.Eventually(t, "the reassignment", func() bool { return slices.Equal(c.Partition("t").Replicas, []int32{to}) })
+				time.Sleep(time.Second)
+			}
+			one.Write("t", 0, "x")
+			old := one.Replica("t").Dir().Path()
+			breakDir(one, old)
+			one.Client().Produce(tn.Produce("t", 0, -1, tn.Batch("refused")))
+			c.AwaitISR("t", 2).Write("t", 0, "y")
+			if reassign(2); trimmed {
+				tn.Do[*kmsg.DeleteRecordsResponse](two.Client(), &kmsg.DeleteRecordsRequest{TimeoutMillis: 1000, Topics: []kmsg.DeleteRecordsRequestTopic{
+					{Topic: "t", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 2}}},
+				}})
+			}
+			reassign(1)
+			if err := tryRestart(t, one, func(disk.FS) error { return nil }); !strings.HasSuffix(fmt.Sprint(err), "less recently is "+old+"/t-0") {
+				t.Fatalf("a start with both copies gave %v", err)
+			}
+			restartWith(t, one, func(fsys disk.FS) error { return fsys.RemoveAll(old + "/t-0") })
+			tn.Equal(t, "the next offset", c.AwaitISR("t", 1).Write("t", 0, "z"), 2)
+		}, twoDirs, "metadata.log.dir=/meta", "min.insync.replicas=1")
+	}
+}
+
 func TestDirectoriesThatDoNotFitStopTheStart(t *testing.T) {
 	for want, c := range map[string]struct {
 		harm     func(disk.FS) error

@@ -24,6 +24,8 @@ type Dirs struct {
 	roster roster
 	// hadSeveral says that there was a roster before this start.
 	hadSeveral bool
+	// awaited counts the roster's directories that Claim neither found nor had the operator's word to give up.
+	awaited int
 
 	failing sync.Once
 	failed  chan struct{}

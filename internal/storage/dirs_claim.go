@@ -12,7 +12,60 @@ import (
 
 // Claim durably gives the new directories the node's identity, and tells each
 // directory of the others. The directory id in node is for the metadata's.
-func (ds *Dirs) Claim(node Identity, random io.Reader) (err error) {
+func (ds *Dirs) Claim(node Identity, random io.Reader) error {
+	ds.awaited = ds.countAwaited()
+	return ds.enroll(node, random)
+}
+
+// enroll spends the operator's markers only once they have had their effect.
+func (ds *Dirs) enroll(node Identity, random io.Reader) error {
+	if err := ds.writeIdentities(node, random); err != nil || ds.awaited > 0 {
+		return err
+	}
+	for _, d := range ds.Online() {
+		for _, marker := range []string{NewDirMarker, ForgetMarker} {
+			if path := filepath.Join(d.path, marker); exists(d.fs, path) {
+				if err := d.Excuse(d.fs.Remove(path)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// countAwaited lets each new disk stand for one that is missing.
+func (ds *Dirs) countAwaited() int {
+	missing := len(slices.DeleteFunc(ds.roster.ids(), func(id string) bool {
+		return slices.ContainsFunc(ds.Online(), func(d *Dir) bool { return d.identity != nil && d.identity.DirectoryID.String() == id })
+	}))
+	if ds.FirstOffline() != nil {
+		return missing
+	}
+	if exists(ds.metadata.fs, filepath.Join(ds.metadata.path, ForgetMarker)) {
+		return 0
+	}
+	if len(slices.DeleteFunc(ds.Online(), func(d *Dir) bool { return !d.isMarkedNew() })) >= missing {
+		return 0
+	}
+	return missing
+}
+
+// forgetAwaited gives up the directories that have left log.dirs, unless a log may be in one.
+func (ds *Dirs) forgetAwaited(specs []Spec, homes []*Dir) error {
+	if ds.awaited == 0 || ds.FirstOffline() != nil {
+		return nil
+	}
+	if i := slices.Index(homes, nil); i >= 0 {
+		return fmt.Errorf("partition %s is in none of the log directories, and one that the node has used is no longer in log.dirs: "+
+			"put it back, or to give up its replicas, and the records of those that have no other copy, make an empty file named %s",
+			specs[i].ID, filepath.Join(ds.metadata.path, ForgetMarker))
+	}
+	ds.awaited = 0
+	return ds.enroll(*ds.metadata.identity, nil) // No directory needs an id any more.
+}
+
+func (ds *Dirs) writeIdentities(node Identity, random io.Reader) (err error) {
 	online := ds.Online()
 	identities := make([]Identity, len(online))
 	var ids []string
@@ -29,7 +82,7 @@ func (ds *Dirs) Claim(node Identity, random io.Reader) (err error) {
 		}
 		ids = append(ids, identities[i].DirectoryID.String())
 	}
-	if len(online) < len(ds.all) {
+	if len(online) < len(ds.all) || ds.awaited > 0 {
 		ids = append(ids, ds.roster.ids()...) // Any that is missing may be the one that is offline.
 	}
 	several := ds.AreSeveral()
@@ -61,15 +114,10 @@ func (ds *Dirs) Claim(node Identity, random io.Reader) (err error) {
 	return nil
 }
 
-// claimAnew writes an identity unless the directory has it, and spends the operator's marker.
+// claimAnew writes an identity unless the directory has it.
 func (d *Dir) claimAnew(id Identity) error {
-	if d.identity == nil || *d.identity != id {
-		if err := d.Claim(id); err != nil {
-			return err
-		}
-	}
-	if !d.isMarkedNew() {
+	if d.identity != nil && *d.identity == id {
 		return nil
 	}
-	return d.fs.Remove(filepath.Join(d.path, NewDirMarker))
+	return d.Claim(id)
 }

@@ -17,6 +17,9 @@ import (
 // directory is a new disk, and not the mount point of one that is missing.
 const NewDirMarker = "klamm.new"
 
+// ForgetMarker names the file, in the metadata's directory, by which an operator gives up the directories that have left log.dirs.
+const ForgetMarker = "klamm.forget"
+
 // roster lists the ids of a node's directories, with commas, that of the metadata first. Each directory has a copy.
 type roster string
 

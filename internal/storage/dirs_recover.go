@@ -26,7 +26,7 @@ const (
 
 // Recover is Dir.Recover for each log in the directory that has it. A log of which
 // there is no trace is offline while any directory is, since it may be there.
-// Otherwise it is placed afresh, and listed by Lost.
+// It is an error if a directory has left without the operator's word. Otherwise it is placed afresh, and listed by Lost.
 func (ds *Dirs) Recover(ctx context.Context, version uint64, specs []Spec, tombstones Tombstones) ([]*Log, error) {
 	if !ds.AreSeveral() {
 		return ds.logDirs[0].Recover(ctx, version, specs, tombstones)
@@ -36,6 +36,9 @@ func (ds *Dirs) Recover(ctx context.Context, version uint64, specs []Spec, tombs
 	}
 	homes, err := ds.locate(specs)
 	if err != nil {
+		return nil, err
+	}
+	if err := ds.forgetAwaited(specs, homes); err != nil {
 		return nil, err
 	}
 	offline := ds.FirstOffline()

@@ -44,7 +44,7 @@ type Identity struct {
 // hold only ids and offsets, and are read without a key or overwritten in place.
 func IsPlainFile(path string) bool {
 	switch strings.TrimSuffix(filepath.Base(path), disk.TempSuffix) {
-	case NewDirMarker, identityName, kafkaIdentityName, lockName, marksName, topicIDName:
+	case NewDirMarker, ForgetMarker, identityName, kafkaIdentityName, lockName, marksName, topicIDName:
 		return true
 	}
 	return false

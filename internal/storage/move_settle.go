@@ -81,7 +81,7 @@ func (ds *Dirs) findRemnants(specs []Spec) (found []remnant, err error) {
 
 // mayBeOffline is false for a directory that works, and for one that is gone for good.
 func (ds *Dirs) mayBeOffline(id metadata.ID) bool {
-	return ds.FirstOffline() != nil && !ds.isOnline(id)
+	return (ds.FirstOffline() != nil || ds.awaited > 0) && !ds.isOnline(id)
 }
 
 func (ds *Dirs) isOnline(id metadata.ID) bool {
