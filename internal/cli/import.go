@@ -18,12 +18,15 @@ import (
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/importer"
 	"github.com/klamm-io/klamm/internal/importer/kafkalog"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 type importFlags struct {
 	importer.Config
 	keys   keysFlag
 	dryRun bool
+	// properties is the path of Kafka's server.properties.
+	properties string
 }
 
 func newImportCommand() *cobra.Command {
@@ -34,9 +37,12 @@ func newImportCommand() *cobra.Command {
 settings, ACLs, users, quotas, groups and transactions. Name all of its log.dirs, and its
 metadata.log.dir if it has one. They are only read.
 
+Give Kafka's server.properties too, for its defaults of retention and compaction.
+Without it, records do not expire by any default until you set one.
+
 Everything is checked first, and nothing is copied if something cannot be carried.
 After an interruption, run the same command again.`,
-		Example: `  klamm import /var/lib/kafka --data-dir /var/lib/klamm --dry-run
+		Example: `  klamm import /var/lib/kafka --data-dir /var/lib/klamm --server-properties /etc/kafka/server.properties
   klamm import /disk1/kafka /disk2/kafka --data-dir /var/lib/klamm --skip-topic old-events`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 || slices.Contains(args, "") {
@@ -55,6 +61,7 @@ After an interruption, run the same command again.`,
 		},
 	}
 	cmd.Flags().StringVar(&f.DataDir, "data-dir", "", "the new `directory`, which must be empty or missing")
+	cmd.Flags().StringVar(&f.properties, "server-properties", "", "take the defaults of retention and compaction from this `file` of Kafka's")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check everything, and write nothing")
 	cmd.Flags().StringSliceVar(&f.SkipTopics, "skip-topic", nil, "leave these `topics` out (repeatable)")
 	cmd.Flags().StringSliceVar(&f.SkipSettings, "skip-setting", nil, "leave these `keys` out, wherever they are set (repeatable)")
@@ -77,6 +84,11 @@ func (f *importFlags) open(paths []string) (err error) {
 			InUse: func() (bool, error) { return disk.HasRecordLock(filepath.Join(path, ".lock")) },
 		})
 	}
+	if f.properties != "" {
+		if f.Retention, err = config.ReadRetention(f.properties); err != nil {
+			return err
+		}
+	}
 	f.FS, f.Random = disk.OS{}, rand.Reader
 	f.Keys, err = f.keys.ring()
 	return err
@@ -97,6 +109,7 @@ func (f *importFlags) run(ctx context.Context, out, notices io.Writer) error {
 	for _, note := range plan.Notes {
 		notef(notices, "Note: %s", escape(note))
 	}
+	f.explainDefaults(notices, plan)
 	if f.dryRun {
 		notef(out, "Would import %s\nNothing was written.", describeImport(plan))
 		return nil
@@ -112,6 +125,21 @@ func (f *importFlags) run(ctx context.Context, out, notices io.Writer) error {
 	}
 	notef(out, "Imported %s\n\n%s", describeImport(plan), f.advice(plan))
 	return nil
+}
+
+func (f *importFlags) explainDefaults(notices io.Writer, plan *importer.Plan) {
+	if len(plan.Defaults) == 0 {
+		return
+	}
+	var pairs []string
+	for _, key := range plan.Defaults {
+		pairs = append(pairs, key+"="+plan.Image.NodeConfigs(metadata.AllNodes)[key])
+	}
+	notef(notices, "Note: the cluster gets the defaults %s, which beat any node's file", strings.Join(pairs, " and "))
+	if f.Retention == nil {
+		notef(notices, "Note: without --server-properties, Kafka's retention is unknown, so these keep records from expiring, and the disk fills until you run\n"+
+			"  kafka-configs.sh --bootstrap-server HOST:PORT --alter --entity-type brokers --entity-default --delete-config %s", strings.Join(plan.Defaults, ","))
+	}
 }
 
 func explainRefusals(notices io.Writer, refusals []importer.Refusal) error {
@@ -144,11 +172,19 @@ func (f *importFlags) advice(plan *importer.Plan) string {
 	if f.keys != "" {
 		start += " --override klamm.encryption.keys.file=" + escape(string(f.keys))
 	}
-	text := "Start it, and do not start Kafka's node again:\n  " + start + `
-
-Kafka's server.properties is not in its directories. If that changes a default, such as
-log.retention.hours or log.cleanup.policy, give the node the same setting from its first
-start: otherwise it deletes records after 7 days.`
+	if f.Retention != nil {
+		for _, key := range slices.Sorted(maps.Keys(f.Retention.Static)) {
+			start += " --override " + key + "=" + f.Retention.Static[key]
+		}
+	}
+	text := "Start it, and do not start Kafka's node again:\n  " + start + "\n"
+	if f.Retention == nil {
+		text += `
+If Kafka's server.properties raised offsets.retention.minutes, log.cleaner.min.compaction.lag.ms
+or log.cleaner.delete.retention.ms, give the node the same from its first start.`
+	} else {
+		text += "\nOnly retention and compaction were taken from server.properties; give the node the rest."
+	}
 	if plan.Image.ACLs.Len() > 0 {
 		text += "\nThe ACLs are not enforced until you set super.users and\n  authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 	}

@@ -45,6 +45,8 @@ type Config struct {
 	DataDir string
 	// Keys encrypts the destination, unless it is nil.
 	Keys *crypt.Ring
+	// Retention is from Kafka's server.properties. If it is nil, no default of Klamm lets a record expire.
+	Retention *config.Retention
 	// SkipTopics are left out, and SkipSettings are dropped from whatever has them.
 	SkipTopics, SkipSettings []string
 	Random                   io.Reader
@@ -61,6 +63,8 @@ type Plan struct {
 	Bytes int64
 	// Resumes is set if the destination holds part of this import.
 	Resumes bool
+	// Defaults lists the keys that the import adds to the cluster's settings, for Config.Retention or for want of it.
+	Defaults []string
 	// Notes tell what is passed over or changed.
 	Notes []string
 

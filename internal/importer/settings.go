@@ -49,7 +49,9 @@ func (p *Plan) translateSettings(s *source) error {
 			return err
 		}
 	}
-	return nil
+	err = p.settleRetention()
+	p.settings = static.Resolve(p.Image.Dynamic(p.NodeID))
+	return err
 }
 
 // topicSettings also reports whether Kafka tiered the topic. The new node has no
