@@ -30,7 +30,7 @@ var otherDirs = []string{"/mnt/b/klamm", "/mnt/c/klamm"}
 func TestFailedDirectoriesLoseNothing(t *testing.T) {
 	campaign{
 		pattern: "FailedDirectories", seeds: 3, scenario: runOnSeveralDirs,
-		exercised: []string{offlineReplicas, "faults: " + string(unmountDir), "faults: " + string(replaceDir)},
+		exercised: []string{offlineReplicas, movedReplicas, "faults: " + string(unmountDir), "faults: " + string(replaceDir)},
 	}.run(t)
 }
 
@@ -43,7 +43,7 @@ func runOnSeveralDirs(t *testing.T, seed uint64, history *sim.History, total *ta
 			t.Fatal(err)
 		}
 	}
-	c.morePlots = slices.Repeat([]plot{(*cluster).loseDir, (*cluster).loseDir, (*cluster).loseDirOfLastInSync}, len(plots)/2)
+	c.morePlots = slices.Repeat([]plot{(*cluster).loseDir, (*cluster).loseDir, (*cluster).loseDirOfLastInSync, (*cluster).moveReplica, (*cluster).moveReplica}, len(plots)/2)
 	c.run(c.createTopics, c.work)
 }
 
