@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/storage"
 )
@@ -32,14 +33,12 @@ const (
 // The stored directories were written in virtual time and are opened in it. That
 // clock always starts at the same instant, so their producer state never expires.
 func TestEveryStoredFormatOpensWhole(t *testing.T) {
-	for version := 1; version <= storage.EncryptedFormatVersion; version++ {
+	for version := 1; version <= storage.MaxFormatVersion; version++ {
 		dir := fmt.Sprint("testdata/format", version)
 		want, err := os.ReadFile(filepath.Join(dir, servedName))
 		must(t, err)
 		simulate(t, func(t *testing.T, r *rig) {
-			if version == storage.EncryptedFormatVersion {
-				r.setKeys("stored")
-			}
+			r.useFormat(version)
 			r.unpack(filepath.Join(dir, archiveName))
 			for restarts := range int32(2) {
 				n := r.start()
@@ -69,6 +68,17 @@ func TestEveryStoredFormatOpensWhole(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// useFormat configures nodes as the one that wrote a stored format.
+func (r *rig) useFormat(version int) {
+	switch version {
+	case storage.EncryptedFormatVersion:
+		r.setKeys("stored")
+	case storage.SeveralDirsFormatVersion:
+		r.settings = []string{"log.dirs=/data/a,/data/b", "klamm.tier.url=file:///data/tier"}
+		must(r.t, disk.MkdirAll(r.disk.Mount(), "/data/tier"))
 	}
 }
 
@@ -103,7 +113,7 @@ func sameLines(t *testing.T, got, want string) {
 func (r *rig) retriesAreKnown() {
 	files, last := r.contents(), map[int64]record.Batch{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if strings.HasPrefix(name, dataDir+"/segments-0/") && strings.HasSuffix(name, ".log") {
+		if strings.Contains(name, "/segments-0/") && strings.HasSuffix(name, ".log") {
 			for rest := record.Batch(files[name]); len(rest) > 0; rest = rest[rest.Size():] {
 				last[rest.ProducerID()] = rest[:rest.Size()]
 			}

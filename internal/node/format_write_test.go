@@ -31,12 +31,12 @@ func TestWriteFormat(t *testing.T) {
 	if !*writeFormat {
 		t.Skip("needs -write-format")
 	}
-	dir := fmt.Sprint("testdata/format", storage.EncryptedFormatVersion)
+	dir := fmt.Sprint("testdata/format", storage.MaxFormatVersion)
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("refusing to overwrite %s", dir)
 	}
 	simulate(t, func(t *testing.T, r *rig) {
-		r.setKeys("stored")
+		r.useFormat(storage.MaxFormatVersion)
 		served := r.liveThreeLives()
 		must(t, os.Mkdir(dir, 0o755))
 		must(t, os.WriteFile(filepath.Join(dir, servedName), []byte(served), 0o644))
@@ -81,7 +81,10 @@ func (r *rig) liveThreeLives() string {
 	r.commitInGroups("segments")
 	create("transacted", 1, "internal.segment.bytes", "2048")
 	r.transact("ended", 24, "transacted")
-	time.Sleep(2 * time.Minute) // The cleaner's turn.
+	create("tiered", 1, "remote.storage.enable", "true", "local.retention.ms", "1000", "internal.segment.bytes", "1024")
+	count("tiered", 20)
+	r.transact("ended", 4, "tiered")
+	time.Sleep(12 * time.Minute) // The turns of the cleaner and the tier.
 	altered, err := admin.AlterBrokerConfigs(ctx, []kadm.AlterConfig{{Name: "log.retention.bytes", Value: new("1000000000")}})
 	must(t, cmp.Or(err, altered[0].Err))
 	must(t, n.Close())

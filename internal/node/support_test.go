@@ -34,6 +34,8 @@ type rig struct {
 	network *simnet.Network
 	// file is the properties file, if any.
 	file string
+	// settings are given to every node.
+	settings []string
 
 	mu sync.Mutex
 	// keys is what the key file holds. Nodes are given one unless it is nil.
@@ -78,6 +80,7 @@ func (r *rig) tryStart(settings ...string) (*node.Node, error) {
 	if r.file == "" {
 		settings = append([]string{"listeners=PLAINTEXT://" + nodeAddr, "log.dirs=" + dataDir}, settings...)
 	}
+	settings = append(settings, r.settings...)
 	if keys, _ := r.readKeys(keysFile); keys != nil {
 		settings = append(settings, "klamm.encryption.keys.file="+keysFile)
 	}
