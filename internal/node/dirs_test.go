@@ -140,7 +140,7 @@ func TestADirectoryWithReplicasIsGivenUpOnlyOnTheOperatorsWord(t *testing.T) {
 }
 
 func TestAReplicaThatCameBackWhileItsDiskWasOfflineIsNotTakenFromThatDisk(t *testing.T) {
-	for _, trimmed := range []bool{false, true} {
+	for _, unmounted := range []bool{false, true} {
 		tn.RunRoles(t, []string{tn.BrokerOnly, tn.BrokerOnly, tn.ControllerOnly}, func(t *testing.T, c *tn.Cluster) {
 			c.Create("t", []int32{1, 2})
 			one, two := c.Node(1), c.Node(2)
@@ -156,16 +156,15 @@ func TestAReplicaThatCameBackWhileItsDiskWasOfflineIsNotTakenFromThatDisk(t *tes
 			breakDir(one, old)
 			one.Client().Produce(tn.Produce("t", 0, -1, tn.Batch("refused")))
 			c.AwaitISR("t", 2).Write("t", 0, "y")
-			if reassign(2); trimmed {
-				tn.Do[*kmsg.DeleteRecordsResponse](two.Client(), &kmsg.DeleteRecordsRequest{TimeoutMillis: 1000, Topics: []kmsg.DeleteRecordsRequestTopic{
-					{Topic: "t", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 2}}},
-				}})
-			}
+			reassign(2)
 			reassign(1)
-			if err := tryRestart(t, one, func(disk.FS) error { return nil }); !strings.HasSuffix(fmt.Sprint(err), "less recently is "+old+"/t-0") {
-				t.Fatalf("a start with both copies gave %v", err)
+			if current := one.Replica("t").Dir().Path(); unmounted {
+				restartWith(t, one, func(fsys disk.FS) error { return fsys.Rename(current, "/unmounted") })
+				tn.Equal(t, "the leader with only the old copy", c.Partition("t").Leader, metadata.NoLeader)
+				restartWith(t, one, func(fsys disk.FS) error { return fsys.Rename("/unmounted", current) })
+			} else {
+				restartWith(t, one, func(disk.FS) error { return nil })
 			}
-			restartWith(t, one, func(fsys disk.FS) error { return fsys.RemoveAll(old + "/t-0") })
 			tn.Equal(t, "the next offset", c.AwaitISR("t", 1).Write("t", 0, "z"), 2)
 		}, twoDirs, "metadata.log.dir=/meta", "min.insync.replicas=1")
 	}

@@ -25,6 +25,7 @@ func (ds *Dirs) NewLog(spec Spec, preferred *Dir) *Log {
 	if d == nil || d.Err() != nil || d.IsCordoned() {
 		d = ds.choose()
 	}
+	ds.noteStale(spec)
 	l := d.NewLog(spec)
 	ds.willRecord(l)
 	return l

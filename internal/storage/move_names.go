@@ -14,6 +14,8 @@ const (
 	leavingSuffix = ".leaving"
 	// movedSuffix marks a note that has no stale directory any more, and waits for an offline destination.
 	movedSuffix = ".moved"
+	// staleSuffix marks a note that the directory named as its source may have an outdated copy. No move makes it.
+	staleSuffix = ".stale"
 )
 
 // moveName tells one move from all others, in the names of its staging directory and its note.
@@ -31,7 +33,7 @@ func (n moveName) note(suffix string) string {
 
 // parseMoveName is strict, so that what an operator named is never removed.
 func parseMoveName(name string) (n moveName, suffix string, ok bool) {
-	if suffix = filepath.Ext(name); suffix != futureSuffix && suffix != leavingSuffix && suffix != movedSuffix {
+	if suffix = filepath.Ext(name); suffix != futureSuffix && suffix != leavingSuffix && suffix != movedSuffix && suffix != staleSuffix {
 		return n, "", false
 	}
 	var topic, from, to []byte

@@ -45,7 +45,7 @@ func (ds *Dirs) settleMoves(specs []Spec) error {
 	for _, copies := range []bool{true, false} {
 		for _, r := range found {
 			switch {
-			case r.in.Err() != nil || copies != (r.suffix == futureSuffix):
+			case r.in.Err() != nil || r.suffix == staleSuffix || copies != (r.suffix == futureSuffix):
 				continue
 			case copies:
 				err = r.settleCopy(committed[r.moveName], ds.mayBeOffline(r.from))
@@ -53,6 +53,13 @@ func (ds *Dirs) settleMoves(specs []Spec) error {
 				err = r.settleNote(ds.mayBeOffline(r.to))
 			}
 			if err := r.in.Excuse(err); err != nil {
+				return err
+			}
+		}
+	}
+	for _, r := range found {
+		if r.suffix == staleSuffix {
+			if err := ds.settleStale(r); err != nil {
 				return err
 			}
 		}
@@ -84,8 +91,15 @@ func (ds *Dirs) mayBeOffline(id metadata.ID) bool {
 	return (ds.FirstOffline() != nil || ds.awaited > 0) && !ds.isOnline(id)
 }
 
-func (ds *Dirs) isOnline(id metadata.ID) bool {
-	return slices.ContainsFunc(ds.Online(), func(d *Dir) bool { return d.identity != nil && d.identity.DirectoryID == id })
+func (ds *Dirs) isOnline(id metadata.ID) bool { return ds.findOnline(id) != nil }
+
+func (ds *Dirs) findOnline(id metadata.ID) *Dir {
+	for _, d := range ds.Online() {
+		if d.identity != nil && d.identity.DirectoryID == id {
+			return d
+		}
+	}
+	return nil
 }
 
 func (r remnant) settleCopy(committed, sourceIsOffline bool) error {
