@@ -127,7 +127,7 @@ func (l *life) exit(how string, err error) {
 	if l.ctx.Err() != nil {
 		return
 	}
-	if err != nil && !l.sick && !l.removeStaleCopy(err) {
+	if err != nil && !l.sick {
 		l.cluster.history.Add(sim.Stuck{Why: fmt.Sprintf("node %d %s: %v", l.id, how, err)})
 	}
 	l.note("%s: %v", how, err)

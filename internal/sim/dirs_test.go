@@ -87,17 +87,6 @@ func (m *member) replace(dir string) {
 	}
 }
 
-// removeStaleCopy does as a start advises that finds a replica which left and came back while its first directory was offline.
-func (l *life) removeStaleCopy(refusal error) bool {
-	_, stale, advised := strings.Cut(refusal.Error(), "used less recently is ")
-	if advised {
-		l.disk.SetHook(nil)
-		l.cluster.tally.add("directories: stale copies removed", 1)
-		_ = l.disk.Mount().RemoveAll(stale) // If it stays, the next start says the same.
-	}
-	return advised
-}
-
 // dirOf prefers the directory that holds a watched partition.
 func (c *cluster) dirOf(m *member, index int32) string {
 	if n := m.serving(); n != nil {
