@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,7 +22,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/record"
 )
 
 const (
@@ -280,6 +286,44 @@ func (c *tieredCluster) compareWithGets(t *testing.T, end int64) {
 		}
 		plain = float64(size) / 1e6 / time.Since(began).Seconds()
 	}
-	cold := float64(end*valueBytes) / 1e6 / c.read(t, end).Seconds()
-	fmt.Printf("cold read: %.0f MB/s; plain GET: %.0f MB/s; %.0f%%\n", cold, plain, 100*cold/plain)
+	show := func(what string, took time.Duration) {
+		rate := float64(end*valueBytes) / 1e6 / took.Seconds()
+		fmt.Printf("%s: %.0f MB/s; plain GET: %.0f MB/s; %.0f%%\n", what, rate, plain, 100*rate/plain)
+	}
+	// Each pass is cold, since the cache holds a small part of the data.
+	for range 3 {
+		show("cold read by a consumer that checks every record", c.read(t, end))
+		show("cold read by bare fetches", c.fetch(t, end))
+	}
+}
+
+// fetch reads from node 3 as the GETs do, into one buffer and without decoding records, and returns how long that took.
+func (c *tieredCluster) fetch(t *testing.T, end int64) time.Duration {
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", c.address(3, 0))
+	must(t, err)
+	defer conn.Close()
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.PartitionMaxBytes = 4 << 20
+	req := kmsg.NewPtrFetchRequest()
+	req.Version, req.MinBytes, req.MaxWaitMillis = 11, 1, 500
+	frame, began := make([]byte, 8<<20), time.Now()
+	for partition.FetchOffset < end {
+		req.Topics = []kmsg.FetchRequestTopic{{Topic: archive, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+		_, err := conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, req, 0))
+		must(t, err)
+		_, err = io.ReadFull(conn, frame[:8]) // The size and the correlation id.
+		must(t, err)
+		body := frame[:binary.BigEndian.Uint32(frame)-4]
+		_, err = io.ReadFull(conn, body)
+		must(t, err)
+		resp := kmsg.FetchResponse{Version: req.Version}
+		must(t, resp.ReadFrom(body))
+		got := resp.Topics[0].Partitions[0]
+		must(t, kerr.ErrorForCode(got.ErrorCode))
+		for rest := got.RecordBatches; len(rest) > 0; rest = rest[record.Batch(rest).Size():] {
+			partition.FetchOffset = record.Batch(rest).NextOffset()
+		}
+	}
+	return time.Since(began)
 }

@@ -85,7 +85,7 @@ func TestOnlyHonouredKeysReachTheStructs(t *testing.T) {
 	identity[jaasKey], identity[jaasFileKey], identity[seedsKey] = true, true, true
 	// These count only beside other keys.
 	identity["ssl.protocol"], identity["security.inter.broker.protocol"] = true, true
-	identity[tierSystemKey] = true
+	identity[tierSystemKey], identity["cordoned.log.dirs"] = true, true
 	identity[ReplicaGoalKey], identity["klamm.audit.on.failure"] = true, true
 	for _, k := range slices.Concat(groupKeys().areas[0].keys, groupKeys().areas[1].keys, groupKeys().areas[2].keys) {
 		floor, ceiling := groupLimits(k.name)
