@@ -69,6 +69,7 @@ linters:
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/cli
+            - github.com/klamm-io/klamm/internal/admin
             - github.com/klamm-io/klamm/internal/importer
             - github.com/klamm-io/klamm/klammtest
             - github.com/klamm-io/klamm/connect
@@ -159,6 +160,10 @@ linters:
             - github.com/klamm-io/klamm/internal/bench
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+        admin:
+          list-mode: lax
+          files: ["**/internal/admin/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: admin is a client and reaches the cluster through franz-go only}]
         streams:
           list-mode: lax
           files: ["**/streams/**", "**/examples/**", "!**/examples/connector/**", "!**/internal/coordinator/**", "!$test"]

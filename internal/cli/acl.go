@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // aclRule is one ACL. As a filter, its empty strings and ANY values match everything.
@@ -98,7 +100,7 @@ func (c *cluster) acls(ctx context.Context, filters ...aclRule) ([]aclRule, erro
 		req.Principal, req.Host, req.Operation, req.PermissionType = unlessEmpty(f.Principal), unlessEmpty(f.Host), f.Operation, f.Permission
 		resp, err := req.RequestWith(ctx, c.client)
 		if err == nil {
-			err = refused(resp.ErrorCode, resp.ErrorMessage)
+			err = admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 		}
 		if err != nil {
 			return nil, c.aclError("list the ACLs", "DESCRIBE", err)
@@ -114,7 +116,7 @@ func (c *cluster) acls(ctx context.Context, filters ...aclRule) ([]aclRule, erro
 
 func (c *cluster) aclError(action, needed string, err error) error {
 	if errors.Is(err, kerr.SecurityDisabled) {
-		err = refusal{kerr.SecurityDisabled, "the cluster has no authorizer, and allows everything; " +
+		err = admin.Refusal{Code: kerr.SecurityDisabled, Message: "the cluster has no authorizer, and allows everything; " +
 			"set authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer on every node"}
 	}
 	return c.adminError(action, needed, err)

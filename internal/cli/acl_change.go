@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func newACLAddCommand(flags *adminFlags) *cobra.Command {
@@ -60,7 +62,7 @@ func (c *cluster) addACLs(ctx context.Context, rules []aclRule) (added []aclRule
 		return nil, c.aclError("add the ACLs", "ALTER", err)
 	}
 	for i, result := range resp.Results {
-		if refusal := refused(result.ErrorCode, result.ErrorMessage); refusal == nil {
+		if refusal := admin.Refused(result.ErrorCode, result.ErrorMessage); refusal == nil {
 			added = append(added, rules[i])
 		} else if err == nil {
 			err = c.aclError("add the ACL "+rules[i].String(), "ALTER", refusal)
@@ -145,9 +147,9 @@ func (c *cluster) deleteACLs(ctx context.Context, rules []aclRule) (deleted []ac
 		return nil, c.aclError("delete the ACLs", "ALTER", err)
 	}
 	for _, result := range resp.Results {
-		err = cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
+		err = cmp.Or(err, admin.Refused(result.ErrorCode, result.ErrorMessage))
 		for _, m := range result.MatchingACLs {
-			if err = cmp.Or(err, refused(m.ErrorCode, m.ErrorMessage)); m.ErrorCode == 0 {
+			if err = cmp.Or(err, admin.Refused(m.ErrorCode, m.ErrorMessage)); m.ErrorCode == 0 {
 				deleted = append(deleted, aclRule{m.ResourceType, m.ResourceName, m.ResourcePatternType, m.Principal, m.Host, m.Operation, m.PermissionType})
 			}
 		}

@@ -1,6 +1,8 @@
 package cli
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestACLsOpenAndCloseResources(t *testing.T) {
 	t.Parallel()

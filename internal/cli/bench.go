@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/bench"
 )
 
@@ -157,16 +158,16 @@ func benchOffsets(ctx context.Context, c *cluster, topic string) (map[int32]int6
 	if err != nil {
 		return nil, err
 	}
-	ends, err := c.offsets(ctx, c.admin.ListEndOffsets, partitionsOf(topic, partitions))
+	ends, err := c.Offsets(ctx, c.admin.ListEndOffsets, admin.PartitionsOf(topic, partitions))
 	offsets := make(map[int32]int64, len(ends))
 	for tp, end := range ends {
-		offsets[tp.partition] = end
+		offsets[tp.Partition] = end
 	}
 	return offsets, err
 }
 
 func explainBenchFailure(c *cluster, err error) error {
-	switch unreachable := c.dials.failure(); {
+	switch unreachable := c.dials.Failure(); {
 	case errors.Is(err, kerr.MessageTooLarge):
 		return fmt.Errorf("%w; raise the topic's limit with --config max.message.bytes=BYTES", err)
 	case errors.Is(err, kerr.OffsetOutOfRange):

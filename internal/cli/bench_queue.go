@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/bench"
 )
 
@@ -149,8 +150,8 @@ func configureBenchGroup(ctx context.Context, c *cluster, group string, changes 
 func removeBenchGroup(ctx context.Context, c *cluster, group string, settings []kadm.AlterConfig) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timeout)
 	defer cancel()
-	err := deleteGroup(ctx, c, group)
-	if _, missing := errors.AsType[missingGroupError](err); missing {
+	err := c.DeleteGroup(ctx, group)
+	if _, missing := errors.AsType[admin.MissingGroupError](err); missing {
 		err = nil
 	}
 	undo := make([]kadm.AlterConfig, len(settings))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/controller/link"
 )
@@ -129,7 +130,7 @@ func (c *cluster) order(ctx context.Context, o controller.BalanceOrder, action s
 		resp, err = c.client.Request(ctx, link.BalanceRequest(o, timeoutMillis(ctx)))
 	}
 	if err == nil {
-		r, err = link.BalanceReportIn(resp, refused)
+		r, err = link.BalanceReportIn(resp, admin.Refused)
 	}
 	needed := "DESCRIBE"
 	if o.Changes() {

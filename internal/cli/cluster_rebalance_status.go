@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/controller"
 )
 
@@ -113,7 +114,7 @@ func followJob(ctx context.Context, c *cluster, notices io.Writer) (r controller
 	defer bar.clear()
 	var waiting string
 	for wait := firstMovePause; ; wait = min(wait*3/2, lastMovePause) {
-		if !pause(ctx, wait) {
+		if !admin.Pause(ctx, wait) {
 			return r, interruptedError{"; the job goes on: " + jobAdvice}
 		}
 		switch r, err = c.order(ctx, statusOrder, "follow the job"); {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -47,7 +48,7 @@ func probeBrokers(ctx context.Context, c *cluster, r roster, control *kgo.Client
 			if p.features, p.err = c.greet(ctx, b.ID); p.err != nil || control == nil {
 				return
 			}
-			p.quorumErr = retry(ctx, func() (err error) {
+			p.quorumErr = admin.Retry(ctx, func() (err error) {
 				p.quorum, err = describeQuorum(ctx, control.Broker(int(b.ID)))
 				return err
 			})
@@ -65,7 +66,7 @@ func (c *cluster) greet(ctx context.Context, id int32) (*kmsg.ApiVersionsRespons
 		return nil, err
 	}
 	defer client.Close()
-	return apiVersions(ctx, client.Broker(int(id)))
+	return admin.APIVersions(ctx, client.Broker(int(id)))
 }
 
 // witness picks the broker to believe: one in touch with the newest controller,
@@ -88,7 +89,7 @@ func witness(probes []*probe) (best *probe) {
 func surveyCluster(ctx context.Context, c *cluster) (*clusterStatus, error) {
 	r, err := describeRoster(ctx, c.contact)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	// A request that waits for a controller holds up all that follow it on its connection.
 	control, err := c.newClient()
@@ -108,7 +109,7 @@ func surveyCluster(ctx context.Context, c *cluster) (*clusterStatus, error) {
 	if best != nil {
 		source, s.Quorum = best.broker, best.quorum
 		if r, err = describeRoster(ctx, source); err != nil {
-			return nil, c.explain(err)
+			return nil, c.Explain(err)
 		}
 	}
 	s.ClusterID = r.clusterID
@@ -121,9 +122,9 @@ func surveyCluster(ctx context.Context, c *cluster) (*clusterStatus, error) {
 		s.judgeVoters()
 	}
 	if err := s.judgePartitions(ctx, source); err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
-	if isCanceled(ctx) {
+	if admin.IsCanceled(ctx) {
 		return nil, ctx.Err()
 	}
 	s.Healthy = len(s.Problems) == 0
@@ -144,13 +145,13 @@ func (s *clusterStatus) judgeBrokers(r roster, probes []*probe) {
 		case i < 0:
 		case probes[i].err != nil:
 			status.State = brokerUnreachable
-			cause := briefCause(probes[i].err)
+			cause := admin.BriefCause(probes[i].err)
 			if j := slices.IndexFunc(probes, func(p *probe) bool { return p.err == nil && p.Address == b.Address }); j >= 0 {
 				cause = fmt.Sprintf("that is broker %d; check advertised.listeners", probes[j].ID)
 			}
 			s.problemf("broker %d does not answer at %s: %s", b.ID, b.Address, cause)
 		case probes[i].quorum == nil && s.Quorum != nil:
-			s.problemf("broker %d cannot reach the active controller: %s", b.ID, briefCause(probes[i].quorumErr))
+			s.problemf("broker %d cannot reach the active controller: %s", b.ID, admin.BriefCause(probes[i].quorumErr))
 		}
 		s.Brokers = append(s.Brokers, status)
 	}
@@ -175,7 +176,7 @@ func (s *clusterStatus) askController(ctx context.Context, c *cluster, source km
 	}
 	moves, err := listMoves(ctx, source)
 	if err != nil {
-		s.problemf("the controller does not list the reassignments: %s", briefCause(err))
+		s.problemf("the controller does not list the reassignments: %s", admin.BriefCause(err))
 		return
 	}
 	s.Reassignments = sortedMoves(moves)
@@ -187,19 +188,19 @@ func (s *clusterStatus) judgePartitions(ctx context.Context, source kmsg.Request
 		return err
 	}
 	// A replica that is being added is not yet owed.
-	adding := map[topicPartition]int{}
+	adding := map[admin.TopicPartition]int{}
 	for _, m := range s.Reassignments {
 		adding[m.key()] = len(m.Adding)
 	}
 	topics, leaders, replicas := map[string]bool{}, map[int32]int{}, map[int32]int{}
-	for _, tp := range sortedPartitions(placements) {
+	for _, tp := range admin.SortedPartitions(placements) {
 		p := placements[tp]
-		topics[tp.topic] = true
+		topics[tp.Topic] = true
 		leaders[p.Leader]++
 		for _, id := range p.Replicas {
 			replicas[id]++
 		}
-		t := troubled{Topic: tp.topic, Partition: tp.partition, State: partitionOffline, Replicas: orEmpty(p.Replicas), ISR: orEmpty(p.ISR)}
+		t := troubled{Topic: tp.Topic, Partition: tp.Partition, State: partitionOffline, Replicas: orEmpty(p.Replicas), ISR: orEmpty(p.ISR)}
 		if p.Leader >= 0 {
 			t.State, t.Leader = partitionUnderReplicated, &p.Leader
 		}

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 type unregistered struct {
@@ -50,7 +52,7 @@ func newClusterUnregisterCommand(flags *adminFlags) *cobra.Command {
 func unregister(ctx context.Context, c *cluster, id int32, force bool) (roles []string, err error) {
 	r, err := describeRoster(ctx, c.contact)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	q, err := c.quorum(ctx)
 	if err != nil {
@@ -82,14 +84,14 @@ func unregister(ctx context.Context, c *cluster, id int32, force bool) (roles []
 		roles = append(roles, roleBroker)
 	}
 	// Only the attempt tells whether a node that does not vote is a controller.
-	if votes || isBroker && !c.supports(ctx, kmsg.UnregisterController) {
+	if votes || isBroker && c.Lacks(ctx, kmsg.UnregisterController) {
 		return roles, nil
 	}
 	req := kmsg.NewPtrUnregisterControllerRequest()
 	req.ControllerID = id
 	resp, err := req.RequestWith(ctx, c.contact)
 	if err == nil {
-		err = refused(resp.ErrorCode, resp.ErrorMessage)
+		err = admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 	}
 	switch unknown := errors.Is(err, kerr.ControllerIDNotRegistered); {
 	case err == nil:
@@ -111,7 +113,7 @@ func stillFollows(ctx context.Context, c *cluster, q *quorumView, id int32) bool
 		})
 	}
 	// It may have stopped a moment ago.
-	if !heard(q) || !pause(ctx, window) {
+	if !heard(q) || !admin.Pause(ctx, window) {
 		return false
 	}
 	q, err := c.quorum(ctx)
@@ -121,7 +123,7 @@ func stillFollows(ctx context.Context, c *cluster, q *quorumView, id int32) bool
 func reasonsToKeep(ctx context.Context, c *cluster, broker registration) (reasons []error, err error) {
 	placements, err := describePlacements(ctx, c.contact, nil)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	held := 0
 	for _, p := range placements {
@@ -146,5 +148,5 @@ func unregisterBroker(ctx context.Context, c *cluster, id int32) error {
 	if err != nil {
 		return err
 	}
-	return refused(resp.ErrorCode, resp.ErrorMessage)
+	return admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 }

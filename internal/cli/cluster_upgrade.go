@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -93,7 +94,7 @@ The level never falls, so afterwards the old release cannot be started again.`,
 func (u *upgradeResult) carryOut(ctx context.Context, c *cluster) error {
 	r, err := describeRoster(ctx, c.contact)
 	if err != nil {
-		return c.explain(err)
+		return c.Explain(err)
 	}
 	probes := probeBrokers(ctx, c, r, nil)
 	level := levelOf(probes)
@@ -112,9 +113,9 @@ func (u *upgradeResult) carryOut(ctx context.Context, c *cluster) error {
 	req.FeatureUpdates = []kmsg.UpdateFeaturesRequestFeatureUpdate{{Feature: u.Feature, MaxVersionLevel: u.To, UpgradeType: upgrade}}
 	resp, err := req.RequestWith(ctx, c.client)
 	if err == nil {
-		err = refused(resp.ErrorCode, resp.ErrorMessage)
+		err = admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 		for _, result := range resp.Results {
-			err = cmp.Or(err, refused(result.ErrorCode, result.ErrorMessage))
+			err = cmp.Or(err, admin.Refused(result.ErrorCode, result.ErrorMessage))
 		}
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/klammtest"
 )
@@ -48,7 +49,7 @@ func TestCommandsReadACompactedTopic(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), defaultTimeout)
 	defer cancel()
 	for got := ""; got != "a=2\nc=4\n"; {
-		if got = sh.run("consume", "t", "--key-separator", "=").ok(); !pause(ctx, spreadPause) {
+		if got = sh.run("consume", "t", "--key-separator", "=").ok(); !admin.Pause(ctx, spreadPause) {
 			t.Fatalf("the topic still holds %q", got)
 		}
 	}

@@ -12,22 +12,16 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/auth/login"
 )
 
 const (
 	defaultTimeout = 30 * time.Second
 	dialTimeout    = 3 * time.Second
-	// reachTimeout bounds a first exchange with one broker, whatever --timeout
-	// says: a wrong address is the commonest mistake, and should show at once.
-	reachTimeout = 4 * time.Second
-	// retryPause replaces the client library's pauses of up to five seconds,
-	// which suit a service better than someone waiting at a prompt.
-	retryPause = 200 * time.Millisecond
 )
 
 // clusterFlags are the flags of every command that talks to brokers.
@@ -52,6 +46,7 @@ func (f *clusterFlags) registerAddress(cmd *cobra.Command) {
 
 // cluster is a connection to brokers that answered at least once.
 type cluster struct {
+	*admin.Cluster
 	client *kgo.Client
 	admin  *kadm.Client
 	// contact is the one of --brokers that answered. It is known to work, which
@@ -59,7 +54,7 @@ type cluster struct {
 	contact kmsg.Requestor
 	timeout time.Duration
 	options []kgo.Opt
-	dials   *dialWatcher
+	dials   *admin.DialWatcher
 }
 
 // connect fails within seconds unless one of the brokers answers. The caller
@@ -76,13 +71,13 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{timeout: f.timeout, dials: &dialWatcher{}}
+	c := &cluster{timeout: f.timeout, dials: &admin.DialWatcher{}}
 	c.options = []kgo.Opt{
 		kgo.ClientID("klamm"),
 		kgo.DisableClientMetrics(),
-		kgo.RetryTimeout(reachTimeout),
-		kgo.RetryBackoffFn(func(int) time.Duration { return retryPause }),
-		kgo.MetadataMinAge(retryPause),
+		kgo.RetryTimeout(admin.ReachTimeout),
+		kgo.RetryBackoffFn(func(int) time.Duration { return admin.RetryPause }),
+		kgo.MetadataMinAge(admin.RetryPause),
 		kgo.WithHooks(c.dials),
 	}
 	c.options = append(c.options, access.login.Options()...)
@@ -101,7 +96,7 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 		}
 		clients = append(clients, client)
 	}
-	first, err := firstToAnswer(ctx, clients, min(f.timeout, reachTimeout))
+	first, err := firstToAnswer(ctx, clients, min(f.timeout, admin.ReachTimeout))
 	if err != nil {
 		if mismatch := access.mismatch(ctx, seeds[first], err); mismatch != nil {
 			return nil, mismatch
@@ -113,10 +108,11 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			advice = "start one with 'klamm serve' or name another with --brokers"
 		}
-		return nil, fmt.Errorf("cannot reach a broker at %s%s: %w; %s", strings.Join(seeds, ", "), access.origin(), networkCause(err), advice)
+		return nil, fmt.Errorf("cannot reach a broker at %s%s: %w; %s", strings.Join(seeds, ", "), access.origin(), admin.NetworkCause(err), advice)
 	}
 	c.client, c.options = clients[first], append(c.options, kgo.SeedBrokers(seeds[first]))
 	c.admin, c.contact = kadm.NewClient(c.client), c.client.SeedBrokers()[0]
+	c.Cluster = admin.New(c.client, admin.Options{Timeout: c.timeout, TimeoutFlag: "--timeout", Contact: c.contact, Dials: c.dials})
 	return c, nil
 }
 
@@ -192,7 +188,7 @@ func (c *cluster) newClient(options ...kgo.Opt) (*kgo.Client, error) {
 func (c *cluster) checkAdvertised(ctx context.Context) error {
 	var err error
 	for _, broker := range c.client.DiscoveredBrokers() {
-		attempt, cancel := context.WithTimeout(ctx, reachTimeout)
+		attempt, cancel := context.WithTimeout(ctx, admin.ReachTimeout)
 		if _, err = broker.Request(attempt, kmsg.NewPtrApiVersionsRequest()); err != nil {
 			// That may have been an old connection. Only a new one shows the cause.
 			_, err = broker.Request(attempt, kmsg.NewPtrApiVersionsRequest())
@@ -202,29 +198,5 @@ func (c *cluster) checkAdvertised(ctx context.Context) error {
 			return nil
 		}
 	}
-	return c.explain(err)
-}
-
-// retry repeats attempt while it fails with a code that passes by itself, as
-// during an election. When ctx runs out of time, it returns the last such error.
-func retry(ctx context.Context, attempt func() error) error {
-	var last error
-	for {
-		err := attempt()
-		if last != nil && errors.Is(err, context.DeadlineExceeded) {
-			return last
-		}
-		if !kerr.IsRetriable(err) {
-			return err
-		}
-		last = err
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.Canceled) {
-				return ctx.Err()
-			}
-			return last
-		}
-	}
+	return c.Explain(err)
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // settleTime is how long a broker may take to learn what the controller has decided.
@@ -70,21 +72,11 @@ func settle(ctx context.Context, shows func() bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
 	for !shows() {
-		if !pause(ctx, retryPause/4) {
+		if !admin.Pause(ctx, admin.RetryPause/4) {
 			return false
 		}
 	}
 	return true
-}
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // registration is a broker as the cluster knows it.
@@ -110,10 +102,10 @@ func describeRoster(ctx context.Context, broker kmsg.Requestor) (roster, error) 
 	}
 	r := roster{clusterID: resp.ClusterID}
 	for _, b := range resp.Brokers {
-		r.brokers = append(r.brokers, registration{b.NodeID, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))), textOf(b.Rack), b.IsFenced})
+		r.brokers = append(r.brokers, registration{b.NodeID, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))), admin.TextOf(b.Rack), b.IsFenced})
 	}
 	slices.SortFunc(r.brokers, func(a, b registration) int { return cmp.Compare(a.ID, b.ID) })
-	return r, refused(resp.ErrorCode, resp.ErrorMessage)
+	return r, admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 }
 
 func (r roster) find(id int32) (registration, bool) {
@@ -131,16 +123,4 @@ func (r roster) live() (ids []int32) {
 		}
 	}
 	return ids
-}
-
-// supports reports whether the cluster may know a request.
-func (c *cluster) supports(ctx context.Context, key kmsg.Key) bool {
-	resp, err := apiVersions(ctx, c.contact)
-	return err != nil || slices.ContainsFunc(resp.ApiKeys, func(k kmsg.ApiVersionsResponseApiKey) bool { return k.ApiKey == key.Int16() })
-}
-
-func apiVersions(ctx context.Context, broker kmsg.Requestor) (*kmsg.ApiVersionsResponse, error) {
-	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName, req.ClientSoftwareVersion = "klamm", "cli"
-	return req.RequestWith(ctx, broker)
 }

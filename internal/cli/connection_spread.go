@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -39,7 +41,7 @@ func (c *cluster) spread(ctx context.Context) {
 				continue
 			}
 			asking.Go(func() {
-				resp, err := apiVersions(ctx, broker)
+				resp, err := admin.APIVersions(ctx, broker)
 				if reached[i] = err != nil; err == nil {
 					positions[i] = resp.FinalizedFeaturesEpoch
 				}
@@ -52,7 +54,7 @@ func (c *cluster) spread(ctx context.Context) {
 		for i, position := range positions {
 			reached[i] = reached[i] || position >= goal
 		}
-		if !slices.Contains(reached, false) || !pause(ctx, spreadPause) {
+		if !slices.Contains(reached, false) || !admin.Pause(ctx, spreadPause) {
 			return
 		}
 	}

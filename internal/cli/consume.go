@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // The isolation levels, as Kafka's isolation.level names them.
@@ -75,7 +77,7 @@ A terminal gets control characters escaped; a pipe gets the bytes as they are.
 	flags.StringVar(&f.isolation, "isolation", readUncommitted, "`level`: read_uncommitted, or read_committed to leave out open and aborted transactions")
 	flags.BoolVar(&f.committed, "committed", false, "short for --isolation read_committed")
 	flags.StringVarP(&f.group, "group", "g", "", "read as a member of this `group`, and commit what was printed")
-	flags.StringVar(&f.groupProtocol, "group-protocol", classicGroup, "`protocol` to join the group with: classic or consumer")
+	flags.StringVar(&f.groupProtocol, "group-protocol", admin.ClassicGroup, "`protocol` to join the group with: classic or consumer")
 	flags.BoolVar(&f.json, "json", false, "print each record as a line of JSON")
 	return cmd
 }
@@ -135,7 +137,7 @@ func (f *consumeFlags) checkGroup(cmd *cobra.Command) error {
 		return usagef("--group is empty")
 	case f.group == "" && cmd.Flags().Changed("group-protocol"):
 		return usagef("--group-protocol needs --group")
-	case f.groupProtocol != classicGroup && f.groupProtocol != consumerGroup:
+	case f.groupProtocol != admin.ClassicGroup && f.groupProtocol != admin.ConsumerGroup:
 		return usagef("--group-protocol takes classic or consumer, not %q", f.groupProtocol)
 	case f.group != "" && len(f.partitions) > 0:
 		return usagef("--group and --partition cannot be used together: the group decides which partitions a member reads")
@@ -144,15 +146,15 @@ func (f *consumeFlags) checkGroup(cmd *cobra.Command) error {
 }
 
 // plan decides what to read, before anything is printed.
-func (f *consumeFlags) plan(cmd *cobra.Command, c *cluster, topics []string, from origin) (kadm.TopicDetails, map[topicPartition]span, error) {
+func (f *consumeFlags) plan(cmd *cobra.Command, c *cluster, topics []string, from admin.Origin) (kadm.TopicDetails, map[admin.TopicPartition]span, error) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), c.timeout)
 	defer cancel()
-	details, partitions, err := c.partitions(ctx, topics, f.partitions)
+	details, partitions, err := c.Partitions(ctx, topics, f.partitions)
 	if err != nil {
 		return nil, nil, err
 	}
 	// The client would fall back to the classic protocol without a word.
-	if f.groupProtocol == consumerGroup && c.lacks(ctx, kmsg.ConsumerGroupHeartbeat) {
+	if f.groupProtocol == admin.ConsumerGroup && c.Lacks(ctx, kmsg.ConsumerGroupHeartbeat) {
 		return nil, nil, errors.New("the cluster does not offer the consumer protocol; leave out --group-protocol")
 	}
 	if f.group != "" {
@@ -164,10 +166,10 @@ func (f *consumeFlags) plan(cmd *cobra.Command, c *cluster, topics []string, fro
 			notef(cmd.ErrOrStderr(), "klamm: --from does not apply to the %s in which the group has an offset; 'klamm group reset' moves those", counted(resumed, "partition"))
 		}
 	}
-	spans, held, err := from.spans(ctx, c, partitions, f.committed)
+	spans, held, err := spansFrom(ctx, c, from, partitions, f.committed)
 	if len(held) > 0 && !f.follow {
 		notef(cmd.ErrOrStderr(), "klamm: open transactions hold back the end of %s; 'klamm txn describe --topic %s' shows them",
-			counted(len(held), "partition"), held[0].topic)
+			counted(len(held), "partition"), held[0].Topic)
 	}
 	return details, spans, err
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"math"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // discoveryInterval is how often a follower looks for new partitions.
@@ -45,7 +47,7 @@ func (r *topicReader) follow(ctx context.Context, wholeTopics bool, notices io.W
 
 // noteTrouble says what the reader is retrying, unless that was its last notice.
 func (r *topicReader) noteTrouble(notices io.Writer, last string) (notice string) {
-	if trouble := cmp.Or(r.cluster.dials.failure(), r.setback); trouble != nil {
+	if trouble := cmp.Or(r.cluster.dials.Failure(), r.setback); trouble != nil {
 		notice = trouble.Error()
 	}
 	if notice != "" && notice != last {
@@ -60,13 +62,13 @@ func (r *topicReader) noteTrouble(notices io.Writer, last string) (notice string
 func (r *topicReader) discoverPartitions(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, fetchWait*2) // Printing waits for this.
 	defer cancel()
-	topics, err := r.cluster.topics(ctx, r.topics.Names()...)
+	topics, err := r.cluster.Topics(ctx, r.topics.Names()...)
 	if err != nil {
 		return
 	}
-	added := map[topicPartition]span{}
+	added := map[admin.TopicPartition]span{}
 	for name, topic := range topics {
-		for _, tp := range partitionsOf(name, len(topic.Partitions)) {
+		for _, tp := range admin.PartitionsOf(name, len(topic.Partitions)) {
 			if _, known := r.spans[tp]; !known {
 				added[tp] = span{0, math.MaxInt64}
 				r.spans[tp] = added[tp]

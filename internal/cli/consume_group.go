@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // groupReader prints the partitions that a group gives it, and commits what it
@@ -25,22 +27,22 @@ type groupReader struct {
 	member    *membership
 	ledger    *ledger
 	// finished holds the partitions that it has read to their end.
-	finished map[topicPartition]bool
+	finished map[admin.TopicPartition]bool
 }
 
 // readAsMember joins the group, reads, and leaves.
-func (f *consumeFlags) readAsMember(ctx context.Context, c *cluster, topics kadm.TopicDetails, plan map[topicPartition]span, printer *recordPrinter, notices io.Writer) error {
+func (f *consumeFlags) readAsMember(ctx context.Context, c *cluster, topics kadm.TopicDetails, plan map[admin.TopicPartition]span, printer *recordPrinter, notices io.Writer) error {
 	r := &groupReader{
 		group: f.group, following: f.follow, member: &membership{plan: plan},
-		ledger:   &ledger{printer: printer, owed: map[topicPartition]kgo.EpochOffset{}},
-		finished: map[topicPartition]bool{},
+		ledger:   &ledger{printer: printer, owed: map[admin.TopicPartition]kgo.EpochOffset{}},
+		finished: map[admin.TopicPartition]bool{},
 	}
 	// The client outlives a signal, to commit and to leave.
 	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	var err error
 	options := append(r.member.options(f.group, f.groupProtocol, topics.Names()), kgo.WithContext(life))
-	if r.topicReader, err = newTopicReader(c, topics, map[topicPartition]span{}, f.committed, printer, options...); err != nil {
+	if r.topicReader, err = newTopicReader(c, topics, map[admin.TopicPartition]span{}, f.committed, printer, options...); err != nil {
 		return err
 	}
 	r.passed = r.ledger.note
@@ -54,7 +56,7 @@ func (f *consumeFlags) readAsMember(ctx context.Context, c *cluster, topics kadm
 	commitErr := r.commit(life)
 
 	r.client.AllowRebalance()
-	leaving, cancel := context.WithTimeout(life, reachTimeout)
+	leaving, cancel := context.WithTimeout(life, admin.ReachTimeout)
 	defer cancel()
 	_ = r.client.LeaveGroupContext(leaving) // The session's end does the same, later.
 	abandon()
@@ -134,8 +136,8 @@ func (r *groupReader) turn(ctx context.Context, notices io.Writer) (moved bool, 
 }
 
 // takeNews starts and ends spans as the group has decided.
-func (r *groupReader) takeNews(news map[topicPartition]*grant, notices io.Writer) {
-	for _, tp := range sortedPartitions(news) {
+func (r *groupReader) takeNews(news map[admin.TopicPartition]*grant, notices io.Writer) {
+	for _, tp := range admin.SortedPartitions(news) {
 		if next, owed := r.ledger.owed[tp]; owed {
 			notef(notices, "klamm: the group took %s away before offset %d could be committed, so some records will be read again", tp, next.Offset)
 		}
@@ -153,7 +155,7 @@ func (r *groupReader) takeNews(news map[topicPartition]*grant, notices io.Writer
 		if r.following {
 			s.end = math.MaxInt64
 		}
-		partition := map[string][]int32{tp.topic: {tp.partition}}
+		partition := map[string][]int32{tp.Topic: {tp.Partition}}
 		if r.finished[tp] = s.next >= s.end; r.finished[tp] {
 			r.client.PauseFetchPartitions(partition)
 		} else {
@@ -166,7 +168,7 @@ func (r *groupReader) takeNews(news map[topicPartition]*grant, notices io.Writer
 // judgeSession returns an error if joining again cannot help.
 func (r *groupReader) judgeSession(err error) error {
 	code, coded := errors.AsType[*kerr.Error](err)
-	described := r.cluster.groupError("join", r.group, err, "")
+	described := r.cluster.GroupError("join", r.group, err, "")
 	switch {
 	case errors.Is(err, kerr.InconsistentGroupProtocol), errors.Is(err, kerr.GroupIDNotFound):
 		return fmt.Errorf("cannot join group %q: its members speak another protocol or use other assignors (%s); "+
@@ -184,7 +186,7 @@ func (r *groupReader) commit(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, r.cluster.timeout)
 	defer cancel()
 	if err := r.ledger.commit(ctx, r.client); err != nil {
-		return fmt.Errorf("%w; the last records printed may be read again", r.cluster.groupError("commit the offsets of", r.group, err, ""))
+		return fmt.Errorf("%w; the last records printed may be read again", r.cluster.GroupError("commit the offsets of", r.group, err, ""))
 	}
 	return nil
 }
@@ -192,19 +194,19 @@ func (r *groupReader) commit(ctx context.Context) error {
 // isDone reports whether each partition is finished or is another member's job.
 // Having nothing to read does not show that: partitions may be on their way here.
 func (r *groupReader) isDone(ctx context.Context) bool {
-	rest := slices.DeleteFunc(slices.Collect(maps.Keys(r.member.plan)), func(tp topicPartition) bool { return r.finished[tp] })
+	rest := slices.DeleteFunc(slices.Collect(maps.Keys(r.member.plan)), func(tp admin.TopicPartition) bool { return r.finished[tp] })
 	if len(rest) == 0 {
 		return true
 	}
 	self, _ := r.client.GroupMetadata()
-	ctx, cancel := context.WithTimeout(ctx, min(reachTimeout, r.cluster.timeout))
+	ctx, cancel := context.WithTimeout(ctx, min(admin.ReachTimeout, r.cluster.timeout))
 	defer cancel()
-	view := r.cluster.groups(ctx, r.group)[0]
-	if view.State != "Stable" || !slices.ContainsFunc(view.Members, func(m groupMember) bool { return m.Member == self }) {
+	view := r.cluster.Groups(ctx, r.group)[0]
+	if view.State != "Stable" || !slices.ContainsFunc(view.Members, func(m admin.Member) bool { return m.Member == self }) {
 		return false
 	}
-	owners := view.owners()
-	return !slices.ContainsFunc(rest, func(tp topicPartition) bool { return owners[tp] == "" || owners[tp] == self })
+	owners := view.Owners()
+	return !slices.ContainsFunc(rest, func(tp admin.TopicPartition) bool { return owners[tp] == "" || owners[tp] == self })
 }
 
 func (r *groupReader) stalled() error {
@@ -213,5 +215,5 @@ func (r *groupReader) stalled() error {
 	}
 	unsettled := fmt.Errorf("group %q is still rebalancing, perhaps waiting for a member that was killed; "+
 		"'klamm group describe %s' shows its members, and --timeout sets how long to wait", r.group, r.group)
-	return fmt.Errorf("gave up after %s: %w", r.cluster.timeout, cmp.Or(r.cluster.dials.failure(), r.setback, unsettled))
+	return fmt.Errorf("gave up after %s: %w", r.cluster.timeout, cmp.Or(r.cluster.dials.Failure(), r.setback, unsettled))
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // countingWriter counts the bytes that w took, also of a write that failed.
@@ -29,18 +31,18 @@ type ledger struct {
 	printer *recordPrinter
 	// buffered is in the order of the output.
 	buffered []ledgerEntry
-	owed     map[topicPartition]kgo.EpochOffset
+	owed     map[admin.TopicPartition]kgo.EpochOffset
 }
 
 type ledgerEntry struct {
-	tp   topicPartition
+	tp   admin.TopicPartition
 	next kgo.EpochOffset
 	// outputBytes is how much of the output must be out for the entry to hold.
 	outputBytes int64
 }
 
 // note records that all of tp before next has been given to the printer.
-func (l *ledger) note(tp topicPartition, next kgo.EpochOffset) {
+func (l *ledger) note(tp admin.TopicPartition, next kgo.EpochOffset) {
 	l.buffered = append(l.buffered, ledgerEntry{tp, next, l.printer.printedBytes})
 }
 
@@ -64,10 +66,10 @@ func (l *ledger) commit(ctx context.Context, client *kgo.Client) error {
 	}
 	offsets := map[string]map[int32]kgo.EpochOffset{}
 	for tp, next := range l.owed {
-		if offsets[tp.topic] == nil {
-			offsets[tp.topic] = map[int32]kgo.EpochOffset{}
+		if offsets[tp.Topic] == nil {
+			offsets[tp.Topic] = map[int32]kgo.EpochOffset{}
 		}
-		offsets[tp.topic][tp.partition] = next
+		offsets[tp.Topic][tp.Partition] = next
 	}
 	for {
 		err := commitOnce(ctx, client, offsets)
@@ -77,7 +79,7 @@ func (l *ledger) commit(ctx context.Context, client *kgo.Client) error {
 		}
 		_, coded := errors.AsType[*kerr.Error](err)
 		passes := !coded || kerr.IsRetriable(err) || errors.Is(err, kerr.RebalanceInProgress)
-		if !passes || !pause(ctx, retryPause) {
+		if !passes || !admin.Pause(ctx, admin.RetryPause) {
 			return err
 		}
 	}

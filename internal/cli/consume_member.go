@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -30,11 +32,11 @@ type grant struct {
 // the one that prints.
 type membership struct {
 	// plan says where to begin in partitions without an offset. It never changes.
-	plan map[topicPartition]span
+	plan map[admin.TopicPartition]span
 
 	mu sync.Mutex
 	// news has nil for a partition that was taken away.
-	news map[topicPartition]*grant
+	news map[admin.TopicPartition]*grant
 	wake context.CancelFunc
 }
 
@@ -55,7 +57,7 @@ func (m *membership) options(group, protocol string, topics []string) []kgo.Opt 
 		kgo.OnPartitionsRevoked(m.lose),
 		kgo.OnPartitionsLost(m.lose),
 	}
-	if protocol == consumerGroup {
+	if protocol == admin.ConsumerGroup {
 		options = append(options, kgo.ServerSideBalancer())
 	}
 	return options
@@ -63,10 +65,10 @@ func (m *membership) options(group, protocol string, topics []string) []kgo.Opt 
 
 // gain runs before the client fetches any record of the partitions.
 func (m *membership) gain(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-	news := map[topicPartition]*grant{}
+	news := map[admin.TopicPartition]*grant{}
 	for topic, partitions := range offsets {
 		for partition, offset := range partitions {
-			tp, g := topicPartition{topic, partition}, grant{offset: offset.EpochOffset().Offset}
+			tp, g := admin.TopicPartition{Topic: topic, Partition: partition}, grant{offset: offset.EpochOffset().Offset}
 			if g.offset < 0 {
 				g = grant{offset: m.plan[tp].next, first: true} // A partition added since the launch begins at 0.
 				partitions[partition] = kgo.NewOffset().At(g.offset)
@@ -79,23 +81,23 @@ func (m *membership) gain(_ context.Context, offsets map[string]map[int32]kgo.Of
 }
 
 func (m *membership) lose(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-	news := map[topicPartition]*grant{}
+	news := map[admin.TopicPartition]*grant{}
 	for topic, partitions := range lost {
 		for _, partition := range partitions {
-			news[topicPartition{topic, partition}] = nil
+			news[admin.TopicPartition{Topic: topic, Partition: partition}] = nil
 		}
 	}
 	m.tell(news)
 }
 
-func (m *membership) tell(news map[topicPartition]*grant) {
+func (m *membership) tell(news map[admin.TopicPartition]*grant) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(news) == 0 {
 		return
 	}
 	if m.news == nil {
-		m.news = map[topicPartition]*grant{}
+		m.news = map[admin.TopicPartition]*grant{}
 	}
 	maps.Copy(m.news, news)
 	if m.wake != nil {
@@ -105,7 +107,7 @@ func (m *membership) tell(news map[topicPartition]*grant) {
 
 // await polls until there are records or news, or for fetchWait. If it returns
 // any fetch, the member keeps its partitions until AllowRebalance.
-func (m *membership) await(ctx context.Context, client *kgo.Client) (kgo.Fetches, map[topicPartition]*grant) {
+func (m *membership) await(ctx context.Context, client *kgo.Client) (kgo.Fetches, map[admin.TopicPartition]*grant) {
 	ctx, cancel := context.WithTimeout(ctx, fetchWait)
 	defer cancel()
 	m.mu.Lock()

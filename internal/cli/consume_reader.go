@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // fetchWait is how long a broker may hold a fetch that has no records, and how
@@ -20,12 +22,12 @@ type topicReader struct {
 	cluster   *cluster
 	client    *kgo.Client
 	topics    kadm.TopicDetails // As they were at launch.
-	spans     map[topicPartition]span
+	spans     map[admin.TopicPartition]span
 	committed bool
 	printer   *recordPrinter
 
 	// passed is told each offset before which all of a partition has been printed.
-	passed func(tp topicPartition, next kgo.EpochOffset)
+	passed func(tp admin.TopicPartition, next kgo.EpochOffset)
 	// skipAdvice names the flag that takes an offset to go on from.
 	skipAdvice string
 
@@ -33,12 +35,12 @@ type topicReader struct {
 	setback error
 }
 
-func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[topicPartition]span, committed bool, printer *recordPrinter, more ...kgo.Opt) (*topicReader, error) {
+func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[admin.TopicPartition]span, committed bool, printer *recordPrinter, more ...kgo.Opt) (*topicReader, error) {
 	r := &topicReader{cluster: c, topics: topics, spans: spans, committed: committed, printer: printer}
-	r.passed, r.skipAdvice = func(topicPartition, kgo.EpochOffset) {}, "give --from"
+	r.passed, r.skipAdvice = func(admin.TopicPartition, kgo.EpochOffset) {}, "give --from"
 	var err error
 	r.client, err = c.newClient(append(more,
-		kgo.FetchIsolationLevel(isolationLevel(committed)),
+		kgo.FetchIsolationLevel(admin.IsolationLevel(committed)),
 		kgo.FetchMaxWait(fetchWait),
 		// Skipping to another offset would lose or repeat records unannounced.
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
@@ -52,21 +54,14 @@ func newTopicReader(c *cluster, topics kadm.TopicDetails, spans map[topicPartiti
 
 func (r *topicReader) close() { r.client.Close() }
 
-func isolationLevel(committed bool) kgo.IsolationLevel {
-	if committed {
-		return kgo.ReadCommitted()
-	}
-	return kgo.ReadUncommitted()
-}
-
 // start begins to fetch the spans.
-func (r *topicReader) start(spans map[topicPartition]span) {
+func (r *topicReader) start(spans map[admin.TopicPartition]span) {
 	offsets := map[string]map[int32]kgo.Offset{}
 	for tp, s := range spans {
-		if offsets[tp.topic] == nil {
-			offsets[tp.topic] = map[int32]kgo.Offset{}
+		if offsets[tp.Topic] == nil {
+			offsets[tp.Topic] = map[int32]kgo.Offset{}
 		}
-		offsets[tp.topic][tp.partition] = kgo.NewOffset().At(s.next)
+		offsets[tp.Topic][tp.Partition] = kgo.NewOffset().At(s.next)
 	}
 	r.client.AddConsumePartitions(offsets)
 }
@@ -90,7 +85,7 @@ func (r *topicReader) printFetches(ctx context.Context, fetches kgo.Fetches) (mo
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, p := range topic.Partitions {
-				tp := topicPartition{topic.Topic, p.Partition}
+				tp := admin.TopicPartition{Topic: topic.Topic, Partition: p.Partition}
 				advanced, err := r.print(tp, p.Records)
 				if err != nil {
 					return false, err
@@ -109,7 +104,7 @@ func (r *topicReader) printFetches(ctx context.Context, fetches kgo.Fetches) (mo
 }
 
 // print prints the records that fall in tp's span, and advances it.
-func (r *topicReader) print(tp topicPartition, records []*kgo.Record) (advanced bool, err error) {
+func (r *topicReader) print(tp admin.TopicPartition, records []*kgo.Record) (advanced bool, err error) {
 	s, wanted := r.spans[tp]
 	if !wanted || len(records) == 0 {
 		return false, nil
@@ -132,7 +127,7 @@ func (r *topicReader) print(tp topicPartition, records []*kgo.Record) (advanced 
 }
 
 // advance moves tp's span to next, and retires it at its end.
-func (r *topicReader) advance(tp topicPartition, next int64) {
+func (r *topicReader) advance(tp admin.TopicPartition, next int64) {
 	s := r.spans[tp]
 	if reached := min(next, s.end); reached > s.next {
 		r.passed(tp, kgo.EpochOffset{Epoch: -1, Offset: reached})
@@ -143,19 +138,19 @@ func (r *topicReader) advance(tp topicPartition, next int64) {
 	}
 	delete(r.spans, tp)
 	// Removing the partition instead would abandon the fetches of all others.
-	r.client.PauseFetchPartitions(map[string][]int32{tp.topic: {tp.partition}})
+	r.client.PauseFetchPartitions(map[string][]int32{tp.Topic: {tp.Partition}})
 }
 
 // judge returns an error if err, from fetching tp, should end the read.
-func (r *topicReader) judge(ctx context.Context, tp topicPartition, err error) error {
+func (r *topicReader) judge(ctx context.Context, tp admin.TopicPartition, err error) error {
 	s, wanted := r.spans[tp]
-	finished := !wanted && tp.partition >= 0 // Errors of a whole topic or poll have no partition.
+	finished := !wanted && tp.Partition >= 0 // Errors of a whole topic or poll have no partition.
 	if err == nil || finished || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 		return nil
 	}
 	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) {
-		if r.wasDeleted(ctx, tp.topic) {
-			return fmt.Errorf("topic %q was deleted while it was being read", tp.topic)
+		if r.wasDeleted(ctx, tp.Topic) {
+			return fmt.Errorf("topic %q was deleted while it was being read", tp.Topic)
 		}
 	}
 	var message string
@@ -165,11 +160,11 @@ func (r *topicReader) judge(ctx context.Context, tp topicPartition, err error) e
 	case errors.Is(err, kerr.CorruptMessage):
 		message = "the stored records are damaged; to go on past them, " + r.skipAdvice + " the to_offset of the damage report in the node's log"
 	}
-	described := withMessage(err, message)
+	described := admin.WithMessage(err, message)
 	if wanted {
 		described = fmt.Errorf("cannot read %s at offset %d: %w", tp, s.next, described)
-	} else if tp.topic != "" {
-		described = fmt.Errorf("cannot read topic %q: %w", tp.topic, described)
+	} else if tp.Topic != "" {
+		described = fmt.Errorf("cannot read topic %q: %w", tp.Topic, described)
 	}
 	if kerr.IsRetriable(err) && !errors.Is(err, kerr.CorruptMessage) {
 		r.setback = described
@@ -181,11 +176,11 @@ func (r *topicReader) judge(ctx context.Context, tp topicPartition, err error) e
 // wasDeleted tells a deleted topic, even one made again, from a partition that
 // its broker has yet to hear of.
 func (r *topicReader) wasDeleted(ctx context.Context, topic string) bool {
-	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	ctx, cancel := context.WithTimeout(ctx, admin.ReachTimeout)
 	defer cancel()
-	now, err := r.cluster.topics(ctx, topic)
+	now, err := r.cluster.Topics(ctx, topic)
 	if err != nil {
-		_, missing := errors.AsType[missingTopicError](err)
+		_, missing := errors.AsType[admin.MissingTopicError](err)
 		return missing
 	}
 	return now[topic].ID != r.topics[topic].ID

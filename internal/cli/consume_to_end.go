@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // readToEnd prints every span, and fails if none moves for the time limit.
 func (r *topicReader) readToEnd(ctx context.Context) error {
-	maps.DeleteFunc(r.spans, func(_ topicPartition, s span) bool { return s.next >= s.end })
+	maps.DeleteFunc(r.spans, func(_ admin.TopicPartition, s span) bool { return s.next >= s.end })
 	r.start(r.spans)
 
 	// The clock restarts after printing, so a slow reader of our output is no stall.
@@ -34,9 +36,9 @@ func (r *topicReader) readToEnd(ctx context.Context) error {
 }
 
 func (r *topicReader) stalled() error {
-	tp := slices.MinFunc(slices.Collect(maps.Keys(r.spans)), comparePartitions)
+	tp := slices.MinFunc(slices.Collect(maps.Keys(r.spans)), admin.ComparePartitions)
 	silence := fmt.Errorf("the broker sent nothing of %s from offset %d, although it ends at %d", tp, r.spans[tp].next, r.spans[tp].end)
-	return fmt.Errorf("gave up after %s: %w", r.cluster.timeout, cmp.Or(r.cluster.dials.failure(), r.setback, silence))
+	return fmt.Errorf("gave up after %s: %w", r.cluster.timeout, cmp.Or(r.cluster.dials.Failure(), r.setback, silence))
 }
 
 // skipGaps moves spans over offsets that hold nothing to print, and reports
@@ -44,14 +46,14 @@ func (r *topicReader) stalled() error {
 // client steps over them without a word, so at the end of a log they look the
 // same as a slow broker. Failures are left for the client to meet and report.
 func (r *topicReader) skipGaps(ctx context.Context) (moved bool) {
-	ctx, cancel := context.WithTimeout(ctx, min(reachTimeout, r.cluster.timeout))
+	ctx, cancel := context.WithTimeout(ctx, min(admin.ReachTimeout, r.cluster.timeout))
 	defer cancel()
-	topics, err := r.cluster.topics(ctx, r.topics.Names()...)
+	topics, err := r.cluster.Topics(ctx, r.topics.Names()...)
 	if err != nil {
 		return false
 	}
 	for tp, s := range r.spans {
-		if p, ok := topics[tp.topic].Partitions[tp.partition]; ok && p.Leader >= 0 {
+		if p, ok := topics[tp.Topic].Partitions[tp.Partition]; ok && p.Leader >= 0 {
 			if next := r.gapEnd(ctx, p.Leader, tp, s.next); next > s.next {
 				r.advance(tp, next)
 				moved = true
@@ -63,8 +65,8 @@ func (r *topicReader) skipGaps(ctx context.Context) (moved bool) {
 
 // gapEnd fetches once at offset, and returns an offset before which there is
 // certainly nothing more to print.
-func (r *topicReader) gapEnd(ctx context.Context, leader int32, tp topicPartition, offset int64) int64 {
-	records, next, err := r.cluster.fetchOnce(ctx, leader, r.topics[tp.topic].ID, tp, offset, r.committed)
+func (r *topicReader) gapEnd(ctx context.Context, leader int32, tp admin.TopicPartition, offset int64) int64 {
+	records, next, err := r.cluster.FetchOnce(ctx, leader, r.topics[tp.Topic].ID, tp, offset, r.committed)
 	if err != nil {
 		return offset
 	}

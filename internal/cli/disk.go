@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const cordonedKey = "cordoned.log.dirs"
@@ -57,16 +59,18 @@ type dirReplica struct {
 	Future bool `json:"future"`
 }
 
-func (r dirReplica) key() topicPartition { return topicPartition{r.Topic, r.Partition} }
+func (r dirReplica) key() admin.TopicPartition {
+	return admin.TopicPartition{Topic: r.Topic, Partition: r.Partition}
+}
 
 // dataDirs describes a broker's directories, in its order.
 func (c *cluster) dataDirs(ctx context.Context, broker int32) ([]dataDir, error) {
 	resp, err := kmsg.NewPtrDescribeLogDirsRequest().RequestWith(ctx, c.client.Broker(int(broker)))
 	if err == nil {
-		err = refused(resp.ErrorCode, nil)
+		err = admin.Refused(resp.ErrorCode, nil)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot list the directories of broker %d: %w", broker, c.explain(err))
+		return nil, fmt.Errorf("cannot list the directories of broker %d: %w", broker, c.Explain(err))
 	}
 	var dirs []dataDir
 	for _, d := range resp.Dirs {
@@ -82,7 +86,7 @@ func (c *cluster) dataDirs(ctx context.Context, broker int32) ([]dataDir, error)
 				dir.SizeBytes += p.Size
 			}
 		}
-		slices.SortFunc(dir.Replicas, func(a, b dirReplica) int { return comparePartitions(a.key(), b.key()) })
+		slices.SortFunc(dir.Replicas, func(a, b dirReplica) int { return admin.ComparePartitions(a.key(), b.key()) })
 		dirs = append(dirs, dir)
 	}
 	return dirs, nil
@@ -92,7 +96,7 @@ func (c *cluster) dataDirs(ctx context.Context, broker int32) ([]dataDir, error)
 func (c *cluster) brokerDirs(ctx context.Context, broker int32) ([]dataDir, error) {
 	r, err := describeRoster(ctx, c.client)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	if !slices.Contains(r.live(), broker) {
 		return nil, fmt.Errorf("broker %d is not running; those that run are %s", broker, brokersCell(r.live()))
@@ -181,5 +185,5 @@ func explainDirRefusal(err error) error {
 	case errors.Is(err, kerr.KafkaStorageError):
 		return errors.New("that directory or the replica's present one is offline")
 	}
-	return withMessage(err, "")
+	return admin.WithMessage(err, "")
 }

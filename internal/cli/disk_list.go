@@ -53,7 +53,7 @@ func (c *cluster) listDirs(ctx context.Context, args []string) ([]dataDir, error
 	}
 	r, err := describeRoster(ctx, c.client)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	dirs, errs := make([][]dataDir, len(r.brokers)), make([]error, len(r.brokers))
 	var asking sync.WaitGroup

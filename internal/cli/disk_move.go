@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // relocation is one run of "disk move" or "disk drain".
@@ -142,7 +144,7 @@ func (r *relocation) carryOut(ctx context.Context, c *cluster, moves []dirMove, 
 
 // underWay returns a broker's replicas in order, each with the directory that it is moving to, or else its own.
 func underWay(dirs []dataDir) (moves []dirMove) {
-	futures := map[topicPartition]dirMove{}
+	futures := map[admin.TopicPartition]dirMove{}
 	for _, d := range dirs {
 		for _, r := range d.Replicas {
 			if r.Future {
@@ -157,7 +159,7 @@ func underWay(dirs []dataDir) (moves []dirMove) {
 			moves[i].To, moves[i].copiedBytes = future.To, future.copiedBytes
 		}
 	}
-	slices.SortFunc(moves, func(a, b dirMove) int { return comparePartitions(a.key(), b.key()) })
+	slices.SortFunc(moves, func(a, b dirMove) int { return admin.ComparePartitions(a.key(), b.key()) })
 	return moves
 }
 
@@ -167,7 +169,7 @@ func (r *relocation) planMove(dirs []dataDir, topic string) ([]dirMove, error) {
 	})
 	for _, partition := range r.partitions {
 		if !slices.ContainsFunc(moves, func(m dirMove) bool { return m.Partition == partition }) {
-			return nil, fmt.Errorf("broker %d has no replica of %s in a directory that works", r.broker, topicPartition{topic, partition})
+			return nil, fmt.Errorf("broker %d has no replica of %s in a directory that works", r.broker, admin.TopicPartition{Topic: topic, Partition: partition})
 		}
 	}
 	if len(moves) == 0 {
@@ -228,7 +230,7 @@ func (r *relocation) planDrain(dirs []dataDir, path string) ([]dirMove, error) {
 		}
 		moves = append(moves, m)
 	}
-	slices.SortFunc(moves, func(a, b dirMove) int { return comparePartitions(a.key(), b.key()) })
+	slices.SortFunc(moves, func(a, b dirMove) int { return admin.ComparePartitions(a.key(), b.key()) })
 	r.drained = &drained
 	return moves, nil
 }

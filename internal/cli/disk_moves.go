@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -30,8 +32,10 @@ type dirMove struct {
 	copiedBytes int64
 }
 
-func (m dirMove) key() topicPartition { return topicPartition{m.Topic, m.Partition} }
-func (m dirMove) stays() bool         { return m.From == m.To }
+func (m dirMove) key() admin.TopicPartition {
+	return admin.TopicPartition{Topic: m.Topic, Partition: m.Partition}
+}
+func (m dirMove) stays() bool { return m.From == m.To }
 
 // staying returns the moves that cancel some others.
 func staying(moves []dirMove) []dirMove {
@@ -54,7 +58,7 @@ func brokersOf(moves []dirMove) (ids []int32) {
 func (c *cluster) askDirMoves(ctx context.Context, moves []dirMove) []error {
 	verdicts := make([]error, len(moves))
 	for _, broker := range brokersOf(moves) {
-		req, places := kmsg.NewPtrAlterReplicaLogDirsRequest(), map[topicPartition]int{}
+		req, places := kmsg.NewPtrAlterReplicaLogDirsRequest(), map[admin.TopicPartition]int{}
 		for i, m := range moves {
 			if m.Broker != broker {
 				continue
@@ -73,13 +77,13 @@ func (c *cluster) askDirMoves(ctx context.Context, moves []dirMove) []error {
 		resp, err := req.RequestWith(ctx, c.client.Broker(int(broker)))
 		if err != nil {
 			for _, i := range places {
-				verdicts[i] = c.explain(err)
+				verdicts[i] = c.Explain(err)
 			}
 			continue
 		}
 		for _, topic := range resp.Topics {
 			for _, p := range topic.Partitions {
-				if i, asked := places[topicPartition{topic.Topic, p.Partition}]; asked {
+				if i, asked := places[admin.TopicPartition{Topic: topic.Topic, Partition: p.Partition}]; asked {
 					verdicts[i] = kerr.ErrorForCode(p.ErrorCode)
 				}
 			}
@@ -105,7 +109,7 @@ func (c *cluster) startDirMoves(ctx context.Context, moves []dirMove) (started [
 				faults = append(faults, m.refused(err))
 			}
 		}
-		if moves = again; len(moves) > 0 && !pause(ctx, retryPause/4) {
+		if moves = again; len(moves) > 0 && !admin.Pause(ctx, admin.RetryPause/4) {
 			faults = append(faults, moves[0].refused(errors.New("the replica has not arrived on that broker")))
 			break
 		}
@@ -161,7 +165,7 @@ func (c *cluster) awaitDirMoves(ctx context.Context, moves []dirMove, rate int64
 	defer bar.clear()
 	var last dirProgress
 	for wait, advanced := firstMovePause, time.Now(); ; wait = min(2*wait, lastMovePause) {
-		if !pause(ctx, wait) {
+		if !admin.Pause(ctx, wait) {
 			return nil, interruptedError{"; " + dirResumeAdvice}
 		}
 		now, err := c.measureDirMoves(ctx, moves)
@@ -215,7 +219,7 @@ func (c *cluster) measureDirMoves(ctx context.Context, moves []dirMove) (p dirPr
 
 type brokerReplica struct {
 	broker int32
-	topicPartition
+	admin.TopicPartition
 }
 
 // dirMoves is underWay for some brokers.

@@ -1,11 +1,7 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // groupFlags are the flags that all group subcommands share.
@@ -41,29 +37,4 @@ func newGroupCommand() *cobra.Command {
 // groupArgs accepts one or more different group names.
 func groupArgs(_ *cobra.Command, args []string) error {
 	return distinctNames("group", "group name", args)
-}
-
-type missingGroupError struct{ group string }
-
-func (e missingGroupError) Error() string {
-	return fmt.Sprintf("group %q does not exist; 'klamm group list' shows those that do", e.group)
-}
-
-// groupError says what could not be done to a group, and why. It returns nil if
-// err is nil.
-func (c *cluster) groupError(verb, group string, err error, message string) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, kerr.GroupIDNotFound):
-		return missingGroupError{group}
-	default:
-		return fmt.Errorf("cannot %s group %q: %w", verb, group, c.explainCoordinator(offsetsTopic, err, message))
-	}
-}
-
-// liveGroupError refuses what only a group without members allows.
-func liveGroupError(verb, group string) error {
-	return fmt.Errorf("cannot %s group %q while it has members; stop them first ('klamm group describe %s' lists them, "+
-		"and one that was killed stays until its session times out)", verb, group, group)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,14 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
-)
 
-type groupSetting struct {
-	Key   string  `json:"key"`
-	Value *string `json:"value"`
-	// Source is "group" for the group's own value, and otherwise "broker".
-	Source string `json:"source"`
-}
+	"github.com/klamm-io/klamm/internal/admin"
+)
 
 func newGroupConfigCommand(flags *groupFlags) *cobra.Command {
 	var set, unset []string
@@ -41,7 +35,7 @@ Members that speak the classic protocol bring their own settings, and ignore the
 				return err
 			}
 			for _, change := range changes {
-				if flags.queues && !isQueueSetting(change.Name) {
+				if flags.queues && !admin.IsQueueSetting(change.Name) {
 					return usagef("queues have no setting %q; 'klamm queue config %s' shows those that they have", change.Name, args[0])
 				}
 			}
@@ -52,13 +46,13 @@ Members that speak the classic protocol bring their own settings, and ignore the
 					}
 					c.spread(ctx)
 				}
-				settings, err := groupSettings(ctx, c, args[0])
+				settings, err := c.GroupSettings(ctx, args[0])
 				if err != nil {
 					return err
 				}
 				warnOfDeadLetterTopic(ctx, c, args[0], settings, cmd.ErrOrStderr())
 				if flags.queues {
-					settings = slices.DeleteFunc(settings, func(s groupSetting) bool { return !isQueueSetting(s.Key) })
+					settings = slices.DeleteFunc(settings, func(s admin.GroupSetting) bool { return !admin.IsQueueSetting(s.Key) })
 				}
 				if flags.json {
 					return writeJSON(cmd.OutOrStdout(), settings)
@@ -72,7 +66,7 @@ Members that speak the classic protocol bring their own settings, and ignore the
 	return cmd
 }
 
-func settingsTable(settings []groupSetting) *table {
+func settingsTable(settings []admin.GroupSetting) *table {
 	t := newTable("SETTING", "VALUE", "SOURCE")
 	for _, s := range settings {
 		t.row(s.Key, optionalCell(s.Value), s.Source)
@@ -80,32 +74,8 @@ func settingsTable(settings []groupSetting) *table {
 	return t
 }
 
-func groupSettings(ctx context.Context, c *cluster, group string) ([]groupSetting, error) {
-	req := kmsg.NewPtrDescribeConfigsRequest()
-	req.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group}}
-	resp, err := req.RequestWith(ctx, c.client)
-	if err != nil {
-		return nil, c.explain(err)
-	}
-	settings := []groupSetting{}
-	for _, resource := range resp.Resources {
-		if err := refused(resource.ErrorCode, resource.ErrorMessage); err != nil {
-			return nil, fmt.Errorf("cannot show the settings of group %q: %w", group, err)
-		}
-		for _, config := range resource.Configs {
-			source := "broker"
-			if config.Source == kmsg.ConfigSourceGroupConfig {
-				source = "group"
-			}
-			settings = append(settings, groupSetting{config.Name, config.Value, source})
-		}
-	}
-	slices.SortFunc(settings, func(a, b groupSetting) int { return cmp.Compare(a.Key, b.Key) })
-	return settings, nil
-}
-
 func alterGroupSettings(ctx context.Context, c *cluster, group string, changes []kadm.AlterConfig) error {
-	known, err := groupSettings(ctx, c, group)
+	known, err := c.GroupSettings(ctx, group)
 	if err != nil {
 		return err
 	}
@@ -114,7 +84,7 @@ func alterGroupSettings(ctx context.Context, c *cluster, group string, changes [
 		config := kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: change.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: change.Value}
 		if change.Op == kadm.DeleteConfig {
 			// A broker deletes a misspelt key with success.
-			if !slices.ContainsFunc(known, func(s groupSetting) bool { return s.Key == change.Name }) {
+			if !slices.ContainsFunc(known, func(s admin.GroupSetting) bool { return s.Key == change.Name }) {
 				return fmt.Errorf("groups have no setting %q; 'klamm group config %s' shows those that they have", change.Name, group)
 			}
 			config.Op = kmsg.IncrementalAlterConfigOpDelete
@@ -125,7 +95,7 @@ func alterGroupSettings(ctx context.Context, c *cluster, group string, changes [
 	req.Resources = append(req.Resources, resource)
 	resp, err := req.RequestWith(ctx, c.client)
 	if err == nil && len(resp.Resources) > 0 {
-		err = refused(resp.Resources[0].ErrorCode, resp.Resources[0].ErrorMessage)
+		err = admin.Refused(resp.Resources[0].ErrorCode, resp.Resources[0].ErrorMessage)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot change the settings of group %q: %w", group, c.explainControl(err))

@@ -8,8 +8,8 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // groupOutcome is what became of one group, or of its offsets in Topic.
@@ -18,12 +18,6 @@ type groupOutcome struct {
 	Topic  string      `json:"topic,omitempty"`
 	Status topicStatus `json:"status"`
 	Error  string      `json:"error,omitempty"`
-}
-
-type missingOffsetsError struct{ group, topic string }
-
-func (e missingOffsetsError) Error() string {
-	return fmt.Sprintf("group %q has no offsets in topic %q; 'klamm group describe %s' shows those that it has", e.group, e.topic, e.group)
 }
 
 func newGroupDeleteCommand(flags *groupFlags) *cobra.Command {
@@ -51,8 +45,8 @@ only the offsets in that topic, to which no member may be subscribed.`,
 				for i, name := range names {
 					outcomes[i] = groupOutcome{Group: name, Topic: topic, Status: topicDeleted}
 					err := flags.delete(ctx, c, name, topic)
-					_, noGroup := errors.AsType[missingGroupError](err)
-					_, noOffsets := errors.AsType[missingOffsetsError](err)
+					_, noGroup := errors.AsType[admin.MissingGroupError](err)
+					_, noOffsets := errors.AsType[admin.MissingOffsetsError](err)
 					if ifExists && (noGroup || noOffsets) {
 						outcomes[i].Status = topicMissing
 					} else if err != nil {
@@ -73,57 +67,15 @@ only the offsets in that topic, to which no member may be subscribed.`,
 func (f *groupFlags) delete(ctx context.Context, c *cluster, group, topic string) error {
 	if topic != "" || f.queues {
 		switch view := f.lookUp(ctx, c, group); {
-		case view.err != nil:
-			return view.err
-		case topic != "" && view.Type == shareGroup:
-			return deleteQueueOffsets(ctx, c, group, topic)
+		case view.Err != nil:
+			return view.Err
+		case topic != "" && view.Type == admin.ShareGroup:
+			return c.DeleteQueueOffsets(ctx, group, topic)
 		case topic != "":
-			return deleteOffsets(ctx, c, group, topic)
+			return c.DeleteOffsets(ctx, group, topic)
 		}
 	}
-	return deleteGroup(ctx, c, group)
-}
-
-func deleteGroup(ctx context.Context, c *cluster, group string) error {
-	return c.retryCoordinator(ctx, func() error {
-		responses, err := c.admin.DeleteGroups(ctx, group)
-		response, answered := responses[group]
-		if !answered {
-			response.Err = unanswered(err)
-		}
-		if errors.Is(response.Err, kerr.NonEmptyGroup) {
-			return liveGroupError("delete", group)
-		}
-		return c.groupError("delete", group, response.Err, response.ErrMessage)
-	})
-}
-
-func deleteOffsets(ctx context.Context, c *cluster, group, topic string) error {
-	committed, err := c.committed(ctx, group)
-	if err != nil {
-		return err
-	}
-	var doomed kadm.TopicsSet
-	for tp := range committed {
-		if tp.topic == topic {
-			doomed.Add(topic, tp.partition)
-		}
-	}
-	if len(doomed) == 0 {
-		return missingOffsetsError{group, topic}
-	}
-	return c.retryCoordinator(ctx, func() error {
-		responses, err := c.admin.DeleteOffsets(ctx, group, doomed)
-		switch err = cmp.Or(err, responses.Error()); {
-		case errors.Is(err, kerr.GroupSubscribedToTopic):
-			return fmt.Errorf("cannot delete the offsets of group %q in topic %q while members are subscribed to it; "+
-				"stop them first ('klamm group describe %s' lists them)", group, topic, group)
-		case errors.Is(err, kerr.NonEmptyGroup):
-			return liveGroupError("delete the offsets of", group)
-		default:
-			return c.groupError("delete the offsets of", group, err, "")
-		}
-	})
+	return c.DeleteGroup(ctx, group)
 }
 
 func writeGroupOutcomes(w io.Writer, outcomes []groupOutcome, asJSON bool) error {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func newGroupDescribeCommand(flags *groupFlags) *cobra.Command {
@@ -32,11 +34,11 @@ A share group shows its start offsets and backlog, as in 'klamm queue describe'.
 		RunE: func(cmd *cobra.Command, names []string) error {
 			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				var errs []error
-				descriptions := slices.DeleteFunc(describeGroups(ctx, c, c.groups(ctx, names...), cmd.ErrOrStderr()), func(d groupDescription) bool {
-					errs = append(errs, d.err)
-					return d.err != nil
+				descriptions := slices.DeleteFunc(describeGroups(ctx, c, c.Groups(ctx, names...), cmd.ErrOrStderr()), func(d admin.GroupDescription) bool {
+					errs = append(errs, d.Err)
+					return d.Err != nil
 				})
-				return writeDescriptions(ctx, cmd.OutOrStdout(), descriptions, errors.Join(errs...), flags.json, groupDescription.tables)
+				return writeDescriptions(ctx, cmd.OutOrStdout(), descriptions, errors.Join(errs...), flags.json, groupTables)
 			})
 		},
 	}
@@ -45,7 +47,7 @@ A share group shows its start offsets and backlog, as in 'klamm queue describe'.
 // writeDescriptions prints what could be described, and returns err, which says why not the rest.
 func writeDescriptions[D any](ctx context.Context, w io.Writer, descriptions []D, err error, asJSON bool, tablesOf func(D) []*table) error {
 	switch {
-	case isCanceled(ctx):
+	case admin.IsCanceled(ctx):
 		return ctx.Err()
 	case len(descriptions) == 0:
 		return err
@@ -59,7 +61,7 @@ func writeDescriptions[D any](ctx context.Context, w io.Writer, descriptions []D
 	return cmp.Or(err, writeTables(w, tables...))
 }
 
-func (d groupDescription) tables() []*table {
+func groupTables(d admin.GroupDescription) []*table {
 	heading := newTable()
 	heading.row("Group:", d.Group)
 	heading.row("Type:", groupTypeCell(d.Type, d.ProtocolType))
@@ -69,12 +71,12 @@ func (d groupDescription) tables() []*table {
 	heading.row("Lag:", optionalCell(d.Lag))
 	tables := []*table{heading}
 	if len(d.Members) > 0 {
-		tables = append(tables, membersTable(d.groupView))
+		tables = append(tables, membersTable(d.GroupView))
 	}
 	switch {
 	case len(d.Partitions) == 0:
 		return tables
-	case d.Type == shareGroup:
+	case d.Type == admin.ShareGroup:
 		return append(tables, backlogTable(queuePartitions(d.Partitions)))
 	}
 	partitions := newTable("TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER")
@@ -84,7 +86,7 @@ func (d groupDescription) tables() []*table {
 	return append(tables, partitions)
 }
 
-func membersTable(g groupView) *table {
+func membersTable(g admin.GroupView) *table {
 	t := newTable("MEMBER", "INSTANCE", "PROTOCOL", "CLIENT", "HOST", "ASSIGNMENT", "TARGET")
 	for _, m := range g.Members {
 		var protocol, target string

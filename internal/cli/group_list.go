@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // groupSummary has nil for what the cluster cannot say.
@@ -52,7 +53,7 @@ func newGroupListCommand(flags *groupFlags) *cobra.Command {
 func (f groupFilter) show(cmd *cobra.Command, flags *groupFlags, write func(w io.Writer, summaries []groupSummary, asJSON bool) error) error {
 	return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
 		summaries, err := f.list(ctx, c, cmd.ErrOrStderr())
-		if isCanceled(ctx) {
+		if admin.IsCanceled(ctx) {
 			return ctx.Err()
 		}
 		if err != nil && len(summaries) == 0 {
@@ -66,7 +67,7 @@ func (f groupFilter) show(cmd *cobra.Command, flags *groupFlags, write func(w io
 func (f groupFilter) check() error {
 	return cmp.Or(
 		oneOf("state", f.states, "Empty", "Stable", "PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling", "NotReady", "Dead"),
-		oneOf("type", f.types, classicGroup, consumerGroup, shareGroup, streamsGroup),
+		oneOf("type", f.types, admin.ClassicGroup, admin.ConsumerGroup, admin.ShareGroup, admin.StreamsGroup),
 	)
 }
 
@@ -85,21 +86,20 @@ func admits(choices []string, value string) bool {
 
 // list returns what it could find out, beside the error if that is not all.
 func (f groupFilter) list(ctx context.Context, c *cluster, notices io.Writer) ([]groupSummary, error) {
-	listed, listErr := listGroups(ctx, c)
+	listed, listErr := c.ListGroups(ctx)
 	errs := []error{listErr}
 	var groups []kadm.ListedGroup
 	var names []string
 	for _, g := range listed.Sorted() {
-		// Brokers that give no type have only one.
-		if g.GroupType = strings.ToLower(cmp.Or(g.GroupType, classicGroup)); !admits(f.states, g.State) || !admits(f.types, g.GroupType) {
+		if !admits(f.states, g.State) || !admits(f.types, g.GroupType) {
 			continue
 		}
-		if groups = append(groups, g); slices.Contains([]string{classicGroup, consumerGroup, shareGroup, streamsGroup}, g.GroupType) {
+		if groups = append(groups, g); slices.Contains([]string{admin.ClassicGroup, admin.ConsumerGroup, admin.ShareGroup, admin.StreamsGroup}, g.GroupType) {
 			names = append(names, g.Group)
 		}
 	}
-	described := map[string]groupDescription{}
-	for _, d := range describeGroups(ctx, c, c.groups(ctx, names...), notices) {
+	described := map[string]admin.GroupDescription{}
+	for _, d := range describeGroups(ctx, c, c.Groups(ctx, names...), notices) {
 		described[d.Group] = d
 	}
 
@@ -107,35 +107,17 @@ func (f groupFilter) list(ctx context.Context, c *cluster, notices io.Writer) ([
 	for _, g := range groups {
 		summary := groupSummary{Group: g.Group, Type: g.GroupType, State: g.State, ProtocolType: g.ProtocolType}
 		d, asked := described[g.Group]
-		if _, deleted := errors.AsType[missingGroupError](d.err); deleted {
+		if _, deleted := errors.AsType[admin.MissingGroupError](d.Err); deleted {
 			continue
 		}
-		if errs = append(errs, d.err); asked && d.err == nil {
+		if errs = append(errs, d.Err); asked && d.Err == nil {
 			summary.Members, summary.Lag = new(int32(len(d.Members))), d.Lag //nolint:gosec // One response holds them.
 		}
-		if len(f.topics) == 0 || slices.ContainsFunc(d.Partitions, func(p partitionLag) bool { return slices.Contains(f.topics, p.Topic) }) {
+		if len(f.topics) == 0 || slices.ContainsFunc(d.Partitions, func(p admin.PartitionLag) bool { return slices.Contains(f.topics, p.Topic) }) {
 			summaries = append(summaries, summary)
 		}
 	}
 	return summaries, cmp.Or(errs...)
-}
-
-// listGroups leaves half of the time for describing what the other brokers
-// listed, if one keeps failing.
-func listGroups(ctx context.Context, c *cluster) (listed kadm.ListedGroups, err error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout/2)
-	defer cancel()
-	err = retry(ctx, func() error {
-		answer, err := c.admin.ListGroups(ctx)
-		if err == nil || len(answer) >= len(listed) {
-			listed = answer
-		}
-		return firstShardError(err)
-	})
-	if err != nil {
-		return listed, fmt.Errorf("cannot list the groups of every broker: %w", c.explain(err))
-	}
-	return listed, nil
 }
 
 func writeGroupSummaries(w io.Writer, summaries []groupSummary, asJSON bool) error {
@@ -151,7 +133,7 @@ func writeGroupSummaries(w io.Writer, summaries []groupSummary, asJSON bool) err
 
 // groupTypeCell points out a classic group whose members are not consumers.
 func groupTypeCell(groupType, protocolType string) string {
-	if groupType == classicGroup && protocolType != "" && protocolType != "consumer" {
+	if groupType == admin.ClassicGroup && protocolType != "" && protocolType != "consumer" {
 		return groupType + "/" + protocolType
 	}
 	return groupType

@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
-func (s shell) group(name string) groupDescription {
+func (s shell) group(name string) admin.GroupDescription {
 	s.t.Helper()
-	return decodeOutput[[]groupDescription](s.run("group", "describe", name, "--json"))[0]
+	return decodeOutput[[]admin.GroupDescription](s.run("group", "describe", name, "--json"))[0]
 }
 
 // hasOffsets checks a group's offsets, written as in "t:0=5 t:1=0".
@@ -27,7 +28,7 @@ func (s shell) hasOffsets(group, want string) {
 }
 
 func eachProtocol(t *testing.T, test func(t *testing.T, protocol string)) {
-	for _, protocol := range []string{classicGroup, consumerGroup} {
+	for _, protocol := range []string{admin.ClassicGroup, admin.ConsumerGroup} {
 		t.Run(protocol, func(t *testing.T) {
 			t.Parallel()
 			test(t, protocol)
@@ -73,8 +74,8 @@ func TestGroupLifeCycle(t *testing.T) {
 		sh.run("group", "delete", "nope", "g").shows("Deleted group g.").fails(exitFailure, `group "nope" does not exist`)
 		sh.run("group", "delete", "g", "--if-exists", "--json").shows(`"status": "missing"`).ok()
 
-		sh.run("topic", "list", "--internal").shows(offsetsTopic)
-		if listed := sh.run("topic", "list").ok(); strings.Contains(listed, offsetsTopic) {
+		sh.run("topic", "list", "--internal").shows(admin.OffsetsTopic)
+		if listed := sh.run("topic", "list").ok(); strings.Contains(listed, admin.OffsetsTopic) {
 			t.Errorf("an internal topic is listed:\n%s", listed)
 		}
 	})
@@ -83,7 +84,7 @@ func TestGroupLifeCycle(t *testing.T) {
 func TestGroupDescribeMarksTheClassicMemberOfAMixedGroup(t *testing.T) {
 	t.Parallel()
 	sh := startShell(t, klammtest.WithTopic("a", 1), klammtest.WithTopic("b", 1))
-	for _, member := range [][2]string{{"a", consumerGroup}, {"b", classicGroup}} {
+	for _, member := range [][2]string{{"a", admin.ConsumerGroup}, {"b", admin.ClassicGroup}} {
 		sh.pipe("x\n", "produce", member[0]).ok()
 		sh.start("consume", member[0], "-f", "-g", "g", "--group-protocol", member[1]).expect("x")
 	}
@@ -106,7 +107,7 @@ func TestGroupResetGoesToEachKindOfPosition(t *testing.T) {
 		{"--to=-1", 5, ""}, {"--to=-100", 2, "start"}, {"--to=2013-06-01T00:00:00Z", 4, ""}, {"--to=1h", 6, ""},
 		{"--shift=-3", 3, ""}, {"--shift=1", 4, ""}, {"--shift=9223372036854775807", 6, "end"}, {"--shift=-9223372036854775808", 2, "start"},
 	} {
-		got := decodeOutput[[]offsetMove](sh.run("group", "reset", "g", "t", step.flag, "--json"))
+		got := decodeOutput[[]admin.OffsetMove](sh.run("group", "reset", "g", "t", step.flag, "--json"))
 		if len(got) != 1 || got[0].New != step.want || got[0].Clamped != step.clamped || got[0].Lag != 6-step.want {
 			t.Errorf("%s gave %+v, want %d %s", step.flag, got, step.want, step.clamped)
 		}
@@ -158,9 +159,9 @@ func TestGroupOutlastsItsCoordinatorAndAdmitsAnUnknownLag(t *testing.T) {
 	early := shell{t, c.Addrs()[old%3]}.connect()
 	ctx, cancel := context.WithTimeout(t.Context(), defaultTimeout)
 	defer cancel()
-	before := early.groups(ctx, "g")[0]
+	before := early.Groups(ctx, "g")[0]
 	c.Stop(old)
-	if after := early.groups(ctx, "g")[0]; before.Coordinator != old || after.err != nil || after.Coordinator == old {
+	if after := early.Groups(ctx, "g")[0]; before.Coordinator != old || after.Err != nil || after.Coordinator == old {
 		t.Errorf("the group was %+v, and is %+v", before, after)
 	}
 	sh.run("group", "describe", "g").notes("unknown").shows("Lag: -", "0 - - -", "0 0 0 -")

@@ -6,10 +6,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/record"
 )
-
-const offsetsTopic = "__consumer_offsets"
 
 // groupRecord is the meaning of a record of the offsets topic. It has neither
 // Offset nor State if it is a tombstone.
@@ -32,11 +31,11 @@ type storedOffset struct {
 
 // storedGeneration is a classic group after a rebalance.
 type storedGeneration struct {
-	Generation   int32         `json:"generation"`
-	ProtocolType string        `json:"protocol_type"`
-	Assignor     string        `json:"assignor"`
-	Leader       string        `json:"leader"`
-	Members      []groupMember `json:"members"`
+	Generation   int32          `json:"generation"`
+	ProtocolType string         `json:"protocol_type"`
+	Assignor     string         `json:"assignor"`
+	Leader       string         `json:"leader"`
+	Members      []admin.Member `json:"members"`
 }
 
 // parseGroupRecord returns nil for a record of another kind or a later version.
@@ -82,11 +81,11 @@ func parseGenerationRecord(r record.Record) *groupRecord {
 	if r.Value == nil {
 		return parsed
 	}
-	parsed.State = &storedGeneration{value.Generation, value.ProtocolType, textOf(value.Protocol), textOf(value.Leader), []groupMember{}}
+	parsed.State = &storedGeneration{value.Generation, value.ProtocolType, admin.TextOf(value.Protocol), admin.TextOf(value.Leader), []admin.Member{}}
 	for _, m := range value.Members {
-		member := groupMember{
+		member := admin.Member{
 			Member: m.MemberID, Instance: m.InstanceID, Client: m.ClientID, Host: m.ClientHost,
-			Protocol: classicGroup, Assignment: map[string][]int32{},
+			Protocol: admin.ClassicGroup, Assignment: map[string][]int32{},
 		}
 		var assignment kmsg.ConsumerMemberAssignment
 		if value.ProtocolType == "consumer" && assignment.ReadFrom(m.Assignment) == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/record"
 )
 
@@ -33,16 +34,16 @@ func TestLogDumpDecodesTheOffsetsTopic(t *testing.T) {
 		return execute(t, nil, append([]string{"log", "dump", "--records", dir}, flags...)...)
 	}
 
-	dump(offsetsTopic).shows(
+	dump(admin.OffsetsTopic).shows(
 		`group="g\x1b" topic="t" partition=2 committed=42 leader-epoch=3 metadata="m"`, `partition=2 deleted`,
 		`group="g" generation=5 protocol-type="consumer" assignor="range" leader="a" members=1 member="a" instance="i" client="c" host="/h" assignment="t:0,2"`,
 		`group="g" deleted`, `key="\x00c" value="\x00\x00"`, `key="\x00\x02\x00\x01g" value="\x00\x03`, `key=null value=null`,
 	).ok()
-	dump(offsetsTopic, "--json").shows(
+	dump(admin.OffsetsTopic, "--json").shows(
 		`"topic":"t","partition":2,"offset":{"committed":42,"leader_epoch":3,"metadata":"m","timestamp":7}}`,
 		`"assignment":{"t":[0,2]}`, `"decoded":{"type":"group","group":"g"}`,
 	).ok()
-	if out := dump(offsetsTopic + "-copy").ok(); strings.Contains(out, "group=") {
+	if out := dump(admin.OffsetsTopic + "-copy").ok(); strings.Contains(out, "group=") {
 		t.Errorf("another topic was decoded:\n%s", out)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/coordinator/share"
 	"github.com/klamm-io/klamm/internal/record"
 )
@@ -15,7 +16,7 @@ func segmentTopic(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	for _, topic := range []string{offsetsTopic, txnTopic, share.Topic} {
+	for _, topic := range []string{admin.OffsetsTopic, admin.TxnTopic, share.Topic} {
 		rest, ok := strings.CutPrefix(filepath.Base(filepath.Dir(path)), topic+"-")
 		partition, _, _ := strings.Cut(rest, ".") // A directory that is to be deleted has a suffix.
 		if _, err := strconv.ParseUint(partition, 10, 31); ok && err == nil {
@@ -29,7 +30,7 @@ func segmentTopic(path string) string {
 // and JSON alike, or nil if it has none that we know.
 func decodeInternalRecord(topic string, r record.Record) fmt.Stringer {
 	switch topic {
-	case offsetsTopic:
+	case admin.OffsetsTopic:
 		if parsed := parseGroupRecord(r); parsed != nil {
 			return parsed
 		}
@@ -37,7 +38,7 @@ func decodeInternalRecord(topic string, r record.Record) fmt.Stringer {
 		if parsed := parseShareRecord(r); parsed != nil {
 			return parsed
 		}
-	case txnTopic:
+	case admin.TxnTopic:
 		if parsed := parseTxnRecord(r); parsed != nil {
 			return parsed
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/record"
 )
 
@@ -50,7 +51,7 @@ func parseTxnRecord(r record.Record) *txnRecord {
 	parsed.Transaction = &storedTxn{
 		State: value.State.String(), ProducerID: value.ProducerID, Epoch: value.ProducerEpoch, TimeoutMs: value.TimeoutMillis,
 		Partitions: map[string][]int32{}, StartTimestamp: value.StartTimestamp, UpdateTimestamp: value.LastUpdateTimestamp,
-		Version: value.ClientTransactionVersion, PreviousProducerID: ifSet(value.PreviousProducerID), NextProducerID: ifSet(value.NextProducerID),
+		Version: value.ClientTransactionVersion, PreviousProducerID: admin.IfSet(value.PreviousProducerID), NextProducerID: admin.IfSet(value.NextProducerID),
 	}
 	for _, topic := range value.Topics {
 		parsed.Transaction.Partitions[topic.Topic] = orEmpty(topic.Partitions)

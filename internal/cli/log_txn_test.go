@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/record"
 )
 
@@ -19,7 +20,7 @@ func TestLogDumpDecodesTheTransactionsTopic(t *testing.T) {
 	value.Topics = []kmsg.TxnMetadataValueTopic{{Topic: "t", Partitions: []int32{0, 2}}}
 	ending := value.AppendTo(nil)
 
-	dir := filepath.Join(t.TempDir(), txnTopic+"-7")
+	dir := filepath.Join(t.TempDir(), admin.TxnTopic+"-7")
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/node"
@@ -146,14 +147,14 @@ func (f *metadataFlags) download(ctx context.Context) (quorum.Log, error) {
 	defer conn.Close()
 	log, err := quorum.Download(ctx, conn)
 	if errors.Is(err, kerr.ClusterAuthorizationFailed) {
-		return log, fmt.Errorf("cannot read the metadata log from %s: %w", f.controller, refusal{kerr.ClusterAuthorizationFailed, "that needs CLUSTER_ACTION on the cluster"})
+		return log, fmt.Errorf("cannot read the metadata log from %s: %w", f.controller, admin.Refusal{Code: kerr.ClusterAuthorizationFailed, Message: "that needs CLUSTER_ACTION on the cluster"})
 	}
 	if err != nil {
 		if mismatch := access.mismatch(ctx, f.controller, err); mismatch != nil {
 			return log, mismatch
 		}
 		return log, fmt.Errorf("cannot read the metadata log from %s: %w; --controller takes a controller's listener, which 'klamm cluster status' shows under QUORUM",
-			f.controller, networkCause(err))
+			f.controller, admin.NetworkCause(err))
 	}
 	return log, nil
 }

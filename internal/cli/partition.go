@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func newPartitionCommand() *cobra.Command {
@@ -45,7 +47,7 @@ func optionalTopicArg(cmd *cobra.Command, args []string) error {
 }
 
 // placements says where partitions are.
-type placements = map[topicPartition]kmsg.MetadataResponseTopicPartition
+type placements = map[admin.TopicPartition]kmsg.MetadataResponseTopicPartition
 
 // describePlacements asks one broker, past any cache, about some topics or, given nil, all.
 func describePlacements(ctx context.Context, broker kmsg.Requestor, topics []string) (placements, error) {
@@ -61,16 +63,16 @@ func describePlacements(ctx context.Context, broker kmsg.Requestor, topics []str
 	found := placements{}
 	var errs []error
 	for _, topic := range resp.Topics {
-		errs = append(errs, topicError("look up", textOf(topic.Topic), kerr.ErrorForCode(topic.ErrorCode), ""))
+		errs = append(errs, admin.TopicError("look up", admin.TextOf(topic.Topic), kerr.ErrorForCode(topic.ErrorCode), ""))
 		for _, p := range topic.Partitions {
-			found[topicPartition{textOf(topic.Topic), p.Partition}] = p
+			found[admin.TopicPartition{Topic: admin.TextOf(topic.Topic), Partition: p.Partition}] = p
 		}
 	}
 	return found, errors.Join(errs...)
 }
 
 // placementsOf looks up partitions, all of which must exist.
-func (c *cluster) placementsOf(ctx context.Context, wanted []topicPartition) (placements, error) {
+func (c *cluster) placementsOf(ctx context.Context, wanted []admin.TopicPartition) (placements, error) {
 	all, err := c.placements(ctx, topicsOf(wanted))
 	if err != nil {
 		return nil, err
@@ -79,8 +81,10 @@ func (c *cluster) placementsOf(ctx context.Context, wanted []topicPartition) (pl
 	for _, tp := range wanted {
 		p, ok := all[tp]
 		if !ok {
-			maps.DeleteFunc(all, func(other topicPartition, _ kmsg.MetadataResponseTopicPartition) bool { return other.topic != tp.topic })
-			return nil, cmp.Or(checkPartition(tp, len(all)), fmt.Errorf("the broker does not describe %s", tp))
+			maps.DeleteFunc(all, func(other admin.TopicPartition, _ kmsg.MetadataResponseTopicPartition) bool {
+				return other.Topic != tp.Topic
+			})
+			return nil, cmp.Or(admin.CheckPartition(tp, len(all)), fmt.Errorf("the broker does not describe %s", tp))
 		}
 		found[tp] = p
 	}
@@ -91,7 +95,7 @@ func (c *cluster) placementsOf(ctx context.Context, wanted []topicPartition) (pl
 func (c *cluster) placements(ctx context.Context, topics []string) (placements, error) {
 	found, err := describePlacements(ctx, c.client, topics)
 	if found == nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	return found, err
 }
@@ -101,21 +105,17 @@ func (c *cluster) selected(ctx context.Context, args []string, partitions []int3
 	if len(partitions) == 0 {
 		return c.placements(ctx, args)
 	}
-	wanted := make([]topicPartition, len(partitions))
+	wanted := make([]admin.TopicPartition, len(partitions))
 	for i, partition := range partitions {
-		wanted[i] = topicPartition{args[0], partition}
+		wanted[i] = admin.TopicPartition{Topic: args[0], Partition: partition}
 	}
 	return c.placementsOf(ctx, wanted)
 }
 
-func sortedPartitions[V any](m map[topicPartition]V) []topicPartition {
-	return slices.SortedFunc(maps.Keys(m), comparePartitions)
-}
-
-func topicsOf(partitions []topicPartition) []string {
+func topicsOf(partitions []admin.TopicPartition) []string {
 	topics := make([]string, len(partitions))
 	for i, tp := range partitions {
-		topics[i] = tp.topic
+		topics[i] = tp.Topic
 	}
 	slices.Sort(topics)
 	return slices.Compact(topics)
@@ -137,12 +137,12 @@ func describeTopicKeys(ctx context.Context, broker kmsg.Requestor, topics []stri
 		return nil, err
 	}
 	for _, resource := range resp.Resources {
-		if err := refused(resource.ErrorCode, resource.ErrorMessage); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		if err := admin.Refused(resource.ErrorCode, resource.ErrorMessage); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return nil, fmt.Errorf("cannot describe topic %q: %w", resource.ResourceName, err)
 		}
 		configs[resource.ResourceName] = map[string]string{}
 		for _, config := range resource.Configs {
-			configs[resource.ResourceName][config.Name] = textOf(config.Value)
+			configs[resource.ResourceName][config.Name] = admin.TextOf(config.Value)
 		}
 	}
 	return configs, nil

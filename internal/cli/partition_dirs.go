@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // dirMovesOf returns what the log_dirs of a plan ask for.
@@ -44,8 +46,8 @@ func (c *cluster) announceDirs(ctx context.Context, wanted []dirMove, rate int64
 // cancelDirMoves leaves the replicas that a plan gives a directory where they are.
 func (r *reassignment) cancelDirMoves(ctx context.Context, c *cluster) error {
 	var planned []move
-	for _, tp := range sortedPartitions(r.logDirs) {
-		planned = append(planned, move{Topic: tp.topic, Partition: tp.partition, To: r.fromFile[tp], LogDirs: r.logDirs[tp]})
+	for _, tp := range admin.SortedPartitions(r.logDirs) {
+		planned = append(planned, move{Topic: tp.Topic, Partition: tp.Partition, To: r.fromFile[tp], LogDirs: r.logDirs[tp]})
 	}
 	wanted := dirMovesOf(planned)
 	current, err := c.dirMoves(ctx, brokersOf(wanted))

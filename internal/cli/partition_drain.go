@@ -5,16 +5,17 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/controller/balance"
 )
 
 // planDrain gives each replica of one broker to another, and leaves all else where it
 // is. It runs the controller's planner here, without sizes, so it works on Kafka too.
-func planDrain(drained int32, r roster, current map[topicPartition][]int32) (map[topicPartition][]int32, error) {
+func planDrain(drained int32, r roster, current map[admin.TopicPartition][]int32) (map[admin.TopicPartition][]int32, error) {
 	var c balance.Cluster
-	roles, keys := map[int32]balance.Role{}, sortedPartitions(current)
+	roles, keys := map[int32]balance.Role{}, admin.SortedPartitions(current)
 	for _, tp := range keys {
-		c.Partitions = append(c.Partitions, balance.Partition{Topic: tp.topic, Replicas: current[tp]})
+		c.Partitions = append(c.Partitions, balance.Partition{Topic: tp.Topic, Replicas: current[tp]})
 		for _, id := range current[tp] {
 			roles[id] = balance.Closed
 		}
@@ -36,7 +37,7 @@ func planDrain(drained int32, r roster, current map[topicPartition][]int32) (map
 		return nil, fmt.Errorf("cannot drain broker %d: every other running broker already has a replica of %s, such as %s; add a broker, or drop the replica with --replicas",
 			drained, counted(len(plan.Stuck), "partition"), keys[plan.Stuck[0].Partition])
 	}
-	targets := map[topicPartition][]int32{}
+	targets := map[admin.TopicPartition][]int32{}
 	for _, m := range plan.Moves {
 		targets[keys[m.Partition]] = m.To
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // The election types of ElectLeaders.
@@ -28,7 +30,9 @@ type election struct {
 	Error  string `json:"error,omitempty"`
 }
 
-func (e election) key() topicPartition { return topicPartition{e.Topic, e.Partition} }
+func (e election) key() admin.TopicPartition {
+	return admin.TopicPartition{Topic: e.Topic, Partition: e.Partition}
+}
 
 func newElectCommand(flags *adminFlags) *cobra.Command {
 	var (
@@ -84,35 +88,35 @@ func elect(ctx context.Context, c *cluster, before placements, unclean bool, not
 		req.ElectionType = uncleanElection
 		notef(notices, "Warning: an unclean election can lose records, acknowledged ones too: those that the new leader lacks.")
 	}
-	for _, tp := range sortedPartitions(before) {
-		if len(req.Topics) == 0 || req.Topics[len(req.Topics)-1].Topic != tp.topic {
-			req.Topics = append(req.Topics, kmsg.ElectLeadersRequestTopic{Topic: tp.topic})
+	for _, tp := range admin.SortedPartitions(before) {
+		if len(req.Topics) == 0 || req.Topics[len(req.Topics)-1].Topic != tp.Topic {
+			req.Topics = append(req.Topics, kmsg.ElectLeadersRequestTopic{Topic: tp.Topic})
 		}
 		last := &req.Topics[len(req.Topics)-1]
-		last.Partitions = append(last.Partitions, tp.partition)
+		last.Partitions = append(last.Partitions, tp.Partition)
 	}
 	if len(req.Topics) == 0 {
 		return nil, nil
 	}
 	resp, err := req.RequestWith(ctx, c.client)
 	if err == nil {
-		err = refused(resp.ErrorCode, nil)
+		err = admin.Refused(resp.ErrorCode, nil)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot elect leaders: %w", c.explainControl(err))
 	}
-	verdicts := map[topicPartition]error{}
+	verdicts := map[admin.TopicPartition]error{}
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
-			if err := refused(p.ErrorCode, p.ErrorMessage); !errors.Is(err, kerr.ElectionNotNeeded) {
-				verdicts[topicPartition{topic.Topic, p.Partition}] = err
+			if err := admin.Refused(p.ErrorCode, p.ErrorMessage); !errors.Is(err, kerr.ElectionNotNeeded) {
+				verdicts[admin.TopicPartition{Topic: topic.Topic, Partition: p.Partition}] = err
 			}
 		}
 	}
 	var elections []election
 	var faults []error
-	for _, tp := range sortedPartitions(verdicts) {
-		e := election{Topic: tp.topic, Partition: tp.partition, From: leaderOf(before, tp), Leader: leaderOf(before, tp)}
+	for _, tp := range admin.SortedPartitions(verdicts) {
+		e := election{Topic: tp.Topic, Partition: tp.Partition, From: leaderOf(before, tp), Leader: leaderOf(before, tp)}
 		if err := c.explainElection(verdicts[tp], before[tp].Replicas); err != nil {
 			e.Error, faults = err.Error(), append(faults, fmt.Errorf("%s: %w", tp, err))
 		}
@@ -125,9 +129,9 @@ func elect(ctx context.Context, c *cluster, before placements, unclean bool, not
 func (c *cluster) explainElection(err error, replicas []int32) error {
 	switch {
 	case errors.Is(err, kerr.PreferredLeaderNotAvailable) && len(replicas) > 0:
-		return refusal{kerr.PreferredLeaderNotAvailable, fmt.Sprintf("its preferred leader, broker %d, is down or not in sync", replicas[0])}
+		return admin.Refusal{Code: kerr.PreferredLeaderNotAvailable, Message: fmt.Sprintf("its preferred leader, broker %d, is down or not in sync", replicas[0])}
 	case errors.Is(err, kerr.EligibleLeadersNotAvailable):
-		return refusal{kerr.EligibleLeadersNotAvailable, fmt.Sprintf("none of its replicas, on %s, can lead; start one", brokersCell(replicas))}
+		return admin.Refusal{Code: kerr.EligibleLeadersNotAvailable, Message: fmt.Sprintf("none of its replicas, on %s, can lead; start one", brokersCell(replicas))}
 	}
 	return c.explainControl(err)
 }
@@ -140,7 +144,7 @@ func findWinners(ctx context.Context, c *cluster, elections []election, before p
 	}
 	var after placements
 	settle(ctx, func() bool {
-		after, _ = describePlacements(ctx, c.client, topicsOf(sortedPartitions(before)))
+		after, _ = describePlacements(ctx, c.client, topicsOf(admin.SortedPartitions(before)))
 		return !slices.ContainsFunc(won, func(e election) bool { return after[e.key()].LeaderEpoch <= before[e.key()].LeaderEpoch })
 	})
 	for i, e := range elections {
@@ -148,7 +152,7 @@ func findWinners(ctx context.Context, c *cluster, elections []election, before p
 	}
 }
 
-func leaderOf(all placements, tp topicPartition) *int32 {
+func leaderOf(all placements, tp admin.TopicPartition) *int32 {
 	if p, ok := all[tp]; ok && p.Leader >= 0 {
 		return &p.Leader
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // move takes a partition from some replicas to others. In JSON it is an entry
@@ -25,54 +27,56 @@ type move struct {
 	LogDirs []string `json:"log_dirs,omitempty"`
 }
 
-func newMove(tp topicPartition, from, to []int32) move {
-	return move{tp.topic, tp.partition, to, from, without(to, from), without(from, to), nil}
+func newMove(tp admin.TopicPartition, from, to []int32) move {
+	return move{tp.Topic, tp.Partition, to, from, without(to, from), without(from, to), nil}
 }
 
-func (m move) key() topicPartition { return topicPartition{m.Topic, m.Partition} }
+func (m move) key() admin.TopicPartition {
+	return admin.TopicPartition{Topic: m.Topic, Partition: m.Partition}
+}
 
 // without is never nil.
 func without(ids, others []int32) []int32 {
 	return slices.DeleteFunc(append([]int32{}, ids...), func(id int32) bool { return slices.Contains(others, id) })
 }
 
-func keysOf(moves []move) []topicPartition {
-	keys := make([]topicPartition, len(moves))
+func keysOf(moves []move) []admin.TopicPartition {
+	keys := make([]admin.TopicPartition, len(moves))
 	for i, m := range moves {
 		keys[i] = m.key()
 	}
 	return keys
 }
 
-func sortedMoves(moves map[topicPartition]move) []move {
+func sortedMoves(moves map[admin.TopicPartition]move) []move {
 	sorted := make([]move, 0, len(moves))
-	for _, tp := range sortedPartitions(moves) {
+	for _, tp := range admin.SortedPartitions(moves) {
 		sorted = append(sorted, moves[tp])
 	}
 	return sorted
 }
 
 // listMoves returns the reassignments that are under way.
-func listMoves(ctx context.Context, broker kmsg.Requestor) (map[topicPartition]move, error) {
+func listMoves(ctx context.Context, broker kmsg.Requestor) (map[admin.TopicPartition]move, error) {
 	req := kmsg.NewPtrListPartitionReassignmentsRequest()
 	req.TimeoutMillis = timeoutMillis(ctx)
 	resp, err := req.RequestWith(ctx, broker)
 	if err != nil {
 		return nil, err
 	}
-	moves := map[topicPartition]move{}
+	moves := map[admin.TopicPartition]move{}
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
-			tp := topicPartition{topic.Topic, p.Partition}
+			tp := admin.TopicPartition{Topic: topic.Topic, Partition: p.Partition}
 			moves[tp] = newMove(tp, without(p.Replicas, p.AddingReplicas), without(p.Replicas, p.RemovingReplicas))
 		}
 	}
-	return moves, refused(resp.ErrorCode, resp.ErrorMessage)
+	return moves, admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 }
 
 // moves is listMoves that waits out an election, with errors in words.
-func (c *cluster) moves(ctx context.Context) (moves map[topicPartition]move, err error) {
-	if err := retry(ctx, func() error {
+func (c *cluster) moves(ctx context.Context) (moves map[admin.TopicPartition]move, err error) {
+	if err := admin.Retry(ctx, func() error {
 		moves, err = listMoves(ctx, c.client)
 		return err
 	}); err != nil {
@@ -103,15 +107,15 @@ func (c *cluster) alterMoves(ctx context.Context, moves []move, cancel bool) (ac
 	}
 	resp, err := req.RequestWith(ctx, c.client)
 	if err == nil {
-		err = refused(resp.ErrorCode, resp.ErrorMessage)
+		err = admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot %s %s: %w", verb, counted(len(moves), "partition"), c.explainControl(err))
 	}
-	verdicts := map[topicPartition]error{}
+	verdicts := map[admin.TopicPartition]error{}
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
-			verdicts[topicPartition{topic.Topic, p.Partition}] = refused(p.ErrorCode, p.ErrorMessage)
+			verdicts[admin.TopicPartition{Topic: topic.Topic, Partition: p.Partition}] = admin.Refused(p.ErrorCode, p.ErrorMessage)
 		}
 	}
 	var faults []error

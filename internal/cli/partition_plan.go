@@ -5,19 +5,21 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // plan returns the moves that the flags ask for, less those with nothing to do.
-func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[topicPartition]move) ([]move, error) {
+func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[admin.TopicPartition]move) ([]move, error) {
 	brokers, err := describeRoster(ctx, c.client)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	var current placements
 	if r.fromFile == nil {
 		current, err = c.selected(ctx, r.topic, r.partitions)
 	} else if len(r.fromFile) > 0 {
-		current, err = c.placementsOf(ctx, sortedPartitions(r.fromFile))
+		current, err = c.placementsOf(ctx, admin.SortedPartitions(r.fromFile))
 	}
 	if err != nil {
 		return nil, err
@@ -28,7 +30,7 @@ func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[topicPar
 	}
 	var moves []move
 	gaining := map[int32]bool{}
-	for _, tp := range sortedPartitions(targets) {
+	for _, tp := range admin.SortedPartitions(targets) {
 		from := current[tp].Replicas
 		if m, ok := moving[tp]; ok {
 			from = m.From
@@ -53,11 +55,11 @@ func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[topicPar
 	return moves, nil
 }
 
-func (r *reassignment) targets(brokers roster, current placements, moving map[topicPartition]move) (map[topicPartition][]int32, error) {
+func (r *reassignment) targets(brokers roster, current placements, moving map[admin.TopicPartition]move) (map[admin.TopicPartition][]int32, error) {
 	if r.fromFile != nil {
 		return r.fromFile, nil
 	}
-	targets := make(map[topicPartition][]int32, len(current))
+	targets := make(map[admin.TopicPartition][]int32, len(current))
 	if !r.draining {
 		for tp := range current {
 			targets[tp] = r.replicas

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -31,8 +33,8 @@ type planEntry struct {
 
 // planFile has each partition's replicas, and their directories if any is named.
 type planFile struct {
-	replicas map[topicPartition][]int32
-	logDirs  map[topicPartition][]string
+	replicas map[admin.TopicPartition][]int32
+	logDirs  map[admin.TopicPartition][]string
 }
 
 // readPlanFile reads the format of kafka-reassign-partitions.sh, from stdin if path is "-".
@@ -81,7 +83,7 @@ func parsePlan(text []byte) (*planFile, error) {
 	case plan.Partitions == nil:
 		return nil, fmt.Errorf(`it has no list of "partitions"; a plan looks like %s`, planExample)
 	}
-	targets := &planFile{make(map[topicPartition][]int32, len(plan.Partitions)), map[topicPartition][]string{}}
+	targets := &planFile{make(map[admin.TopicPartition][]int32, len(plan.Partitions)), map[admin.TopicPartition][]string{}}
 	for i, entry := range plan.Partitions {
 		tp, replicas, err := entry.parse()
 		if err == nil && targets.replicas[tp] != nil {
@@ -98,7 +100,7 @@ func parsePlan(text []byte) (*planFile, error) {
 	return targets, nil
 }
 
-func (e planEntry) parse() (tp topicPartition, replicas []int32, err error) {
+func (e planEntry) parse() (tp admin.TopicPartition, replicas []int32, err error) {
 	switch {
 	case e.Topic == "":
 		return tp, nil, errors.New(`"topic" is missing or empty`)
@@ -112,7 +114,7 @@ func (e planEntry) parse() (tp topicPartition, replicas []int32, err error) {
 	for _, id := range e.Replicas {
 		replicas = append(replicas, *id)
 	}
-	return topicPartition{e.Topic, *e.Partition}, replicas, checkReplicaList(replicas)
+	return admin.TopicPartition{Topic: e.Topic, Partition: *e.Partition}, replicas, checkReplicaList(replicas)
 }
 
 func checkReplicaList(replicas []int32) error {

@@ -6,13 +6,15 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func TestPlanFilesAreReadAsPeopleSaveThem(t *testing.T) {
 	const plan = "{\"version\":1,\r\n\"partitions\":[{\"topic\":\"t\",\"partition\":0,\"replicas\":[2,0],\"log_dirs\":[\"any\",\"any\"]}]}\r\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plan)
 	for _, text := range []string{plan, "\ufeff" + plan, wide, strings.Replace(plan, `"version":1,`, "", 1)} {
-		if got, err := readPlanFile("-", strings.NewReader(text)); err != nil || len(got.replicas) != 1 || len(got.logDirs) != 0 || brokersCell(got.replicas[topicPartition{"t", 0}]) != "2,0" {
+		if got, err := readPlanFile("-", strings.NewReader(text)); err != nil || len(got.replicas) != 1 || len(got.logDirs) != 0 || brokersCell(got.replicas[admin.TopicPartition{Topic: "t", Partition: 0}]) != "2,0" {
 			t.Errorf("%q gave %v, %v", text, got, err)
 		}
 	}
@@ -60,9 +62,9 @@ func TestDrainKeepsRacksApartAndEvensTheLoad(t *testing.T) {
 	r := roster{brokers: []registration{
 		{ID: 1, Rack: "a"}, {ID: 2, Rack: "b"}, {ID: 3, Rack: "b"}, {ID: 4, Rack: "a"}, {ID: 5, Rack: "a"}, {ID: 6, Rack: "c", fenced: true},
 	}}
-	current := map[topicPartition][]int32{{"other", 0}: {4}, {"t", 0}: {1, 2}, {"t", 1}: {2, 1}, {"t", 2}: {1, 2}, {"t", 3}: {2, 4}}
+	current := map[admin.TopicPartition][]int32{{Topic: "other", Partition: 0}: {4}, {Topic: "t", Partition: 0}: {1, 2}, {Topic: "t", Partition: 1}: {2, 1}, {Topic: "t", Partition: 2}: {1, 2}, {Topic: "t", Partition: 3}: {2, 4}}
 	got, err := planDrain(1, r, current)
-	want := map[topicPartition][]int32{{"t", 0}: {5, 2}, {"t", 1}: {2, 5}, {"t", 2}: {4, 2}}
+	want := map[admin.TopicPartition][]int32{{Topic: "t", Partition: 0}: {5, 2}, {Topic: "t", Partition: 1}: {2, 5}, {Topic: "t", Partition: 2}: {4, 2}}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("the plan is %v, %v, want %v", got, err, want)
 	}

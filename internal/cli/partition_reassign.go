@@ -9,6 +9,8 @@ import (
 	"maps"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // reassignment is one run of "partition reassign".
@@ -23,8 +25,8 @@ type reassignment struct {
 	topic        []string // Empty, or the one that was named.
 	draining     bool
 	rate         int64
-	fromFile     map[topicPartition][]int32
-	logDirs      map[topicPartition][]string
+	fromFile     map[admin.TopicPartition][]int32
+	logDirs      map[admin.TopicPartition][]string
 	out, notices io.Writer
 }
 
@@ -196,19 +198,19 @@ func (r *reassignment) carryOut(ctx context.Context, c *cluster, moves []move) e
 }
 
 // choose picks among the moves that are under way.
-func (r *reassignment) choose(ctx context.Context, c *cluster, moving map[topicPartition]move) ([]move, error) {
+func (r *reassignment) choose(ctx context.Context, c *cluster, moving map[admin.TopicPartition]move) ([]move, error) {
 	var chosen placements
 	var err error
 	switch {
 	case len(r.fromFile) > 0:
-		chosen, err = c.placementsOf(ctx, sortedPartitions(r.fromFile))
+		chosen, err = c.placementsOf(ctx, admin.SortedPartitions(r.fromFile))
 	case len(r.topic) > 0:
 		chosen, err = c.selected(ctx, r.topic, r.partitions)
 	case r.fromFile == nil:
 		return sortedMoves(moving), nil
 	}
 	moving = maps.Clone(moving)
-	maps.DeleteFunc(moving, func(tp topicPartition, _ move) bool {
+	maps.DeleteFunc(moving, func(tp admin.TopicPartition, _ move) bool {
 		_, ok := chosen[tp]
 		return !ok
 	})

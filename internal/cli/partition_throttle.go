@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/controller"
 )
 
@@ -66,7 +67,7 @@ type throttleLists map[string]map[string][]string
 func (c *cluster) throttleLists(ctx context.Context, topics []string) (throttleLists, error) {
 	configs, err := describeTopicKeys(ctx, c.client, topics, leaderReplicasKey, followerReplicasKey)
 	if err != nil {
-		return nil, c.explain(firstShardError(err))
+		return nil, c.Explain(admin.FirstShardError(err))
 	}
 	lists := throttleLists{}
 	for _, topic := range topics {
@@ -105,7 +106,7 @@ func (c *cluster) throttle(ctx context.Context, moves []move, rate int64) error 
 // unthrottle takes partitions that are not moving off the lists: these or, given
 // nil, all. When that empties the last list, it removes the rates too. It
 // reports whether it found anything to remove.
-func (c *cluster) unthrottle(ctx context.Context, partitions []topicPartition) (removed bool, err error) {
+func (c *cluster) unthrottle(ctx context.Context, partitions []admin.TopicPartition) (removed bool, err error) {
 	moving, err := c.moves(ctx)
 	if err != nil {
 		return false, err
@@ -115,16 +116,16 @@ func (c *cluster) unthrottle(ctx context.Context, partitions []topicPartition) (
 		return false, err
 	}
 	if partitions == nil {
-		partitions = sortedPartitions(all)
+		partitions = admin.SortedPartitions(all)
 	}
-	lists, err := c.throttleLists(ctx, topicsOf(sortedPartitions(all)))
+	lists, err := c.throttleLists(ctx, topicsOf(admin.SortedPartitions(all)))
 	if err != nil {
 		return false, err
 	}
 	released := map[string]bool{}
 	for _, tp := range partitions {
 		_, isMoving := moving[tp]
-		released[fmt.Sprintf("%s:%d", tp.topic, tp.partition)] = !isMoving
+		released[fmt.Sprintf("%s:%d", tp.Topic, tp.Partition)] = !isMoving
 	}
 	changed, left := throttleLists{}, 0
 	for topic, byKey := range lists {
@@ -170,7 +171,7 @@ func (c *cluster) storeThrottleLists(ctx context.Context, lists throttleLists) e
 func (c *cluster) storeRates(ctx context.Context, edit kadm.AlterConfig, wanted func(int32) bool) error {
 	r, err := describeRoster(ctx, c.client)
 	if err != nil {
-		return c.explain(err)
+		return c.Explain(err)
 	}
 	edits := []kadm.AlterConfig{edit, edit}
 	edits[0].Name, edits[1].Name = leaderRateKey, followerRateKey
@@ -188,8 +189,8 @@ func (c *cluster) storeRates(ctx context.Context, edit kadm.AlterConfig, wanted 
 func (c *cluster) alterError(responses kadm.AlterConfigsResponses, err error) error {
 	for _, response := range responses {
 		if err == nil && !errors.Is(response.Err, kerr.UnknownTopicOrPartition) {
-			err = withMessage(response.Err, response.ErrMessage)
+			err = admin.WithMessage(response.Err, response.ErrMessage)
 		}
 	}
-	return c.explainControl(firstShardError(err))
+	return c.explainControl(admin.FirstShardError(err))
 }

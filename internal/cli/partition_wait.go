@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -40,7 +42,7 @@ func awaitMoves(ctx context.Context, c *cluster, moves []move, rate int64, notic
 	defer bar.clear()
 	last, advanced := moveProgress{left: moves}, time.Now()
 	for wait := firstMovePause; ; wait = min(2*wait, lastMovePause) {
-		if !pause(ctx, wait) {
+		if !admin.Pause(ctx, wait) {
 			return nil, interruptedError{"; " + resumeAdvice}
 		}
 		now, err := measureMoves(ctx, c, moves)

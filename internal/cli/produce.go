@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 type produceFlags struct {
@@ -87,7 +89,7 @@ func (f *produceFlags) run(cmd *cobra.Command, topic string) error {
 		return err
 	}
 	if cmd.Flags().Changed("partition") {
-		if err := checkPartition(topicPartition{topic, f.partition}, format.partitions); err != nil {
+		if err := admin.CheckPartition(admin.TopicPartition{Topic: topic, Partition: f.partition}, format.partitions); err != nil {
 			return err
 		}
 		format.partition = f.partition
@@ -123,7 +125,7 @@ func prepareToProduce(ctx context.Context, c *cluster, topic string) (int, error
 		return 0, err
 	}
 	partitions, err := c.awaitTopic(ctx, topic, true)
-	if _, missing := errors.AsType[missingTopicError](err); missing {
+	if _, missing := errors.AsType[admin.MissingTopicError](err); missing {
 		return 0, fmt.Errorf("topic %q does not exist, and the broker did not create it; run 'klamm topic create %s'", topic, topic)
 	}
 	return partitions, err

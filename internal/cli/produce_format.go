@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // lineFormat turns input lines into records.
@@ -54,7 +56,7 @@ func (f lineFormat) parseJSON(line []byte) (*kgo.Record, error) {
 		record.Partition = f.partition
 	}
 	if record.Partition != anyPartition {
-		if err := checkPartition(topicPartition{f.topic, record.Partition}, f.partitions); err != nil {
+		if err := admin.CheckPartition(admin.TopicPartition{Topic: f.topic, Partition: record.Partition}, f.partitions); err != nil {
 			return nil, fmt.Errorf("%w; add partitions, or place records by key with --repartition", err)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -160,11 +162,11 @@ func (s *recordSender) timedOut(ctx context.Context, first, last int64) error {
 	// The producer may have failed before it dialled any broker that it could name.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	cause := cmp.Or(s.cluster.checkAdvertised(ctx), s.cluster.dials.failure())
+	cause := cmp.Or(s.cluster.checkAdvertised(ctx), s.cluster.dials.Failure())
 	if code := s.retries.latest(); cause == nil && code != "" {
 		cause = fmt.Errorf("the broker kept answering %s for %s", code, s.cluster.timeout)
 	}
-	cause = cmp.Or(cause, s.cluster.explain(context.DeadlineExceeded))
+	cause = cmp.Or(cause, s.cluster.Explain(context.DeadlineExceeded))
 
 	lines := "this line"
 	if last > first {
@@ -216,5 +218,5 @@ func explainRefusal(record *kgo.Record, err error) error {
 	case errors.Is(err, kerr.TopicAuthorizationFailed), errors.Is(err, kerr.ClusterAuthorizationFailed): // The latter if no topic may be written.
 		message = fmt.Sprintf("writing to topic %q needs an ACL, as from 'klamm acl add --producer'", record.Topic)
 	}
-	return fmt.Errorf("refused: %w", withMessage(err, message))
+	return fmt.Errorf("refused: %w", admin.WithMessage(err, message))
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // produceTxn makes one transaction of all that produce writes.
@@ -84,14 +86,14 @@ func (t *produceTxn) run(ctx context.Context, c *cluster, client *kgo.Client, wr
 		}
 		// Any other failure may have come after the coordinator's decision.
 		if !isFenced(err) && !errors.Is(err, kerr.OperationNotAttempted) && !errors.Is(err, kerr.TransactionAbortable) {
-			return fmt.Errorf("%w; it may or may not have been committed, as 'klamm txn describe %s' shows", c.txnError("commit", t.id, err), shellWord(t.id))
+			return fmt.Errorf("%w; it may or may not have been committed, as 'klamm txn describe %s' shows", c.TxnError("commit", t.id, err), admin.ShellWord(t.id))
 		}
 	}
 
 	fate := "the transaction was aborted"
 	if !isFenced(err) {
 		if err := cmp.Or(client.AbortBufferedRecords(ending), client.EndTransaction(ending, kgo.TryAbort)); err != nil && !isFenced(err) {
-			fate = fmt.Sprintf("nothing was committed, but the transaction may stay open for up to %s, or until 'klamm txn abort %s'", t.timeout, shellWord(t.id))
+			fate = fmt.Sprintf("nothing was committed, but the transaction may stay open for up to %s, or until 'klamm txn abort %s'", t.timeout, admin.ShellWord(t.id))
 		}
 	}
 	if errors.Is(err, context.Canceled) {
@@ -104,7 +106,7 @@ func (t *produceTxn) run(ctx context.Context, c *cluster, client *kgo.Client, wr
 func (t *produceTxn) begin(ctx context.Context, c *cluster, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	return retry(ctx, func() error {
+	return admin.Retry(ctx, func() error {
 		var err error
 		t.producer, t.epoch, err = client.ProducerID(ctx)
 		if errors.Is(err, kerr.InvalidTransactionTimeout) {
@@ -113,7 +115,7 @@ func (t *produceTxn) begin(ctx context.Context, c *cluster, client *kgo.Client) 
 		if err == nil {
 			err = client.BeginTransaction()
 		}
-		return c.txnError("begin", t.id, err)
+		return c.TxnError("begin", t.id, err)
 	})
 }
 
@@ -133,8 +135,8 @@ func (t *produceTxn) awaitMarkers(ctx context.Context, c *cluster) {
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
 	settle(ctx, func() bool {
-		state := c.txns(ctx, t.id)[0].State
-		return state != txnPrepareCommit && state != txnPrepareAbort
+		state := c.Txns(ctx, t.id)[0].State
+		return state != admin.TxnPrepareCommit && state != admin.TxnPrepareAbort
 	})
 }
 
@@ -142,11 +144,11 @@ func (t *produceTxn) awaitMarkers(ctx context.Context, c *cluster) {
 func (t *produceTxn) explain(err error) error {
 	if isFenced(err) {
 		code, _ := errors.AsType[*kerr.Error](err)
-		return refusal{code, fmt.Sprintf("the transaction ran for longer than --transaction-timeout, %s, or another producer or 'klamm txn abort' took its id", t.timeout)}
+		return admin.Refusal{Code: code, Message: fmt.Sprintf("the transaction ran for longer than --transaction-timeout, %s, or another producer or 'klamm txn abort' took its id", t.timeout)}
 	}
 	line, ofLine := errors.AsType[lineError](err)
 	if !ofLine {
-		return withMessage(err, "")
+		return admin.WithMessage(err, "")
 	}
 	if unanswered, ok := errors.AsType[unansweredError](err); ok {
 		line.cause = unanswered.cause

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -29,7 +30,7 @@ func TestProduceCommitsAllOfItsInputOrNone(t *testing.T) {
 	sh.run("topic", "alter", "t", "-c", "max.message.bytes=2000").ok()
 	produce(numberLines(1, 1000), "--transaction-timeout", "90s").prints("")
 	sh.run("consume", "t", "--committed").prints(numberLines(1, 1000))
-	if d := sh.txn("x"); d.State != txnCompleteCommit || d.TimeoutMs != 90_000 {
+	if d := sh.txn("x"); d.State != admin.TxnCompleteCommit || d.TimeoutMs != 90_000 {
 		t.Errorf("the id is left as %+v", d)
 	}
 
@@ -130,7 +131,7 @@ func TestProduceThatTimesOutBeforeItsCommitSaysSo(t *testing.T) {
 	sh := startTxnShell(t, klammtest.WithConfig("transaction.abort.timed.out.transaction.cleanup.interval.ms", "10"))
 	c := sh.connect()
 	err := sh.produceWith(&produceTxn{id: "x", timeout: 300 * time.Millisecond}, func() {
-		settle(t.Context(), func() bool { return c.txns(t.Context(), "x")[0].State != txnOngoing })
+		settle(t.Context(), func() bool { return c.Txns(t.Context(), "x")[0].State != admin.TxnOngoing })
 	})
 	if err == nil || !strings.Contains(err.Error(), "--transaction-timeout") || !strings.HasSuffix(err.Error(), "was aborted") {
 		t.Errorf("got %v", err)

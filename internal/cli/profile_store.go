@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/config"
 )
 
@@ -56,7 +57,7 @@ func readProfile(name string) (clientProperties, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, missingProfileError{name}
 	case err == nil && info.Mode().Perm()&0o077 != 0:
-		return nil, fmt.Errorf("profile %q is open to other users; run chmod 600 %s", name, shellWord(path))
+		return nil, fmt.Errorf("profile %q is open to other users; run chmod 600 %s", name, admin.ShellWord(path))
 	}
 	return config.ReadClientFile(path)
 }

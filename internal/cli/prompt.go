@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // maxSecretBytes bounds a file that holds a password, a token or a key.
@@ -27,7 +29,7 @@ func confirm(cmd *cobra.Command, question string) error {
 	if err != nil || !isTerminal(cmd.InOrStdin()) {
 		notef(cmd.ErrOrStderr(), "")
 	}
-	if isCanceled(cmd.Context()) {
+	if admin.IsCanceled(cmd.Context()) {
 		return cmd.Context().Err()
 	}
 	if !admits([]string{"y", "yes"}, strings.TrimSpace(answer)) {

@@ -2,11 +2,10 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func newQueueCommand() *cobra.Command {
@@ -72,36 +71,10 @@ topic. The records stay in their topics, and the queues' settings stay too.`
 	return cmd
 }
 
-// isQueueSetting reports whether a group's setting has any effect on a share group.
-func isQueueSetting(key string) bool {
-	return strings.HasPrefix(strings.TrimPrefix(key, "klamm."), "share.") || strings.HasPrefix(key, "errors.deadletterqueue.")
-}
-
-type missingQueueError struct{ missingGroupError }
-
-func (e missingQueueError) Unwrap() error { return e.missingGroupError }
-
-func (e missingQueueError) Error() string {
-	return fmt.Sprintf("queue %q does not exist; 'klamm queue list' shows those that do", e.group)
-}
-
-// queues is groups, with an error for each that is not a share group.
-func (c *cluster) queues(ctx context.Context, names ...string) []groupView {
-	views := c.groups(ctx, names...)
-	for i, view := range views {
-		if missing, ok := errors.AsType[missingGroupError](view.err); ok {
-			views[i].err = missingQueueError{missing}
-		} else if view.err == nil && view.Type != shareGroup {
-			views[i].err = fmt.Errorf("%q is a %s group, not a queue; 'klamm group' has the commands for it", view.Group, view.Type)
-		}
-	}
-	return views
-}
-
 // lookUp describes one group, which under 'klamm queue' must be a queue.
-func (f *groupFlags) lookUp(ctx context.Context, c *cluster, name string) groupView {
+func (f *groupFlags) lookUp(ctx context.Context, c *cluster, name string) admin.GroupView {
 	if f.queues {
-		return c.queues(ctx, name)[0]
+		return c.Queues(ctx, name)[0]
 	}
-	return c.groups(ctx, name)[0]
+	return c.Groups(ctx, name)[0]
 }

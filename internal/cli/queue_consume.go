@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // queueFetchRecords bounds what is printed between two acknowledgements, and so
@@ -66,9 +68,9 @@ no start offset yet, and then the queue must have no other members.`,
 
 func (q *queueConsume) run(cmd *cobra.Command, flags *clusterFlags, queue string, topics []string) (err error) {
 	ctx, notices := cmd.Context(), cmd.ErrOrStderr()
-	var from *origin
+	var from *admin.Origin
 	if cmd.Flags().Changed("from") {
-		from = new(origin)
+		from = new(admin.Origin)
 		if *from, err = parseOrigin("from", q.from, time.Now()); err != nil {
 			return err
 		}
@@ -96,21 +98,21 @@ func (q *queueConsume) run(cmd *cobra.Command, flags *clusterFlags, queue string
 }
 
 // prepareQueue checks the names, and sets the start offsets that are missing if from is not nil.
-func prepareQueue(ctx context.Context, c *cluster, queue string, topics []string, from *origin, notices io.Writer) error {
+func prepareQueue(ctx context.Context, c *cluster, queue string, topics []string, from *admin.Origin, notices io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	if c.lacks(ctx, kmsg.ShareFetch) {
+	if c.Lacks(ctx, kmsg.ShareFetch) {
 		return errors.New("the cluster does not offer share groups")
 	}
-	_, partitions, err := c.partitions(ctx, topics, nil)
+	_, partitions, err := c.Partitions(ctx, topics, nil)
 	if err != nil {
 		return err
 	}
-	var places []partitionLag
-	if err = c.queues(ctx, queue)[0].err; err == nil {
-		places, err = c.queuePlaces(ctx, queue)
+	var places []admin.PartitionLag
+	if err = c.Queues(ctx, queue)[0].Err; err == nil {
+		places, err = c.QueuePlaces(ctx, queue)
 	}
-	_, isNew := errors.AsType[missingGroupError](err)
+	_, isNew := errors.AsType[admin.MissingGroupError](err)
 	if err != nil && !isNew {
 		return err
 	}
@@ -120,23 +122,23 @@ func prepareQueue(ctx context.Context, c *cluster, queue string, topics []string
 		}
 		return nil
 	}
-	starts, all := startsOf(places), len(partitions)
-	partitions = slices.DeleteFunc(partitions, func(tp topicPartition) bool { _, begun := starts[tp]; return begun })
+	starts, all := admin.StartsOf(places), len(partitions)
+	partitions = slices.DeleteFunc(partitions, func(tp admin.TopicPartition) bool { _, begun := starts[tp]; return begun })
 	if begun := all - len(partitions); begun > 0 {
 		notef(notices, "klamm: --from does not apply to the %s in which the queue has a start offset; 'klamm queue reset' moves those", counted(begun, "partition"))
 	}
 	if len(partitions) == 0 {
 		return nil
 	}
-	spans, _, err := from.spans(ctx, c, partitions, false)
+	spans, _, err := spansFrom(ctx, c, *from, partitions, false)
 	if err != nil {
 		return err
 	}
 	var offsets kadm.Offsets
 	for tp, s := range spans {
-		offsets.AddOffset(tp.topic, tp.partition, s.next, -1)
+		offsets.AddOffset(tp.Topic, tp.Partition, s.next, -1)
 	}
-	return c.setStarts(ctx, queue, offsets)
+	return c.SetStarts(ctx, queue, offsets)
 }
 
 // read takes rounds until one that waited has brought nothing.
@@ -158,11 +160,11 @@ func (q *queueConsume) read(ctx context.Context, notices io.Writer) error {
 		case !q.follow && time.Since(lastGood) >= q.member.cluster.timeout:
 			return fmt.Errorf("gave up after %s: %w", q.member.cluster.timeout, setback.error)
 		default:
-			if notice := escape(err.Error()); q.follow && notice != lastNotice && time.Since(lastGood) >= reachTimeout {
+			if notice := escape(err.Error()); q.follow && notice != lastNotice && time.Since(lastGood) >= admin.ReachTimeout {
 				lastNotice = notice
 				notef(notices, "klamm: %s; still trying", notice)
 			}
-			pause(ctx, retryPause/2)
+			admin.Pause(ctx, admin.RetryPause/2)
 		}
 		if wait = fetchWait; moved {
 			wait = 0

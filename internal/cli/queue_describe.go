@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // queueSummary has nil for what the cluster cannot say.
@@ -18,7 +20,7 @@ type queueSummary struct {
 }
 
 func newQueueListCommand(flags *groupFlags) *cobra.Command {
-	filter := groupFilter{types: []string{shareGroup}}
+	filter := groupFilter{types: []string{admin.ShareGroup}}
 	cmd := &cobra.Command{
 		Use:        "list",
 		SuggestFor: []string{"ls"},
@@ -53,13 +55,13 @@ func writeQueueSummaries(w io.Writer, groups []groupSummary, asJSON bool) error 
 
 // queueDescription has nil for what does not exist, or the cluster cannot say.
 type queueDescription struct {
-	Queue       string           `json:"queue"`
-	State       string           `json:"state"`
-	Coordinator int32            `json:"coordinator"`
-	Backlog     *int64           `json:"backlog"`
-	Settings    []groupSetting   `json:"settings"`
-	Members     []groupMember    `json:"members"`
-	Partitions  []queuePartition `json:"partitions"`
+	Queue       string               `json:"queue"`
+	State       string               `json:"state"`
+	Coordinator int32                `json:"coordinator"`
+	Backlog     *int64               `json:"backlog"`
+	Settings    []admin.GroupSetting `json:"settings"`
+	Members     []admin.Member       `json:"members"`
+	Partitions  []queuePartition     `json:"partitions"`
 }
 
 type queuePartition struct {
@@ -85,8 +87,8 @@ are still to be settled (BACKLOG). That includes those which members hold.`,
 			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
 				var errs []error
 				var descriptions []queueDescription
-				for _, d := range describeGroups(ctx, c, c.queues(ctx, names...), cmd.ErrOrStderr()) {
-					if errs = append(errs, d.err); d.err == nil {
+				for _, d := range describeGroups(ctx, c, c.Queues(ctx, names...), cmd.ErrOrStderr()) {
+					if errs = append(errs, d.Err); d.Err == nil {
 						descriptions = append(descriptions, describeQueue(ctx, c, d, cmd.ErrOrStderr()))
 					}
 				}
@@ -97,25 +99,25 @@ are still to be settled (BACKLOG). That includes those which members hold.`,
 }
 
 // describeQueue does without the settings if it must: they need an ACL of their own.
-func describeQueue(ctx context.Context, c *cluster, g groupDescription, notices io.Writer) queueDescription {
-	settings, err := groupSettings(ctx, c, g.Group)
-	if err != nil && !isCanceled(ctx) {
+func describeQueue(ctx context.Context, c *cluster, g admin.GroupDescription, notices io.Writer) queueDescription {
+	settings, err := c.GroupSettings(ctx, g.Group)
+	if err != nil && !admin.IsCanceled(ctx) {
 		notef(notices, "klamm: %s", escape(err.Error()))
 	}
 	warnOfDeadLetterTopic(ctx, c, g.Group, settings, notices)
 	main := []string{
 		"share.auto.offset.reset", "share.record.lock.duration.ms", "share.delivery.count.limit",
-		"klamm.share.backoff.ms", "klamm.share.order.by.key", deadLetterTopicKey,
+		"klamm.share.backoff.ms", "klamm.share.order.by.key", admin.DeadLetterTopicKey,
 	}
 	return queueDescription{
 		Queue: g.Group, State: g.State, Coordinator: g.Coordinator, Backlog: g.Lag, Members: g.Members, Partitions: queuePartitions(g.Partitions),
-		Settings: slices.DeleteFunc(settings, func(s groupSetting) bool {
-			return !slices.Contains(main, s.Key) && (s.Source != "group" || !isQueueSetting(s.Key))
+		Settings: slices.DeleteFunc(settings, func(s admin.GroupSetting) bool {
+			return !slices.Contains(main, s.Key) && (s.Source != "group" || !admin.IsQueueSetting(s.Key))
 		}),
 	}
 }
 
-func queuePartitions(places []partitionLag) []queuePartition {
+func queuePartitions(places []admin.PartitionLag) []queuePartition {
 	partitions := make([]queuePartition, len(places))
 	for i, p := range places {
 		partitions[i] = queuePartition{p.Topic, p.Partition, p.Committed, p.End, p.Lag}
@@ -134,7 +136,7 @@ func (d queueDescription) tables() []*table {
 		tables = append(tables, settingsTable(d.Settings))
 	}
 	if len(d.Members) > 0 {
-		tables = append(tables, membersTable(groupView{Type: shareGroup, Members: d.Members}))
+		tables = append(tables, membersTable(admin.GroupView{Type: admin.ShareGroup, Members: d.Members}))
 	}
 	if len(d.Partitions) > 0 {
 		tables = append(tables, backlogTable(d.Partitions))

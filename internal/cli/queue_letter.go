@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/queue/deadletter/header"
 )
 
@@ -34,20 +35,20 @@ func (r *redrive) restore(ctx context.Context, letter *kgo.Record) (*kgo.Record,
 	}
 	partition, partitionErr := strconv.ParseInt(added[header.Partition], 10, 32)
 	offset, offsetErr := strconv.ParseInt(added[header.Offset], 10, 64)
-	tp := topicPartition{added[header.Topic], int32(partition)}
-	if partitionErr != nil || offsetErr != nil || offset < 0 || tp.topic == "" {
+	tp := admin.TopicPartition{Topic: added[header.Topic], Partition: int32(partition)}
+	if partitionErr != nil || offsetErr != nil || offset < 0 || tp.Topic == "" {
 		return nil, missingOriginalError{errors.New("its headers do not say where it came from")}
 	}
-	topic, err := r.logs.topic(ctx, tp.topic)
-	if _, deleted := errors.AsType[missingTopicError](err); deleted {
+	topic, err := r.logs.topic(ctx, tp.Topic)
+	if _, deleted := errors.AsType[admin.MissingTopicError](err); deleted {
 		return nil, missingOriginalError{err}
 	} else if err != nil {
 		return nil, err
 	}
-	if err := checkPartition(tp, len(topic.Partitions)); err != nil {
+	if err := admin.CheckPartition(tp, len(topic.Partitions)); err != nil {
 		return nil, missingOriginalError{err}
 	}
-	record := &kgo.Record{Topic: tp.topic, Partition: tp.partition, Key: letter.Key, Value: letter.Value, Headers: own}
+	record := &kgo.Record{Topic: tp.Topic, Partition: tp.Partition, Key: letter.Key, Value: letter.Value, Headers: own}
 	// Kafka does not mark a letter without a copy, so any that is empty may be one.
 	if _, omitted := added[header.Omitted]; omitted || letter.Key == nil && letter.Value == nil && len(own) == 0 {
 		original, err := r.logs.record(ctx, tp, offset)
@@ -65,14 +66,14 @@ type logReader struct {
 	topics  kadm.TopicDetails
 	// The latest fetch for record, since dead letters tend to come from neighbours.
 	held   []*kgo.Record
-	heldOf topicPartition
+	heldOf admin.TopicPartition
 }
 
 func (l *logReader) topic(ctx context.Context, name string) (kadm.TopicDetail, error) {
 	if _, known := l.topics[name]; !known {
 		ctx, cancel := context.WithTimeout(ctx, l.cluster.timeout)
 		defer cancel()
-		details, err := l.cluster.topics(ctx, name)
+		details, err := l.cluster.Topics(ctx, name)
 		if err != nil {
 			return kadm.TopicDetail{}, err
 		}
@@ -82,26 +83,26 @@ func (l *logReader) topic(ctx context.Context, name string) (kadm.TopicDetail, e
 }
 
 // read returns the records from offset, and a higher offset to go on from.
-func (l *logReader) read(ctx context.Context, tp topicPartition, offset int64, committed bool) (records []*kgo.Record, next int64, err error) {
+func (l *logReader) read(ctx context.Context, tp admin.TopicPartition, offset int64, committed bool) (records []*kgo.Record, next int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.cluster.timeout)
 	defer cancel()
-	err = retry(ctx, func() error {
-		topic, err := l.topic(ctx, tp.topic)
+	err = admin.Retry(ctx, func() error {
+		topic, err := l.topic(ctx, tp.Topic)
 		if err != nil {
 			return err
 		}
-		records, next, err = l.cluster.fetchOnce(ctx, topic.Partitions[tp.partition].Leader, topic.ID, tp, offset, committed)
+		records, next, err = l.cluster.FetchOnce(ctx, topic.Partitions[tp.Partition].Leader, topic.ID, tp, offset, committed)
 		if err == nil && next <= offset {
 			err = kerr.OffsetNotAvailable // A new leader's high watermark may be behind.
 		}
 		if err == nil {
 			return nil
 		}
-		delete(l.topics, tp.topic)
+		delete(l.topics, tp.Topic)
 		if _, coded := errors.AsType[*kerr.Error](err); !coded && ctx.Err() == nil {
-			return lostCoordinatorError{l.cluster.explain(err)} // As worth a retry: the partition gets another leader.
+			return admin.LostCoordinatorError{Cause: l.cluster.Explain(err)} // As worth a retry: the partition gets another leader.
 		}
-		return l.cluster.explain(err)
+		return l.cluster.Explain(err)
 	})
 	if err != nil {
 		return nil, offset, fmt.Errorf("cannot read %s at offset %d: %w", tp, offset, err)
@@ -110,7 +111,7 @@ func (l *logReader) read(ctx context.Context, tp topicPartition, offset int64, c
 }
 
 // record returns the record at just this offset.
-func (l *logReader) record(ctx context.Context, tp topicPartition, offset int64) (*kgo.Record, error) {
+func (l *logReader) record(ctx context.Context, tp admin.TopicPartition, offset int64) (*kgo.Record, error) {
 	find := func() (int, bool) {
 		return slices.BinarySearchFunc(l.held, offset, func(r *kgo.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // queueMember is a member of a share group that makes one request at a time.
@@ -47,11 +49,11 @@ func (m *queueMember) heartbeat(ctx context.Context) error {
 	}
 	req := &kmsg.ShareGroupHeartbeatRequest{GroupID: m.queue, MemberID: m.id, MemberEpoch: m.epoch, SubscribedTopicNames: m.topics}
 	var resp *kmsg.ShareGroupHeartbeatResponse
-	err := m.cluster.retryCoordinator(ctx, func() (err error) {
+	err := m.cluster.RetryCoordinator(ctx, func() (err error) {
 		if resp, err = req.RequestWith(ctx, m.cluster.client); err != nil {
-			return m.cluster.groupError("join", m.queue, err, "")
+			return m.cluster.GroupError("join", m.queue, err, "")
 		}
-		return m.cluster.groupError("join", m.queue, kerr.ErrorForCode(resp.ErrorCode), textOf(resp.ErrorMessage))
+		return m.cluster.GroupError("join", m.queue, kerr.ErrorForCode(resp.ErrorCode), admin.TextOf(resp.ErrorMessage))
 	})
 	if err != nil {
 		m.epoch = 0 // Joining again is always allowed, and repeats the assignment.
@@ -72,7 +74,7 @@ func (m *queueMember) route(ctx context.Context) (leaders []*shareSession, setba
 		return nil, err
 	}
 	if m.details == nil {
-		details, err := m.cluster.topics(ctx, m.topics...)
+		details, err := m.cluster.Topics(ctx, m.topics...)
 		if err != nil {
 			return nil, judgeQueueError(err)
 		}
@@ -85,7 +87,7 @@ func (m *queueMember) route(ctx context.Context) (leaders []*shareSession, setba
 			continue
 		}
 		for _, partition := range m.assigned[i].Partitions {
-			tp := topicPartition{topic.Topic, partition}
+			tp := admin.TopicPartition{Topic: topic.Topic, Partition: partition}
 			if p, known := topic.Partitions[partition]; known && p.Leader >= 0 {
 				wanted[p.Leader] = append(wanted[p.Leader], sharePartition{tp, topic.ID})
 			} else {
@@ -110,7 +112,7 @@ func (m *queueMember) route(ctx context.Context) (leaders []*shareSession, setba
 // leave closes the sessions, which releases what they hold, and leaves the
 // group. Where that fails, the end of the connection or of the session does the same.
 func (m *queueMember) leave(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reachTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), admin.ReachTimeout)
 	defer cancel()
 	for _, s := range m.sessions {
 		if s.epoch > 0 {
@@ -127,8 +129,8 @@ type queueSetbackError struct{ error }
 // judgeQueueError marks err as a setback, unless it is a refusal that will stay.
 func judgeQueueError(err error) error {
 	code, coded := errors.AsType[*kerr.Error](err)
-	_, noGroup := errors.AsType[missingGroupError](err)
-	_, noTopic := errors.AsType[missingTopicError](err)
+	_, noGroup := errors.AsType[admin.MissingGroupError](err)
+	_, noTopic := errors.AsType[admin.MissingTopicError](err)
 	switch {
 	case noGroup, noTopic, errors.Is(err, context.Canceled), errors.Is(err, kerr.CorruptMessage):
 		return err

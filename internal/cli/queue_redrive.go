@@ -10,10 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
-	deadLetterTopicKey = "errors.deadletterqueue.topic.name"
+
 	// redriveGroupPrefix and a queue's name make the consumer group that remembers
 	// its progress. One for each queue lets several share a dead-letter topic.
 	redriveGroupPrefix = "klamm-redrive-"
@@ -31,7 +33,7 @@ type redrive struct {
 	logs    *logReader
 	notices io.Writer
 	// sent counts the records for each partition that they came from.
-	sent  map[topicPartition]int64
+	sent  map[admin.TopicPartition]int64
 	total int64
 }
 
@@ -69,7 +71,7 @@ it fetches the original. Its progress is kept in the consumer group
 			if err := cmp.Or(notEmpty(cmd, "topic", r.topic), positive(cmd, "count", r.count)); err != nil {
 				return err
 			}
-			r.queue, r.notices, r.sent = args[0], cmd.ErrOrStderr(), map[topicPartition]int64{}
+			r.queue, r.notices, r.sent = args[0], cmd.ErrOrStderr(), map[admin.TopicPartition]int64{}
 			if r.cluster, err = flags.connect(cmd.Context()); err != nil {
 				return err
 			}
@@ -97,7 +99,7 @@ func (r *redrive) run(ctx context.Context) error {
 	}
 	defer r.sender.close()
 	r.logs = &logReader{cluster: r.cluster, topics: kadm.TopicDetails{}}
-	for _, tp := range sortedPartitions(spans) {
+	for _, tp := range admin.SortedPartitions(spans) {
 		// Even an empty span is committed, which keeps the offset from expiring.
 		for s, first := spans[tp], true; first || s.next < s.end; first = false {
 			s.next, err = r.step(ctx, tp, s)
@@ -112,28 +114,28 @@ func (r *redrive) run(ctx context.Context) error {
 func (r *redrive) hasEnough() bool { return r.count > 0 && r.total >= r.count }
 
 // plan returns what is left to read of the dead-letter topic.
-func (r *redrive) plan(ctx context.Context) (map[topicPartition]span, error) {
+func (r *redrive) plan(ctx context.Context) (map[admin.TopicPartition]span, error) {
 	c := r.cluster
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	if r.topic == "" {
-		settings, err := groupSettings(ctx, c, r.queue)
+		settings, err := c.GroupSettings(ctx, r.queue)
 		if err != nil {
 			return nil, err
 		}
-		if r.topic = deadLetterTopicOf(settings); r.topic == "" {
-			return nil, fmt.Errorf("queue %q has no %s; --topic names a topic that holds its dead letters", r.queue, deadLetterTopicKey)
+		if r.topic = admin.DeadLetterTopicOf(settings); r.topic == "" {
+			return nil, fmt.Errorf("queue %q has no %s; --topic names a topic that holds its dead letters", r.queue, admin.DeadLetterTopicKey)
 		}
 	}
-	_, partitions, err := c.partitions(ctx, []string{r.topic}, nil)
+	_, partitions, err := c.Partitions(ctx, []string{r.topic}, nil)
 	if err != nil {
 		return nil, err
 	}
-	committed, err := c.committed(ctx, redriveGroupPrefix+r.queue)
-	if _, isNew := errors.AsType[missingGroupError](err); err != nil && !isNew {
+	committed, err := c.Committed(ctx, redriveGroupPrefix+r.queue)
+	if _, isNew := errors.AsType[admin.MissingGroupError](err); err != nil && !isNew {
 		return nil, err
 	}
-	spans, _, err := origin{kind: fromStart}.spans(ctx, c, partitions, true)
+	spans, _, err := spansFrom(ctx, c, admin.Origin{Kind: admin.FromStart}, partitions, true)
 	for tp, s := range spans {
 		if next, has := committed[tp]; has && next < s.next {
 			notef(r.notices, "klamm: offsets %d to %d of %s were deleted before they could be redriven", next, s.next-1, tp)
@@ -145,7 +147,7 @@ func (r *redrive) plan(ctx context.Context) (map[topicPartition]span, error) {
 }
 
 // step redrives one fetch of letters, and returns the offset before which all are dealt with.
-func (r *redrive) step(ctx context.Context, tp topicPartition, s span) (next int64, err error) {
+func (r *redrive) step(ctx context.Context, tp admin.TopicPartition, s span) (next int64, err error) {
 	if s.next >= s.end {
 		return s.next, ctx.Err()
 	}
@@ -186,7 +188,7 @@ func (r *redrive) step(ctx context.Context, tp topicPartition, s span) (next int
 	}
 	for _, record := range queued {
 		if record.line < next {
-			r.sent[topicPartition{record.Topic, record.Partition}]++
+			r.sent[admin.TopicPartition{Topic: record.Topic, Partition: record.Partition}]++
 		}
 	}
 	if err != nil {
@@ -196,18 +198,18 @@ func (r *redrive) step(ctx context.Context, tp topicPartition, s span) (next int
 }
 
 // commit records progress, even after a signal.
-func (r *redrive) commit(ctx context.Context, tp topicPartition, next int64) error {
+func (r *redrive) commit(ctx context.Context, tp admin.TopicPartition, next int64) error {
 	if r.dryRun {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.cluster.timeout)
 	defer cancel()
 	var offsets kadm.Offsets
-	offsets.AddOffset(tp.topic, tp.partition, next, -1)
+	offsets.AddOffset(tp.Topic, tp.Partition, next, -1)
 	group := redriveGroupPrefix + r.queue
-	return r.cluster.retryCoordinator(ctx, func() error {
+	return r.cluster.RetryCoordinator(ctx, func() error {
 		responses, err := r.cluster.admin.CommitOffsets(ctx, group, offsets)
-		if err = r.cluster.groupError("commit the offsets of", group, cmp.Or(err, responses.Error()), ""); err != nil {
+		if err = r.cluster.GroupError("commit the offsets of", group, cmp.Or(err, responses.Error()), ""); err != nil {
 			return fmt.Errorf("%w; the next run may send the last records again", err)
 		}
 		return nil
@@ -217,8 +219,8 @@ func (r *redrive) commit(ctx context.Context, tp topicPartition, next int64) err
 func (r *redrive) report(w io.Writer, asJSON bool) (err error) {
 	rows, total := []redriven{}, 0
 	t := newTable("TOPIC", "PARTITION", "RECORDS")
-	for _, tp := range sortedPartitions(r.sent) {
-		row := redriven{tp.topic, tp.partition, r.sent[tp]}
+	for _, tp := range admin.SortedPartitions(r.sent) {
+		row := redriven{tp.Topic, tp.Partition, r.sent[tp]}
 		rows, total = append(rows, row), total+int(row.Records)
 		t.row(row.Topic, optionalCell(&row.Partition), optionalCell(&row.Records))
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/queue/deadletter/header"
 	"github.com/klamm-io/klamm/klammtest"
 )
@@ -16,7 +17,7 @@ func TestRedriveSendsRejectedRecordsBackOnce(t *testing.T) {
 	sh.pipe("k:a\nk:b\n", "produce", "t", "-p", "1", "--key-separator", ":", "-H", "h=1").ok()
 	for i, copied := range []string{"true", "false"} {
 		queue := "q-" + copied
-		sh.run("queue", "config", queue, "-c", deadLetterTopicKey+"=dlq.t", "-c", "errors.deadletterqueue.copy.record.enable="+copied).ok()
+		sh.run("queue", "config", queue, "-c", admin.DeadLetterTopicKey+"=dlq.t", "-c", "errors.deadletterqueue.copy.record.enable="+copied).ok()
 		sh.run("queue", "consume", queue, "t", "--from", "start", "-n", "2", "--reject").prints("a\nb\n")
 		sh.run("consume", "dlq.t", "-f", "-n", fmt.Sprint(2*i+2)).ok() // Waits for the letters.
 

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 )
 
 type sharePartition struct {
-	topicPartition
+	admin.TopicPartition
 	id kadm.TopicID
 }
 
@@ -62,9 +64,9 @@ func (m *queueMember) fetch(ctx context.Context, s *shareSession, most int32, wa
 	s.update(req)
 	resp, err := req.RequestWith(ctx, m.cluster.client.Broker(int(s.leader)))
 	if err == nil {
-		err = refused(resp.ErrorCode, resp.ErrorMessage)
+		err = admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 	} else {
-		err = m.cluster.explain(err)
+		err = m.cluster.Explain(err)
 	}
 	if s.advance(err); err != nil {
 		m.details = nil
@@ -72,16 +74,16 @@ func (m *queueMember) fetch(ctx context.Context, s *shareSession, most int32, wa
 	}
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
-			i := slices.IndexFunc(s.wanted, func(w sharePartition) bool { return w.id == topic.TopicID && w.partition == p.Partition })
+			i := slices.IndexFunc(s.wanted, func(w sharePartition) bool { return w.id == topic.TopicID && w.Partition == p.Partition })
 			if i < 0 {
 				continue
 			}
 			a := acquisition{sharePartition: s.wanted[i], ranges: p.AcquiredRecords}
-			if err := refused(p.ErrorCode, p.ErrorMessage); err != nil {
+			if err := admin.Refused(p.ErrorCode, p.ErrorMessage); err != nil {
 				m.details = nil
-				failure = cmp.Or(failure, judgeQueueError(fmt.Errorf("cannot read %s: %w", a.topicPartition, err)))
+				failure = cmp.Or(failure, judgeQueueError(fmt.Errorf("cannot read %s: %w", a.TopicPartition, err)))
 			} else if err := a.decode(p.Records); err != nil {
-				failure = fmt.Errorf("cannot read %s: %w", a.topicPartition, err)
+				failure = fmt.Errorf("cannot read %s: %w", a.TopicPartition, err)
 			} else if len(a.ranges) > 0 {
 				taken = append(taken, a)
 			}
@@ -100,11 +102,11 @@ func (s *shareSession) update(req *kmsg.ShareFetchRequest) {
 			req.Topics = append(req.Topics, kmsg.ShareFetchRequestTopic{TopicID: p.id})
 		}
 		topic := &req.Topics[len(req.Topics)-1]
-		topic.Partitions = append(topic.Partitions, kmsg.ShareFetchRequestTopicPartition{Partition: p.partition})
+		topic.Partitions = append(topic.Partitions, kmsg.ShareFetchRequestTopicPartition{Partition: p.Partition})
 	}
 	for _, p := range s.known {
 		if !slices.Contains(s.wanted, p) {
-			req.ForgottenTopicsData = append(req.ForgottenTopicsData, kmsg.ShareFetchRequestForgottenTopicsData{TopicID: p.id, Partitions: []int32{p.partition}})
+			req.ForgottenTopicsData = append(req.ForgottenTopicsData, kmsg.ShareFetchRequestForgottenTopicsData{TopicID: p.id, Partitions: []int32{p.Partition}})
 		}
 	}
 	s.known = s.wanted
@@ -112,8 +114,8 @@ func (s *shareSession) update(req *kmsg.ShareFetchRequest) {
 
 // decode keeps the acquired records. Their batches may hold others too.
 func (a *acquisition) decode(batches []byte) error {
-	options := kgo.ProcessFetchPartitionOpts{Topic: a.topic, Partition: a.partition}
-	fetched, _ := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{Partition: a.partition, RecordBatches: batches}, kgo.DefaultDecompressor(), nil)
+	options := kgo.ProcessFetchPartitionOpts{Topic: a.Topic, Partition: a.Partition}
+	fetched, _ := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{Partition: a.Partition, RecordBatches: batches}, kgo.DefaultDecompressor(), nil)
 	slices.SortFunc(a.ranges, func(x, y kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) int {
 		return cmp.Compare(x.FirstOffset, y.FirstOffset)
 	})
@@ -169,7 +171,7 @@ func (m *queueMember) acknowledge(ctx context.Context, s *shareSession, taken []
 			req.Topics = append(req.Topics, kmsg.ShareAcknowledgeRequestTopic{TopicID: a.id})
 		}
 		topic := &req.Topics[len(req.Topics)-1]
-		topic.Partitions = append(topic.Partitions, kmsg.ShareAcknowledgeRequestTopicPartition{Partition: a.partition, AcknowledgementBatches: batches})
+		topic.Partitions = append(topic.Partitions, kmsg.ShareAcknowledgeRequestTopicPartition{Partition: a.Partition, AcknowledgementBatches: batches})
 	}
 	if len(req.Topics) == 0 {
 		return nil
@@ -188,7 +190,7 @@ func (m *queueMember) acknowledge(ctx context.Context, s *shareSession, taken []
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("cannot %s the last records printed, so queue %q may deliver them again: %w", verdict, m.queue, m.cluster.explain(err))
+		return fmt.Errorf("cannot %s the last records printed, so queue %q may deliver them again: %w", verdict, m.queue, m.cluster.Explain(err))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -59,7 +60,7 @@ func TestQueueCommandsRefuseMistakes(t *testing.T) {
 	}
 	sh.run("queue", "list", "--json").prints("[]\n")
 	sh.run("queue", "consume", "q", "nope").fails(exitFailure, `topic "nope" does not exist`)
-	sh.run("queue", "redrive", "q").fails(exitFailure, "has no "+deadLetterTopicKey)
+	sh.run("queue", "redrive", "q").fails(exitFailure, "has no "+admin.DeadLetterTopicKey)
 	for line, phrase := range map[string]string{
 		"consume q":                      "name a topic",
 		"consume q t --release --reject": "cannot be used together",
@@ -127,7 +128,7 @@ func TestALostSessionOrMembershipIsOnlyASetback(t *testing.T) {
 		kerr.ShareSessionNotFound: true, kerr.InvalidShareSessionEpoch: true, kerr.UnknownMemberID: true, kerr.NotLeaderForPartition: true,
 		kerr.TopicAuthorizationFailed: false, kerr.CorruptMessage: false,
 	} {
-		if _, got := errors.AsType[queueSetbackError](judgeQueueError(refused(code.Code, nil))); got != want {
+		if _, got := errors.AsType[queueSetbackError](judgeQueueError(admin.Refused(code.Code, nil))); got != want {
 			t.Errorf("%s is a setback: %t, want %t", code.Message, got, want)
 		}
 	}

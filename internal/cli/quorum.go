@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 type voterChange struct {
@@ -94,7 +96,7 @@ func addVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]int32
 	}
 	resp, err := req.RequestWith(ctx, c.contact)
 	if err == nil {
-		err = refused(resp.ErrorCode, resp.ErrorMessage)
+		err = admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 	}
 	if errors.Is(err, kerr.RequestTimedOut) {
 		return nil, fmt.Errorf("cannot make node %d a voter: %w; it must have controller in process.roles, and have caught up", id, err)
@@ -124,7 +126,7 @@ func removeVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]in
 	req.VoterID, req.VoterDirectoryID = id, q.Voters[i].directory
 	resp, err := req.RequestWith(ctx, c.contact)
 	if err == nil {
-		err = refused(resp.ErrorCode, resp.ErrorMessage)
+		err = admin.Refused(resp.ErrorCode, resp.ErrorMessage)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot remove voter %d: %w", id, c.explainControl(err))

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -50,14 +51,14 @@ func describeQuorum(ctx context.Context, broker kmsg.Requestor) (*quorumView, er
 	if err != nil {
 		return nil, err
 	}
-	if err := refused(resp.ErrorCode, resp.ErrorMessage); err != nil {
+	if err := admin.Refused(resp.ErrorCode, resp.ErrorMessage); err != nil {
 		return nil, err
 	}
 	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
 		return nil, errors.New("the broker did not describe exactly one quorum")
 	}
 	p := resp.Topics[0].Partitions[0]
-	if err := refused(p.ErrorCode, p.ErrorMessage); err != nil {
+	if err := admin.Refused(p.ErrorCode, p.ErrorMessage); err != nil {
 		return nil, err
 	}
 	// Times are on the leader's clock, which its own entry gives.
@@ -94,12 +95,12 @@ func newQuorumMember(state kmsg.DescribeQuorumResponseTopicPartitionReplicaState
 
 // quorum describes the quorum, waiting out an election.
 func (c *cluster) quorum(ctx context.Context) (view *quorumView, err error) {
-	err = retry(ctx, func() error {
+	err = admin.Retry(ctx, func() error {
 		view, err = describeQuorum(ctx, c.client)
 		return err
 	})
 	if errors.Is(err, kerr.NotLeaderForPartition) {
-		err = refusal{kerr.NotController, "the quorum has no leader"}
+		err = admin.Refusal{Code: kerr.NotController, Message: "the quorum has no leader"}
 	}
 	return view, c.explainControl(err)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // clientQuota is the limits of one entity, under Kafka's keys.
@@ -167,9 +169,9 @@ func newQuotaSetCommand(flags *adminFlags) *cobra.Command {
 func (c *cluster) alterQuota(ctx context.Context, entity quotaEntity, ops []kadm.AlterClientQuotaOp) error {
 	results, err := c.admin.AlterClientQuotas(ctx, []kadm.AlterClientQuotaEntry{{Entity: entity.components(), Ops: ops}})
 	if len(results) == 1 {
-		err = withMessage(results[0].Err, results[0].ErrMessage)
+		err = admin.WithMessage(results[0].Err, results[0].ErrMessage)
 	} else {
-		err = unanswered(err)
+		err = admin.Unanswered(err)
 	}
 	return c.adminError("change the quota of "+entity.String(), "ALTER_CONFIGS", err)
 }

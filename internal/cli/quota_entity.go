@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // quotaEntity is whom a quota is for, by the kind of name. A nil name is the kind's default.
@@ -42,7 +44,7 @@ func (e quotaEntity) String() string {
 	var words []string
 	for _, kind := range quotaKinds() {
 		if name, has := e[kind]; name != nil {
-			words = append(words, kind+"="+shellWord(*name))
+			words = append(words, kind+"="+admin.ShellWord(*name))
 		} else if has {
 			words = append(words, "default-"+kind)
 		}

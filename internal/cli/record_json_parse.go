@@ -17,6 +17,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -236,7 +238,7 @@ func (p recordParser) timestamp() (time.Time, error) {
 		millis, err = wholeNumber(value)
 	case string:
 		var t time.Time
-		t, err = parseTime(value)
+		t, err = admin.ParseTime(value)
 		millis = t.UnixMilli()
 	default:
 		err = errors.ErrUnsupported

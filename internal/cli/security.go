@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/auth/login"
 	"github.com/klamm-io/klamm/internal/config"
@@ -116,7 +117,7 @@ func (a *access) tryLogin(ctx context.Context, address string) error {
 		return err
 	}
 	defer client.Close()
-	if _, err := apiVersions(ctx, client.SeedBrokers()[0]); err != nil {
+	if _, err := admin.APIVersions(ctx, client.SeedBrokers()[0]); err != nil {
 		return a.mismatch(ctx, address, err)
 	}
 	return nil
@@ -136,7 +137,7 @@ func (c *cluster) adminError(action, needed string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.ClusterAuthorizationFailed):
-		err = refusal{kerr.ClusterAuthorizationFailed, "that needs an ACL which allows " + needed + " on the cluster"}
+		err = admin.Refusal{Code: kerr.ClusterAuthorizationFailed, Message: "that needs an ACL which allows " + needed + " on the cluster"}
 	}
 	return fmt.Errorf("cannot %s: %w", action, c.explainControl(err))
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // connectionGroup marks the flags that help pages list apart.
@@ -95,11 +97,11 @@ func (f *securityFlags) repeat() (text string) {
 			values = list.GetSlice()
 		}
 		if flag.Name == "brokers" {
-			text += " -b " + shellWord(strings.Join(values, ","))
+			text += " -b " + admin.ShellWord(strings.Join(values, ","))
 			return
 		}
 		for _, value := range values {
-			text += " --" + flag.Name + "=" + shellWord(value)
+			text += " --" + flag.Name + "=" + admin.ShellWord(value)
 		}
 	})
 	return text

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/node"
 )
@@ -15,7 +16,7 @@ func TestServeSaysWhatItWaitsForAndCanBeInterrupted(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 3)
 	waiting := f.start(1, bothRoles, "controller.quorum.fetch.timeout.ms=10")
-	pause(t.Context(), 500*time.Millisecond) // Its log cannot be read until it has ended.
+	admin.Pause(t.Context(), 500*time.Millisecond) // Its log cannot be read until it has ended.
 	waiting.stop().notes("waiting for the metadata quorum", "does not answer", "stopped before the node was ready").prints("")
 }
 

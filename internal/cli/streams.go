@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func newStreamsCommand() *cobra.Command {
@@ -37,12 +39,12 @@ type streamsReset struct {
 
 // streamsResetPlan is what a reset does.
 type streamsResetPlan struct {
-	Application string       `json:"application"`
-	DryRun      bool         `json:"dry_run"`
-	Members     []string     `json:"removed_members"`
-	Offsets     []offsetMove `json:"offsets"`
-	Deleted     []string     `json:"deleted_topics"`
-	Kept        []keptTopic  `json:"kept_topics"`
+	Application string             `json:"application"`
+	DryRun      bool               `json:"dry_run"`
+	Members     []string           `json:"removed_members"`
+	Offsets     []admin.OffsetMove `json:"offsets"`
+	Deleted     []string           `json:"deleted_topics"`
+	Kept        []keptTopic        `json:"kept_topics"`
 }
 
 func newStreamsResetCommand(flags *groupFlags) *cobra.Command {
@@ -87,7 +89,7 @@ Delete the state directory of each instance before it starts again.
 
 // run connects twice, so that the time taken to answer does not count against --timeout.
 func (r *streamsReset) run(cmd *cobra.Command, flags *groupFlags) error {
-	notices, plan := cmd.ErrOrStderr(), streamsResetPlan{Application: r.group, DryRun: r.dryRun, Members: []string{}, Offsets: []offsetMove{}}
+	notices, plan := cmd.ErrOrStderr(), streamsResetPlan{Application: r.Group, DryRun: r.dryRun, Members: []string{}, Offsets: []admin.OffsetMove{}}
 	if err := flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error { return r.survey(ctx, c, &plan, notices) }); err != nil {
 		return err
 	}
@@ -99,7 +101,7 @@ func (r *streamsReset) run(cmd *cobra.Command, flags *groupFlags) error {
 		return plan.write(cmd.OutOrStdout(), false, flags.json)
 	}
 	if !r.yes && len(plan.Deleted) > 0 {
-		if err := cmp.Or(plan.write(notices, false, false), confirm(cmd, "Reset "+escape(r.group)+" and delete "+counted(len(plan.Deleted), "topic"))); err != nil {
+		if err := cmp.Or(plan.write(notices, false, false), confirm(cmd, "Reset "+escape(r.Group)+" and delete "+counted(len(plan.Deleted), "topic"))); err != nil {
 			return err
 		}
 	}
@@ -111,20 +113,20 @@ func (r *streamsReset) run(cmd *cobra.Command, flags *groupFlags) error {
 }
 
 // members fails if there are any that the reset may not remove. The group need not exist, since an idle one expires.
-func (r *streamsReset) members(ctx context.Context, c *cluster) ([]groupMember, error) {
-	view := c.groups(ctx, r.group)[0]
-	if _, missing := errors.AsType[missingGroupError](view.err); missing {
+func (r *streamsReset) members(ctx context.Context, c *cluster) ([]admin.Member, error) {
+	view := c.Groups(ctx, r.Group)[0]
+	if _, missing := errors.AsType[admin.MissingGroupError](view.Err); missing {
 		// A group of a protocol that this command cannot describe is still listed.
-		listed, err := listGroups(ctx, c)
-		if g, ok := listed[r.group]; ok && g.State != "Empty" && g.State != "Dead" && !r.dryRun {
-			return nil, liveGroupError("reset", r.group)
+		listed, err := c.ListGroups(ctx)
+		if g, ok := listed[r.Group]; ok && g.State != "Empty" && g.State != "Dead" && !r.dryRun {
+			return nil, admin.LiveGroupError("reset", r.Group)
 		}
 		return nil, err
-	} else if view.err != nil {
-		return nil, view.err
+	} else if view.Err != nil {
+		return nil, view.Err
 	}
 	if len(view.Members) > 0 && !r.force && !r.dryRun {
-		return nil, fmt.Errorf("%w; --force removes those that were killed", liveGroupError("reset", r.group))
+		return nil, fmt.Errorf("%w; --force removes those that were killed", admin.LiveGroupError("reset", r.Group))
 	}
 	return view.Members, nil
 }
@@ -139,20 +141,20 @@ func (r *streamsReset) survey(ctx context.Context, c *cluster, plan *streamsRese
 	} else if len(members) > 0 {
 		notef(notices, "The application has %s, which must stop before a reset.", counted(len(members), "member"))
 	}
-	found, err := c.applicationTopics(ctx, r.group, r.topics)
+	found, err := c.applicationTopics(ctx, r.Group, r.Topics)
 	if err != nil {
 		return err
 	}
 	if len(r.internal) > 0 {
-		if err := found.restrict(r.group, r.internal); err != nil {
+		if err := found.restrict(r.Group, r.internal); err != nil {
 			return err
 		}
 	}
 	plan.Deleted, plan.Kept = found.internal, found.kept
-	if r.topics = found.inputs; len(r.topics) > 0 {
+	if r.Topics = found.inputs; len(r.Topics) > 0 {
 		plan.Offsets, err = r.plan(ctx, c, notices)
 	} else if len(plan.Deleted)+len(members) == 0 {
-		err = fmt.Errorf("application %q has no offsets and no internal topics; 'klamm group list' shows the ids in use", r.group)
+		err = fmt.Errorf("application %q has no offsets and no internal topics; 'klamm group list' shows the ids in use", r.Group)
 	}
 	return err
 }
@@ -161,10 +163,10 @@ func (r *streamsReset) survey(ctx context.Context, c *cluster, plan *streamsRese
 func (r *streamsReset) apply(ctx context.Context, c *cluster, plan *streamsResetPlan) error {
 	members, err := r.members(ctx, c)
 	if plan.Members = groupMemberIDs(members); err == nil && len(members) > 0 {
-		err = c.removeMembers(ctx, r.group, members)
+		err = c.removeMembers(ctx, r.Group, members)
 	}
 	if err == nil && len(plan.Offsets) > 0 {
-		err = r.commit(ctx, c, plan.Offsets)
+		err = c.ApplyReset(ctx, r.Group, r.Queue, plan.Offsets)
 	}
 	if err != nil || len(plan.Deleted) == 0 {
 		return err
@@ -176,7 +178,7 @@ func (r *streamsReset) apply(ctx context.Context, c *cluster, plan *streamsReset
 	return nil
 }
 
-func groupMemberIDs(members []groupMember) []string {
+func groupMemberIDs(members []admin.Member) []string {
 	ids := make([]string, len(members))
 	for i, m := range members {
 		ids[i] = m.Member
@@ -185,8 +187,8 @@ func groupMemberIDs(members []groupMember) []string {
 	return ids
 }
 
-func (c *cluster) removeMembers(ctx context.Context, group string, members []groupMember) error {
-	if members[0].Protocol == streamsGroup {
+func (c *cluster) removeMembers(ctx context.Context, group string, members []admin.Member) error {
+	if members[0].Protocol == admin.StreamsGroup {
 		return c.removeStreamsMembers(ctx, group, members)
 	}
 	request := kmsg.NewPtrLeaveGroupRequest()
@@ -194,7 +196,7 @@ func (c *cluster) removeMembers(ctx context.Context, group string, members []gro
 	for _, m := range members {
 		request.Members = append(request.Members, kmsg.LeaveGroupRequestMember{MemberID: m.Member, InstanceID: m.Instance, Reason: new("the application is being reset")})
 	}
-	return c.retryCoordinator(ctx, func() error {
+	return c.RetryCoordinator(ctx, func() error {
 		response, err := request.RequestWith(ctx, c.client)
 		if err == nil {
 			err = kerr.ErrorForCode(response.ErrorCode)
@@ -204,7 +206,7 @@ func (c *cluster) removeMembers(ctx context.Context, group string, members []gro
 				}
 			}
 		}
-		return c.groupError("remove the members of", group, err, "")
+		return c.GroupError("remove the members of", group, err, "")
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -93,7 +94,7 @@ func TestStreamsResetOfALiveStreamsGroup(t *testing.T) {
 	}
 	sh.run("streams", "reset", "shop", "-y").fails(exitFailure, "while it has members", "--force")
 	sh.run("streams", "reset", "shop", "-y", "--force").shows("Removed member b", "orders 0 3 0 3", "Deleted topic shop-totals-changelog.").ok()
-	if g := sh.group("shop"); g.Type != streamsGroup || len(g.Members) > 0 {
+	if g := sh.group("shop"); g.Type != admin.StreamsGroup || len(g.Members) > 0 {
 		t.Errorf("the group is %+v", g)
 	}
 }

@@ -23,21 +23,21 @@ type keptTopic struct {
 // applicationTopics takes the named topics as the inputs, if there are any.
 func (c *cluster) applicationTopics(ctx context.Context, app string, named []string) (applicationTopics, error) {
 	found := applicationTopics{inputs: named, internal: []string{}, kept: []keptTopic{}}
-	groups, err := listGroups(ctx, c)
+	groups, err := c.ListGroups(ctx)
 	if err != nil {
 		return found, err
 	}
-	topics, err := c.topics(ctx)
+	topics, err := c.Topics(ctx)
 	if err != nil {
 		return found, err
 	}
-	committed, err := c.committed(ctx, app)
+	committed, err := c.Committed(ctx, app)
 	if err != nil {
 		return found, err
 	}
 	read := map[string]bool{}
 	for tp := range committed {
-		read[tp.topic] = true
+		read[tp.Topic] = true
 	}
 	ending := regexp.MustCompile(`.-(changelog|repartition|subscription-(registration|response)-topic)$|` +
 		`KTABLE-FK-JOIN-SUBSCRIPTION-(REGISTRATION|RESPONSE)-\d+-topic$`)

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // delegationToken has its secret in JSON only where that is asked for.
@@ -47,7 +49,7 @@ func periodMillis(cmd *cobra.Command, flag string) (int64, error) {
 		return -1, nil
 	}
 	text := cmd.Flag(flag).Value.String()
-	if period, ok := parseAge(text); ok && period.Milliseconds() > 0 {
+	if period, ok := admin.ParseAge(text); ok && period.Milliseconds() > 0 {
 		return period.Milliseconds(), nil
 	}
 	return 0, usagef("--%s takes a length of time such as 30m, 12h or 7d, not %q", flag, text)
@@ -169,7 +171,7 @@ func (c *cluster) tokenError(action string, err error) error {
 	if !coded {
 		return fmt.Errorf("cannot %s: %w", action, c.explainControl(err))
 	}
-	return fmt.Errorf("cannot %s: %w", action, refusal{code, map[*kerr.Error]string{
+	return fmt.Errorf("cannot %s: %w", action, admin.Refusal{Code: code, Message: map[*kerr.Error]string{
 		kerr.DelegationTokenAuthDisabled:        "the cluster has no tokens; set the same delegation.token.secret.key on every node",
 		kerr.DelegationTokenRequestNotAllowed:   "that needs a login by SASL or a client certificate, and not by a token",
 		kerr.DelegationTokenAuthorizationFailed: "a token for someone else needs an ACL: 'klamm acl add --operation create-tokens --user-principal OWNER'",

@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // topicFlags are the flags that all topic subcommands share.
@@ -73,7 +75,7 @@ func (o *topicOutcomes) add(topic string, status topicStatus, err error) {
 
 // addChange is add for a change that needs the topic, which ifExists excuses.
 func (o *topicOutcomes) addChange(topic string, status topicStatus, err error, ifExists bool) {
-	if _, missing := errors.AsType[missingTopicError](err); missing && ifExists {
+	if _, missing := errors.AsType[admin.MissingTopicError](err); missing && ifExists {
 		status, err = topicMissing, nil
 	}
 	o.add(topic, status, err)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // topicChange is what alter does to each topic.
@@ -77,7 +79,7 @@ func parseConfigChanges(set, unset []string) ([]kadm.AlterConfig, error) {
 // vets the new count before the settings change: a refusal of either leaves
 // the topic as it was.
 func (t topicChange) apply(ctx context.Context, c *cluster, name string) error {
-	details, err := c.topics(ctx, name)
+	details, err := c.Topics(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -94,10 +96,10 @@ func (t topicChange) apply(ctx context.Context, c *cluster, name string) error {
 	if len(t.configs) > 0 {
 		responses, err := c.admin.AlterTopicConfigs(ctx, t.configs, name)
 		if err != nil {
-			return c.explain(firstShardError(err))
+			return c.Explain(admin.FirstShardError(err))
 		}
 		response, err := responses.On(name, nil)
-		if err := topicError("alter", name, cmp.Or(err, response.Err), response.ErrMessage); err != nil {
+		if err := admin.TopicError("alter", name, cmp.Or(err, response.Err), response.ErrMessage); err != nil {
 			return err
 		}
 	}
@@ -114,10 +116,10 @@ func (t topicChange) checkDeletions(ctx context.Context, c *cluster, name string
 	}
 	resources, err := c.admin.DescribeTopicConfigs(ctx, name)
 	if err != nil {
-		return c.explain(firstShardError(err))
+		return c.Explain(admin.FirstShardError(err))
 	}
 	resource, err := resources.On(name, nil)
-	if err := topicError("describe", name, cmp.Or(err, resource.Err), resource.ErrMessage); err != nil {
+	if err := admin.TopicError("describe", name, cmp.Or(err, resource.Err), resource.ErrMessage); err != nil {
 		return err
 	}
 	for _, change := range t.configs {
@@ -135,8 +137,8 @@ type partitionsRequest func(ctx context.Context, count int, topics ...string) (k
 func (t topicChange) resize(ctx context.Context, c *cluster, name string, request partitionsRequest) error {
 	responses, err := request(ctx, int(t.partitions), name)
 	if err != nil {
-		return c.explain(err)
+		return c.Explain(err)
 	}
 	response, err := responses.On(name, nil)
-	return topicError("alter", name, cmp.Or(err, response.Err), response.ErrMessage)
+	return admin.TopicError("alter", name, cmp.Or(err, response.Err), response.ErrMessage)
 }

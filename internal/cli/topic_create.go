@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // brokerDefault asks the broker to choose a partition or replica count.
@@ -42,12 +44,12 @@ func (s *topicShape) create(ctx context.Context, c *cluster, names ...string) ([
 	responses, err := c.admin.CreateTopics(ctx,
 		cmp.Or(s.partitions, brokerDefault), cmp.Or(s.replicas, brokerDefault), s.configs, names...)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	verdicts := make([]error, len(names))
 	for i, name := range names {
 		response, err := responses.On(name, nil)
-		verdicts[i] = topicError("create", name, cmp.Or(err, response.Err), response.ErrMessage)
+		verdicts[i] = admin.TopicError("create", name, cmp.Or(err, response.Err), response.ErrMessage)
 	}
 	return verdicts, nil
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func newTopicDeleteCommand(flags *topicFlags) *cobra.Command {
@@ -38,12 +40,12 @@ func newTopicDeleteCommand(flags *topicFlags) *cobra.Command {
 func deleteTopics(ctx context.Context, c *cluster, names ...string) ([]error, error) {
 	responses, err := c.admin.DeleteTopics(ctx, names...)
 	if err != nil {
-		return nil, c.explain(err)
+		return nil, c.Explain(err)
 	}
 	verdicts := make([]error, len(names))
 	for i, name := range names {
 		response, err := responses.On(name, nil)
-		verdicts[i] = topicError("delete", name, cmp.Or(err, response.Err), response.ErrMessage)
+		verdicts[i] = admin.TopicError("delete", name, cmp.Or(err, response.Err), response.ErrMessage)
 	}
 	return verdicts, nil
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 type topicDescription struct {
@@ -82,18 +84,18 @@ More columns appear when a partition has something to put in them:
 }
 
 func describeTopics(ctx context.Context, c *cluster, names []string, allConfigs bool, notices io.Writer) ([]topicDescription, error) {
-	details, err := c.topics(ctx, names...)
+	details, err := c.Topics(ctx, names...)
 	if err != nil {
 		return nil, err
 	}
 	configs, err := c.admin.DescribeTopicConfigs(ctx, names...)
 	if err != nil {
-		return nil, c.explain(firstShardError(err))
+		return nil, c.Explain(admin.FirstShardError(err))
 	}
 	descriptions := make([]topicDescription, len(names))
 	for i, name := range names {
 		resource, err := configs.On(name, nil)
-		if err := topicError("describe", name, cmp.Or(err, resource.Err), resource.ErrMessage); err != nil {
+		if err := admin.TopicError("describe", name, cmp.Or(err, resource.Err), resource.ErrMessage); err != nil {
 			return nil, err
 		}
 		descriptions[i] = describeTopic(details[name])

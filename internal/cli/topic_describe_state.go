@@ -10,13 +10,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // addPartitionState fills in what takes more than a Metadata request. Offsets
 // need a leader and reassignments a controller. When either is missing is just
 // when someone needs the rest, so each part may fail by itself, and soon.
 func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDescription, notices io.Writer) {
-	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	ctx, cancel := context.WithTimeout(ctx, admin.ReachTimeout)
 	defer cancel()
 	names := make([]string, len(descriptions))
 	var tiered []string
@@ -29,13 +31,13 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 		asking                                  sync.WaitGroup
 		localErr, tierErr                       error
 		starts, localStarts, lastTiered         kadm.ListedOffsets
-		ends                                    logEnds
-		moves                                   map[topicPartition]move
-		eligible                                map[topicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition
+		ends                                    admin.LogEnds
+		moves                                   map[admin.TopicPartition]move
+		eligible                                map[admin.TopicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition
 		startErr, endErr, movesErr, eligibleErr error
 	)
 	asking.Go(func() { starts, startErr = c.admin.ListStartOffsets(ctx, names...) })
-	asking.Go(func() { ends, endErr = c.logEnds(ctx, names...) })
+	asking.Go(func() { ends, endErr = c.LogEnds(ctx, names...) })
 	asking.Go(func() { moves, movesErr = listMoves(ctx, c.client) })
 	asking.Go(func() { eligible, eligibleErr = describePartitions(ctx, c.client, names) })
 	if len(tiered) > 0 {
@@ -44,10 +46,10 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 	}
 	asking.Wait()
 
-	offsetsErr := firstShardError(cmp.Or(startErr, endErr, starts.Error(), localErr, tierErr))
+	offsetsErr := admin.FirstShardError(cmp.Or(startErr, endErr, starts.Error(), localErr, tierErr))
 	if errors.Is(offsetsErr, kerr.LeaderNotAvailable) {
-		offsetsErr = refusal{kerr.LeaderNotAvailable, "their partitions have no leader"}
-	} else if unreachable := c.dials.failure(); offsetsErr != nil && unreachable != nil {
+		offsetsErr = admin.Refusal{Code: kerr.LeaderNotAvailable, Message: "their partitions have no leader"}
+	} else if unreachable := c.dials.Failure(); offsetsErr != nil && unreachable != nil {
 		offsetsErr = errors.New(unreachable.Error()) // In these words, not those of its cause.
 	}
 	for _, part := range []struct {
@@ -58,18 +60,18 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 		{"reassignments", movesErr},
 		{"eligible replicas", eligibleErr},
 	} {
-		if part.err != nil && !isCanceled(ctx) {
-			notef(notices, "klamm: %s are unknown: %s", part.unknown, escape(briefCause(part.err)))
+		if part.err != nil && !admin.IsCanceled(ctx) {
+			notef(notices, "klamm: %s are unknown: %s", part.unknown, escape(admin.BriefCause(part.err)))
 		}
 	}
 	for _, d := range descriptions {
 		for i := range d.Partitions {
 			p := &d.Partitions[i]
-			tp := topicPartition{d.Topic, p.Partition}
-			p.StartOffset = knownOffset(starts, tp)
-			p.StableOffset, p.EndOffset = ends.of(tp)
-			p.LocalStartOffset = knownOffset(localStarts, tp)
-			if last := knownOffset(lastTiered, tp); last != nil && *last >= 0 {
+			tp := admin.TopicPartition{Topic: d.Topic, Partition: p.Partition}
+			p.StartOffset = admin.KnownOffset(starts, tp)
+			p.StableOffset, p.EndOffset = ends.Of(tp)
+			p.LocalStartOffset = admin.KnownOffset(localStarts, tp)
+			if last := admin.KnownOffset(lastTiered, tp); last != nil && *last >= 0 {
 				p.TierEndOffset = new(*last + 1)
 			}
 			if movesErr == nil {
@@ -82,20 +84,13 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 	}
 }
 
-func knownOffset(listed kadm.ListedOffsets, tp topicPartition) *int64 {
-	if offset, ok := listed.Lookup(tp.topic, tp.partition); ok && offset.Err == nil {
-		return &offset.Offset
-	}
-	return nil
-}
-
 // describePartitions gathers the pages of DescribeTopicPartitions.
-func describePartitions(ctx context.Context, broker kmsg.Requestor, names []string) (map[topicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition, error) {
+func describePartitions(ctx context.Context, broker kmsg.Requestor, names []string) (map[admin.TopicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition, error) {
 	req := kmsg.NewPtrDescribeTopicPartitionsRequest()
 	for _, name := range names {
 		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: name})
 	}
-	partitions := map[topicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition{}
+	partitions := map[admin.TopicPartition]kmsg.DescribeTopicPartitionsResponseTopicPartition{}
 	for {
 		resp, err := req.RequestWith(ctx, broker)
 		if err != nil {
@@ -103,7 +98,7 @@ func describePartitions(ctx context.Context, broker kmsg.Requestor, names []stri
 		}
 		for _, topic := range resp.Topics {
 			for _, p := range topic.Partitions {
-				partitions[topicPartition{textOf(topic.Topic), p.Partition}] = p
+				partitions[admin.TopicPartition{Topic: admin.TextOf(topic.Topic), Partition: p.Partition}] = p
 			}
 		}
 		if resp.NextCursor == nil {

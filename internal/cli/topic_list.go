@@ -25,7 +25,7 @@ func newTopicListCommand(flags *topicFlags) *cobra.Command {
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
-				details, err := c.topics(ctx)
+				details, err := c.Topics(ctx)
 				if err != nil {
 					return err
 				}

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func TestAbortSeesATransactionThatBeginsMeanwhile(t *testing.T) {
@@ -15,13 +17,13 @@ func TestAbortSeesATransactionThatBeginsMeanwhile(t *testing.T) {
 		"aborted":   sh.transactor("aborted").write(0, "a").end(kgo.TryAbort),
 		"old":       sh.transactor("old", versionOne()).write(0, "a").end(kgo.TryCommit),
 	} {
-		view := c.txns(t.Context(), id)[0]
+		view := c.Txns(t.Context(), id)[0]
 		p.write(1, "b")
-		bumps, err := c.fence(t.Context(), view)
+		bumps, err := c.Fence(t.Context(), view)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if outcome, _ := c.judgeFencing(t.Context(), view, nil, bumps); outcome != outcomeUnknown {
+		if outcome, _ := c.JudgeFencing(t.Context(), view, nil, bumps); outcome != admin.OutcomeUnknown {
 			t.Errorf("%s: the outcome is %s, though a later transaction was aborted", id, outcome)
 		}
 	}

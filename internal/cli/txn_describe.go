@@ -8,23 +8,9 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
-
-// txnDescription is a transaction with its place in each partition.
-type txnDescription struct {
-	txnView
-	Partitions []txnPlace `json:"partitions"`
-}
-
-// txnPlace has nil for what does not exist, or the cluster cannot say.
-type txnPlace struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	// StartOffset is that of the transaction's first record, while it is open here.
-	StartOffset  *int64 `json:"start_offset"`
-	StableOffset *int64 `json:"stable_offset"`
-	EndOffset    *int64 `json:"end_offset"`
-}
 
 func newTxnDescribeCommand(flags *adminFlags) *cobra.Command {
 	var topic string
@@ -68,13 +54,13 @@ transaction. With --topic, show each partition's producers instead.
 
 func showTxns(ctx context.Context, c *cluster, w io.Writer, ids []string, asJSON bool) error {
 	var errs []error
-	views := slices.DeleteFunc(c.txns(ctx, ids...), func(v txnView) bool {
-		errs = append(errs, v.err)
-		return v.err != nil
+	views := slices.DeleteFunc(c.Txns(ctx, ids...), func(v admin.Txn) bool {
+		errs = append(errs, v.Err)
+		return v.Err != nil
 	})
-	descriptions, err := describeTxns(ctx, c, views...)
+	descriptions, err := c.DescribeTxns(ctx, views...)
 	switch err := errors.Join(append(errs, err)...); {
-	case isCanceled(ctx):
+	case admin.IsCanceled(ctx):
 		return ctx.Err()
 	case len(descriptions) == 0:
 		return err
@@ -85,48 +71,7 @@ func showTxns(ctx context.Context, c *cluster, w io.Writer, ids []string, asJSON
 	}
 }
 
-// describeTxns adds what the partitions know. One that cannot be asked costs
-// only its own offsets, and the error.
-func describeTxns(ctx context.Context, c *cluster, views ...txnView) ([]txnDescription, error) {
-	var partitions []topicPartition
-	var topics []string
-	for _, v := range views {
-		for _, tp := range v.partitions {
-			partitions, topics = append(partitions, tp), append(topics, tp.topic)
-		}
-	}
-	var ends logEnds
-	var endsErr error
-	if len(topics) > 0 {
-		// The ends come first, so that the marker of what is open lies beyond them.
-		soon, cancel := context.WithTimeout(ctx, reachTimeout)
-		defer cancel()
-		ends, endsErr = c.logEnds(soon, slices.Compact(slices.Sorted(slices.Values(topics)))...)
-	}
-	// A transaction may have written to a topic that has since been deleted.
-	deleted := func(tp topicPartition) bool { return ends.lacksTopic(tp.topic) }
-	producers, err := c.producers(ctx, slices.DeleteFunc(partitions, deleted))
-
-	descriptions := make([]txnDescription, len(views))
-	for i, v := range views {
-		descriptions[i] = txnDescription{v, []txnPlace{}}
-		for _, tp := range v.partitions {
-			place := txnPlace{Topic: tp.topic, Partition: tp.partition}
-			if place.StableOffset, place.EndOffset = ends.of(tp); place.StableOffset == nil && !deleted(tp) {
-				err = cmp.Or(err, unknownEndError(tp, endsErr))
-			}
-			for _, p := range producers[tp] {
-				if p.ProducerID == v.ProducerID {
-					place.StartOffset = ifSet(p.CurrentTxnStartOffset)
-				}
-			}
-			descriptions[i].Partitions = append(descriptions[i].Partitions, place)
-		}
-	}
-	return descriptions, err
-}
-
-func writeTxnDescriptions(w io.Writer, descriptions []txnDescription) error {
+func writeTxnDescriptions(w io.Writer, descriptions []admin.TxnDescription) error {
 	var tables []*table
 	for _, d := range descriptions {
 		heading := newTable()

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/record"
 	"github.com/klamm-io/klamm/internal/sim/testnode"
 	"github.com/klamm-io/klamm/klammtest"
@@ -88,16 +89,16 @@ func (p *testTxn) end(how kgo.TransactionEndTry) *testTxn {
 	return p
 }
 
-func (s shell) txn(id string) txnDescription {
+func (s shell) txn(id string) admin.TxnDescription {
 	s.t.Helper()
-	return decodeOutput[[]txnDescription](s.run("txn", "describe", id, "--json"))[0]
+	return decodeOutput[[]admin.TxnDescription](s.run("txn", "describe", id, "--json"))[0]
 }
 
 // listsTxns checks the result of txn list, written as in "a:Ongoing b:Empty".
 func (s shell) listsTxns(want string, flags ...string) {
 	s.t.Helper()
 	var got []string
-	for _, v := range decodeOutput[[]txnView](s.run(append([]string{"txn", "list", "--json"}, flags...)...)) {
+	for _, v := range decodeOutput[[]admin.Txn](s.run(append([]string{"txn", "list", "--json"}, flags...)...)) {
 		got = append(got, fmt.Sprint(v.ID, ":", v.State))
 	}
 	if strings.Join(got, " ") != want {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // txnList is one run of the command.
@@ -51,7 +53,7 @@ consumers and compaction for good. It prints the command that aborts each.`,
 					return l.runHanging(ctx, c, cmd, flags)
 				}
 				views, err := l.list(ctx, c, pattern)
-				if isCanceled(ctx) {
+				if admin.IsCanceled(ctx) {
 					return ctx.Err()
 				}
 				if err != nil && len(views) == 0 {
@@ -76,7 +78,7 @@ consumers and compaction for good. It prints the command that aborts each.`,
 // check returns the pattern, which matches everything unless one was given.
 func (l *txnList) check(cmd *cobra.Command) (*regexp.Regexp, error) {
 	err := cmp.Or(
-		oneOf("state", l.states, txnEmpty, txnOngoing, txnPrepareCommit, txnPrepareAbort, txnCompleteCommit, txnCompleteAbort, txnPrepareFence),
+		oneOf("state", l.states, admin.TxnEmpty, admin.TxnOngoing, admin.TxnPrepareCommit, admin.TxnPrepareAbort, admin.TxnCompleteCommit, admin.TxnCompleteAbort, admin.TxnPrepareFence),
 		positive(cmd, "older-than", l.olderThan), notEmpty(cmd, "match", l.pattern), notEmpty(cmd, "topic", l.topic),
 		exclusive(cmd, "hanging", "state", "match"), needs(cmd, "topic", "partition"), needs(cmd, "hanging", "topic"),
 	)
@@ -96,17 +98,17 @@ func (l *txnList) check(cmd *cobra.Command) (*regexp.Regexp, error) {
 
 // list filters by itself, since a broker that is too old for a filter ignores it,
 // and Kafka's filter by age also admits transactions that ended long ago.
-func (l *txnList) list(ctx context.Context, c *cluster, pattern *regexp.Regexp) ([]txnView, error) {
-	views, err := c.findTxns(ctx, l.producers, func(t kadm.ListedTransaction) bool {
+func (l *txnList) list(ctx context.Context, c *cluster, pattern *regexp.Regexp) ([]admin.Txn, error) {
+	views, err := c.FindTxns(ctx, l.producers, func(t kadm.ListedTransaction) bool {
 		return admits(l.states, t.State) && pattern.MatchString(t.TxnID)
 	})
 	// A state may have changed since it was listed.
-	return slices.DeleteFunc(views, func(v txnView) bool {
+	return slices.DeleteFunc(views, func(v admin.Txn) bool {
 		return !admits(l.states, v.State) || l.olderThan > 0 && (v.OpenMs == nil || *v.OpenMs <= l.olderThan.Milliseconds())
 	}), err
 }
 
-func writeTxnViews(w io.Writer, views []txnView, asJSON bool) error {
+func writeTxnViews(w io.Writer, views []admin.Txn, asJSON bool) error {
 	if asJSON {
 		return writeJSON(w, orEmpty(views))
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // partitionProducers has nil for what the cluster cannot say.
@@ -33,35 +35,35 @@ type partitionProducer struct {
 }
 
 func showProducers(ctx context.Context, c *cluster, cmd *cobra.Command, topic string, chosen []int32, asJSON bool) error {
-	_, partitions, err := c.partitions(ctx, []string{topic}, chosen)
+	_, partitions, err := c.Partitions(ctx, []string{topic}, chosen)
 	if err != nil {
 		return err
 	}
-	producers, err := c.producers(ctx, partitions)
-	soon, cancel := context.WithTimeout(ctx, reachTimeout)
+	producers, err := c.Producers(ctx, partitions)
+	soon, cancel := context.WithTimeout(ctx, admin.ReachTimeout)
 	defer cancel()
-	ends, endsErr := c.logEnds(soon, topic)
+	ends, endsErr := c.LogEnds(soon, topic)
 	ids := transactionalIDs(ctx, c, producers, cmd.ErrOrStderr())
 
 	described := make([]partitionProducers, len(partitions))
 	for i, tp := range partitions {
-		d := partitionProducers{Topic: tp.topic, Partition: tp.partition}
-		if d.StableOffset, d.EndOffset = ends.of(tp); d.StableOffset == nil {
-			err = cmp.Or(err, unknownEndError(tp, endsErr))
+		d := partitionProducers{Topic: tp.Topic, Partition: tp.Partition}
+		if d.StableOffset, d.EndOffset = ends.Of(tp); d.StableOffset == nil {
+			err = cmp.Or(err, admin.UnknownEndError(tp, endsErr))
 		}
 		if _, answered := producers[tp]; answered {
 			d.Producers = []partitionProducer{}
 		}
 		for _, p := range producers[tp] {
 			d.Producers = append(d.Producers, partitionProducer{
-				p.ProducerID, p.ProducerEpoch, ids[p.ProducerID], ifSet(p.LastSequence), ifSet(p.LastTimestamp),
-				ifSet(p.CoordinatorEpoch), ifSet(p.CurrentTxnStartOffset),
+				p.ProducerID, p.ProducerEpoch, ids[p.ProducerID], admin.IfSet(p.LastSequence), admin.IfSet(p.LastTimestamp),
+				admin.IfSet(p.CoordinatorEpoch), admin.IfSet(p.CurrentTxnStartOffset),
 			})
 		}
 		described[i] = d
 	}
 	switch {
-	case isCanceled(ctx):
+	case admin.IsCanceled(ctx):
 		return ctx.Err()
 	case asJSON:
 		return cmp.Or(err, writeJSON(cmd.OutOrStdout(), described))
@@ -72,7 +74,7 @@ func showProducers(ctx context.Context, c *cluster, cmd *cobra.Command, topic st
 
 // transactionalIDs names the producers that a coordinator knows. The names are
 // a convenience, so a coordinator in trouble costs only a notice.
-func transactionalIDs(ctx context.Context, c *cluster, producers map[topicPartition][]kadm.DescribedProducer, notices io.Writer) map[int64]*string {
+func transactionalIDs(ctx context.Context, c *cluster, producers map[admin.TopicPartition][]kadm.DescribedProducer, notices io.Writer) map[int64]*string {
 	var wanted []int64
 	for _, list := range producers {
 		for _, p := range list {
@@ -82,11 +84,11 @@ func transactionalIDs(ctx context.Context, c *cluster, producers map[topicPartit
 	if len(wanted) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	ctx, cancel := context.WithTimeout(ctx, admin.ReachTimeout)
 	defer cancel()
 	listed, err := c.admin.ListTransactions(ctx, slices.Compact(slices.Sorted(slices.Values(wanted))), nil)
-	if err != nil && !isCanceled(ctx) {
-		notef(notices, "klamm: some transactional ids are unknown: %s", escape(briefCause(firstShardError(err))))
+	if err != nil && !admin.IsCanceled(ctx) {
+		notef(notices, "klamm: some transactional ids are unknown: %s", escape(admin.BriefCause(admin.FirstShardError(err))))
 	}
 	ids := make(map[int64]*string, len(listed))
 	for id, t := range listed {

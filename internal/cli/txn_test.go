@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -81,16 +82,16 @@ func TestAbortSeesACommitThatOvertakesIt(t *testing.T) {
 	sh := startTxnShell(t)
 	c := sh.connect()
 	p := sh.transactor("x").write(0, "earlier").end(kgo.TryAbort).write(0, "a")
-	described, err := describeTxns(t.Context(), c, c.txns(t.Context(), "x")...)
+	described, err := c.DescribeTxns(t.Context(), c.Txns(t.Context(), "x")...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	sh.transactor("other").write(0, "b").end(kgo.TryAbort)
 	p.end(kgo.TryCommit).write(0, "later")
-	if _, err := c.fence(t.Context(), described[0].txnView); err != nil {
+	if _, err := c.Fence(t.Context(), described[0].Txn); err != nil {
 		t.Fatal(err)
 	}
-	if outcome, err := c.outcome(t.Context(), described[0].ProducerID, described[0].Partitions); outcome != outcomeCommitted {
+	if outcome, err := c.Outcome(t.Context(), described[0].ProducerID, described[0].Partitions); outcome != admin.OutcomeCommitted {
 		t.Errorf("the outcome is %s: %v", outcome, err)
 	}
 }
@@ -149,7 +150,7 @@ func TestAHangingCommitOfOffsetsIsFound(t *testing.T) {
 	sh.hasOffsets("g", "t:0=0 t:1=0")
 
 	hanging := decodeOutput[[]hangingTxn](sh.run("txn", "list", "--hanging", "--json"))
-	if len(hanging) != 1 || hanging[0].Topic != offsetsTopic {
+	if len(hanging) != 1 || hanging[0].Topic != admin.OffsetsTopic {
 		t.Fatalf("found %+v", hanging)
 	}
 	execute(t, nil, strings.Fields(hanging[0].Command)[1:]...).ok()
@@ -161,12 +162,12 @@ func TestATransactionThatEndsDuringTheSearchDoesNotHang(t *testing.T) {
 	sh := startTxnShell(t)
 	c := sh.connect()
 	p := sh.transactor("x").write(0, "a").write(1, "b")
-	open, err := c.openTxns(t.Context(), partitionsOf("t", 2))
+	open, err := c.OpenTxns(t.Context(), admin.PartitionsOf("t", 2))
 	if len(open) != 2 {
 		t.Fatal(open, err)
 	}
 	p.end(kgo.TryCommit).write(0, "next")
-	if hanging, err := c.findHanging(t.Context(), open); len(hanging) > 0 || err != nil {
+	if hanging, err := c.FindHanging(t.Context(), open); len(hanging) > 0 || err != nil {
 		t.Errorf("found %+v: %v", hanging, err)
 	}
 }
@@ -178,11 +179,11 @@ func TestNothingIsSaidToHangWhileItsCoordinatorIsAway(t *testing.T) {
 		klammtest.WithConfig("transaction.state.log.replication.factor", "1"), klammtest.WithConfig("transaction.state.log.min.isr", "1"))
 	sh := shell{t, strings.Join(nodes.Addrs(), ",")}
 	sh.transactor("x").write(0, "a")
-	nodes.Stop(nodes.Leader(txnTopic, 0))
+	nodes.Stop(nodes.Leader(admin.TxnTopic, 0))
 
 	sh.run("txn", "list", "--timeout", "1s").fails(exitFailure, "cannot list")
 	search := sh.run("txn", "list", "--hanging", "-t", "t", "--timeout", "2s")
-	if search.fails(exitFailure, "cannot tell which transactions hang", txnTopic); search.stdout != "" {
+	if search.fails(exitFailure, "cannot tell which transactions hang", admin.TxnTopic); search.stdout != "" {
 		t.Errorf("the search printed %s", search.stdout)
 	}
 	sh.run("txn", "abort", "-t", "t", "-p", "0", "--start-offset", "0", "--timeout", "2s").fails(exitFailure, "cannot tell whether", "--force")

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // The bounds that brokers put on SCRAM's iterations.
@@ -73,7 +75,7 @@ func newUserListCommand(flags *adminFlags) *cobra.Command {
 func (c *cluster) credentials(ctx context.Context) (credentials []credential, err error) {
 	users, err := c.admin.DescribeUserSCRAMs(ctx)
 	for _, user := range users.Sorted() {
-		err = cmp.Or(err, withMessage(user.Err, user.ErrMessage))
+		err = cmp.Or(err, admin.WithMessage(user.Err, user.ErrMessage))
 		slices.SortFunc(user.CredInfos, func(a, b kadm.CredInfo) int { return cmp.Compare(a.Mechanism, b.Mechanism) })
 		for _, info := range user.CredInfos {
 			credentials = append(credentials, credential{user.User, info.Mechanism.String(), info.Iterations})
@@ -156,9 +158,9 @@ func (c *cluster) alterUser(ctx context.Context, user string, deletion []kadm.De
 	results, err := c.admin.AlterUserSCRAMs(ctx, deletion, upsert)
 	result, answered := results[user]
 	if !answered {
-		return unanswered(err)
+		return admin.Unanswered(err)
 	}
-	return withMessage(result.Err, result.ErrMessage)
+	return admin.WithMessage(result.Err, result.ErrMessage)
 }
 
 func newUserDeleteCommand(flags *adminFlags) *cobra.Command {

@@ -1,4 +1,4 @@
-package cli
+package admin
 
 import (
 	"context"
@@ -10,13 +10,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// fetchOnce reads about 1 MiB at offset without waiting, markers included. It
+// FetchOnce reads about 1 MiB at offset without waiting, markers included. It
 // also returns the offset to read next.
-func (c *cluster) fetchOnce(ctx context.Context, leader int32, id kadm.TopicID, tp topicPartition, offset int64, committed bool) ([]*kgo.Record, int64, error) {
+func (c *Cluster) FetchOnce(ctx context.Context, leader int32, id kadm.TopicID, tp TopicPartition, offset int64, committed bool) ([]*kgo.Record, int64, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = tp.partition, offset, 1<<20
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = tp.Partition, offset, 1<<20
 	topic := kmsg.NewFetchRequestTopic()
-	topic.Topic, topic.TopicID = tp.topic, id
+	topic.Topic, topic.TopicID = tp.Topic, id
 	topic.Partitions = append(topic.Partitions, partition)
 	req := kmsg.NewPtrFetchRequest()
 	req.Topics = append(req.Topics, topic)
@@ -33,7 +33,15 @@ func (c *cluster) fetchOnce(ctx context.Context, leader int32, id kadm.TopicID, 
 	case len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1:
 		return nil, offset, fmt.Errorf("the broker did not answer for just %s", tp)
 	}
-	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: isolationLevel(committed), KeepControlRecords: true}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: IsolationLevel(committed), KeepControlRecords: true}
 	fetched, next := kgo.ProcessFetchPartition(options, &resp.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
 	return fetched.Records, next, fetched.Err
+}
+
+// IsolationLevel hides open and aborted transactions if committed is set.
+func IsolationLevel(committed bool) kgo.IsolationLevel {
+	if committed {
+		return kgo.ReadCommitted()
+	}
+	return kgo.ReadUncommitted()
 }
