@@ -70,6 +70,7 @@ linters:
           allow:
             - github.com/klamm-io/klamm/internal/cli
             - github.com/klamm-io/klamm/internal/admin
+            - github.com/klamm-io/klamm/internal/partitioner
             - github.com/klamm-io/klamm/internal/importer
             - github.com/klamm-io/klamm/klammtest
             - github.com/klamm-io/klamm/connect
@@ -177,6 +178,7 @@ linters:
           deny: [{pkg: github.com/klamm-io/klamm/, desc: the runtime of Connect is a client and links neither the broker nor a connector}]
           allow:
             - github.com/klamm-io/klamm/connect
+            - github.com/klamm-io/klamm/internal/partitioner
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/auth$
             - github.com/klamm-io/klamm/internal/auth/login
@@ -346,7 +348,7 @@ linters:
             - github.com/klamm-io/klamm/internal/version
         leaves:
           list-mode: lax
-          files: ["**/internal/groupclient/**", "**/internal/kafkaerr/**", "**/internal/version/**", "!$test"]
+          files: ["**/internal/groupclient/**", "**/internal/kafkaerr/**", "**/internal/partitioner/**", "**/internal/version/**", "!$test"]
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/kafkaerr

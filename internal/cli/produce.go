@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/partitioner"
 )
 
 type produceFlags struct {
@@ -183,7 +184,7 @@ func (f *produceFlags) lineFormat(cmd *cobra.Command, topic string) (lineFormat,
 		return lineFormat{}, usagef("--repartition needs --json")
 	}
 
-	format := lineFormat{json: f.json, repartition: f.repartition, keySeparator: separator, partition: anyPartition, topic: topic}
+	format := lineFormat{json: f.json, repartition: f.repartition, keySeparator: separator, partition: partitioner.Any, topic: topic}
 	if cmd.Flags().Changed("key") {
 		format.key = []byte(f.key)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/partitioner"
 )
 
 // lineFormat turns input lines into records.
@@ -52,10 +53,10 @@ func (f lineFormat) parseJSON(line []byte) (*kgo.Record, error) {
 		return nil, err
 	}
 	record.Headers = append(record.Headers, f.headers...)
-	if f.repartition || f.partition != anyPartition {
+	if f.repartition || f.partition != partitioner.Any {
 		record.Partition = f.partition
 	}
-	if record.Partition != anyPartition {
+	if record.Partition != partitioner.Any {
 		if err := admin.CheckPartition(admin.TopicPartition{Topic: f.topic, Partition: record.Partition}, f.partitions); err != nil {
 			return nil, fmt.Errorf("%w; add partitions, or place records by key with --repartition", err)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/partitioner"
 )
 
 const (
@@ -50,7 +51,7 @@ func newRecordSender(c *cluster, topic string, options []kgo.Opt) (*recordSender
 	var err error
 	s.client, err = c.newClient(append(options,
 		kgo.DefaultProduceTopic(topic),
-		kgo.RecordPartitioner(newLinePartitioner()),
+		kgo.RecordPartitioner(partitioner.New(64<<10, false)),
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(maxRoundBytes/recordOverheadBytes+1),
 		kgo.ProducerBatchMaxBytes(maxLineBytes+maxRoundBytes), // What is too large is for the broker to say.

@@ -19,11 +19,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/partitioner"
 )
 
 const (
-	// anyPartition in a record leaves the choice to the partitioner.
-	anyPartition = -1
 	// noTimestamp is how the protocol says that a record has none.
 	noTimestamp = -1
 	// maxTimestampMillis, in the year 2262, is the latest time that the client
@@ -81,7 +80,7 @@ func checkSurrogates(line []byte) error {
 type recordParser struct{ decoder *json.Decoder }
 
 func (p recordParser) record() (*kgo.Record, error) {
-	record := &kgo.Record{Partition: anyPartition}
+	record := &kgo.Record{Partition: partitioner.Any}
 	hasValue := false
 	err := p.object(func(name string) (err error) {
 		switch name {
@@ -260,12 +259,12 @@ func wholeNumber(number json.Number) (int64, error) {
 func (p recordParser) partition() (int32, error) {
 	token, err := p.token()
 	if err != nil || token == nil {
-		return anyPartition, err
+		return partitioner.Any, err
 	}
 	number, _ := token.(json.Number)
 	partition, err := wholeNumber(number)
 	if err != nil || partition < 0 || partition > math.MaxInt32 {
-		return anyPartition, errors.New("expected a whole number from 0 up, without quotes")
+		return partitioner.Any, errors.New("expected a whole number from 0 up, without quotes")
 	}
 	return int32(partition), nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/klamm-io/klamm/connect/internal/convert"
 	"github.com/klamm-io/klamm/connect/internal/settings"
 	"github.com/klamm-io/klamm/connect/internal/topiclog"
+	"github.com/klamm-io/klamm/internal/partitioner"
 )
 
 // stage is where a record failed, by its name in Kafka.
@@ -148,7 +149,7 @@ func (t *task) create(spec topiclog.Spec) error {
 func (d *deadLetters) send(f *faultError) {
 	t, r := d.task, f.consumed
 	letter := &kgo.Record{
-		Topic: t.bound.Errors.DeadLetterTopic, Partition: anyPartition, Key: r.Key, Value: r.Value, Headers: slices.Clone(r.Headers),
+		Topic: t.bound.Errors.DeadLetterTopic, Partition: partitioner.Any, Key: r.Key, Value: r.Value, Headers: slices.Clone(r.Headers),
 	}
 	if r.Timestamp.UnixMilli() >= 0 {
 		letter.Timestamp = r.Timestamp

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/connect/internal/catalog"
+	"github.com/klamm-io/klamm/internal/partitioner"
 )
 
 // pipe takes one task's records through its converters and transforms, and deals with those that fail.
@@ -50,11 +51,11 @@ func (p *pipe) encode(from *connect.SourceRecord, fits func(*kgo.Record) error) 
 }
 
 func (p *pipe) convert(r *connect.Record, f *faultError) *kgo.Record {
-	out := &kgo.Record{Topic: r.Topic, Partition: anyPartition, Timestamp: r.Time}
+	out := &kgo.Record{Topic: r.Topic, Partition: partitioner.Any, Timestamp: r.Time}
 	if r.Partition != nil {
 		out.Partition = *r.Partition
 	}
-	if r.Topic == "" || out.Partition < anyPartition {
+	if r.Topic == "" || out.Partition < partitioner.Any {
 		f.stage, f.cause = stageProduce, errors.New("the record has no topic, or a negative partition")
 		return nil
 	}

@@ -13,10 +13,10 @@ import (
 
 	"github.com/klamm-io/klamm/connect/internal/settings"
 	"github.com/klamm-io/klamm/connect/internal/topiclog"
+	"github.com/klamm-io/klamm/internal/partitioner"
 )
 
 const (
-	anyPartition = -1
 	// Past either bound a task waits for acknowledgements before it reads more.
 	maxPendingRecords, maxPendingBytes = 16 << 10, 16 << 20
 	// The most that a batch adds to its only record, and a header to its key and value.
@@ -39,7 +39,7 @@ type receipt struct {
 
 func (t *task) newProducer(defaults []kgo.Opt, fixed ...kgo.Opt) (*producer, error) {
 	// The partitioner and its batch size are the Java producer's.
-	fixed = append(fixed, kgo.RecordPartitioner(partitioner{kgo.UniformBytesPartitioner(16<<10, true, true, nil)}),
+	fixed = append(fixed, kgo.RecordPartitioner(partitioner.New(16<<10, true)),
 		kgo.AllowAutoTopicCreation(), kgo.StopProducerOnDataLossDetected())
 	defaults = append(defaults, kgo.MaxBufferedRecords(4*maxPendingRecords), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	client, err := t.r.dial(t.alive, settings.Producer, t.bound.Config, defaults, fixed...)
@@ -111,25 +111,4 @@ func doubt(err error) error {
 var doubts = []*kerr.Error{
 	kerr.InvalidProducerEpoch, kerr.ProducerFenced, kerr.InvalidTxnState, kerr.InvalidProducerIDMapping, kerr.UnknownProducerID,
 	kerr.OutOfOrderSequenceNumber, kerr.TransactionAbortable, kerr.OperationNotAttempted, kerr.TransactionCoordinatorFenced, kerr.UnknownServerError,
-}
-
-// partitioner leaves a record in the partition that it names.
-type partitioner struct{ kgo.Partitioner }
-
-func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	rest, _ := p.Partitioner.ForTopic(topic).(kgo.TopicBackupPartitioner)
-	return topicPartitioner{rest}
-}
-
-type topicPartitioner struct{ kgo.TopicBackupPartitioner }
-
-func (p topicPartitioner) RequiresConsistency(r *kgo.Record) bool {
-	return r.Partition != anyPartition || p.TopicBackupPartitioner.RequiresConsistency(r)
-}
-
-func (p topicPartitioner) PartitionByBackup(r *kgo.Record, n int, backup kgo.TopicBackupIter) int {
-	if r.Partition != anyPartition {
-		return int(r.Partition)
-	}
-	return p.TopicBackupPartitioner.PartitionByBackup(r, n, backup)
 }

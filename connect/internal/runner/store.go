@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-io/klamm/connect/internal/convert"
 	"github.com/klamm-io/klamm/connect/internal/settings"
 	"github.com/klamm-io/klamm/connect/internal/topiclog"
+	"github.com/klamm-io/klamm/internal/partitioner"
 )
 
 // store holds source offsets as Kafka does: ["connector",{partition}] is the key, and the offset the value.
@@ -96,7 +97,7 @@ func (s *store) records(connector string, positions []connect.Position) []*kgo.R
 	defer s.mu.Unlock()
 	for i, p := range positions {
 		key := keyOf(connector, p.Partition)
-		r := &kgo.Record{Topic: s.topic, Partition: anyPartition, Key: s.entries[key].key}
+		r := &kgo.Record{Topic: s.topic, Partition: partitioner.Any, Key: s.entries[key].key}
 		if r.Key == nil {
 			r.Key = fmt.Appendf(nil, "[%s,%s]", name, key.partition)
 		}
