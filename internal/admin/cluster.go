@@ -1,4 +1,4 @@
-// Package admin inspects and changes groups, queues and transactions, for the
+// Package admin inspects the cluster, and changes groups, queues and transactions, for the
 // commands and the console alike.
 //
 // It is a client: it speaks only Kafka's public protocol, through the franz-go

@@ -6,9 +6,10 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // maxStatusRows keeps the table of a large cluster that has lost a broker readable.
@@ -22,51 +23,24 @@ const (
 	brokerUnreachable brokerState = "unreachable"
 )
 
-type partitionTrouble string
-
-const (
-	partitionOffline         partitionTrouble = "offline"
-	partitionUnderMinISR     partitionTrouble = "under-min-isr"
-	partitionUnderReplicated partitionTrouble = "under-replicated"
-)
-
 // clusterStatus has nil where the cluster cannot say.
 type clusterStatus struct {
-	Healthy       bool            `json:"healthy"`
-	Problems      []string        `json:"problems"`
-	ClusterID     string          `json:"cluster_id"`
-	Feature       *featureLevel   `json:"feature"`
-	Brokers       []brokerStatus  `json:"brokers"`
-	Quorum        *quorumView     `json:"quorum"`
-	Partitions    partitionCounts `json:"partitions"`
-	Troubled      []troubled      `json:"troubled_partitions"`
-	Reassignments []move          `json:"reassignments"`
+	Healthy       bool                  `json:"healthy"`
+	Problems      []string              `json:"problems"`
+	ClusterID     string                `json:"cluster_id"`
+	Feature       *featureLevel         `json:"feature"`
+	Brokers       []brokerStatus        `json:"brokers"`
+	Quorum        *admin.Quorum         `json:"quorum"`
+	Partitions    admin.PartitionCounts `json:"partitions"`
+	Troubled      []admin.Troubled      `json:"troubled_partitions"`
+	Reassignments []move                `json:"reassignments"`
 }
 
 type brokerStatus struct {
-	registration
+	admin.Registration
 	State    brokerState `json:"state"`
 	Leaders  int         `json:"leaders"`
 	Replicas int         `json:"replicas"`
-}
-
-// partitionCounts counts a partition that is under its minimum as under-replicated
-// too, as Kafka's metrics do. An offline one is only that.
-type partitionCounts struct {
-	Topics          int `json:"topics"`
-	Total           int `json:"total"`
-	UnderReplicated int `json:"under_replicated"`
-	UnderMinISR     int `json:"under_min_isr"`
-	Offline         int `json:"offline"`
-}
-
-type troubled struct {
-	Topic     string           `json:"topic"`
-	Partition int32            `json:"partition"`
-	State     partitionTrouble `json:"state"`
-	Leader    *int32           `json:"leader"`
-	Replicas  []int32          `json:"replicas"`
-	ISR       []int32          `json:"isr"`
 }
 
 func newClusterStatusCommand(flags *adminFlags) *cobra.Command {
@@ -112,7 +86,7 @@ func (s *clusterStatus) write(w io.Writer) error {
 	brokers.dropIfEmpty("RACK")
 	tables := []*table{s.summary(), brokers}
 	if s.Quorum != nil {
-		tables = append(tables, s.Quorum.table())
+		tables = append(tables, quorumTable(s.Quorum))
 	}
 	if len(s.Troubled) > 0 {
 		t := newTable("TOPIC", "PARTITION", "STATE", "LEADER", "REPLICAS", "ISR")
@@ -165,32 +139,11 @@ func (s *clusterStatus) summary() *table {
 	return t
 }
 
-func (q *quorumView) table() *table {
+func quorumTable(q *admin.Quorum) *table {
 	t := newTable("QUORUM", "ADDRESS", "ROLE", "LAG", "LAST-HEARD")
-	add := func(m quorumMember, role string) {
-		heard := "never"
-		if m.SilentMillis != nil {
-			heard = silence(m).String() + " ago"
-		}
-		if role == "voter" && m.ID == q.Leader && !m.silent() {
-			role, heard = "leader", ""
-		}
-		t.row(optionalCell(&m.ID), m.Address, role, optionalCell(m.Lag), heard)
-	}
-	for _, m := range q.Voters {
-		add(m, "voter")
-	}
-	for _, m := range q.Observers {
-		add(m, "observer")
+	for _, m := range q.Rows() {
+		t.row(optionalCell(&m.ID), m.Address, m.Role, optionalCell(m.Lag), m.Heard)
 	}
 	t.dropIfEmpty("ADDRESS", "LAST-HEARD")
 	return t
-}
-
-func silence(m quorumMember) time.Duration {
-	d := time.Duration(*m.SilentMillis) * time.Millisecond
-	if d >= time.Second {
-		return d.Round(time.Second)
-	}
-	return d
 }

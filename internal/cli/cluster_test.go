@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -26,10 +27,10 @@ func TestStatusAndElectionsFollowAClusterDownAndUp(t *testing.T) {
 	down := healthy.Quorum.Leader%3 + 1
 	c.Stop(down)
 	status := sh.statusOnce(func(s clusterStatus) bool { return s.Brokers[down-1].State == brokerFenced && s.Partitions.Offline > 0 })
-	if want := (partitionCounts{Topics: 3, Total: 7, UnderReplicated: 4, UnderMinISR: 1, Offline: 1}); status.Partitions != want {
+	if want := (admin.PartitionCounts{Topics: 3, Total: 7, UnderReplicated: 4, UnderMinISR: 1, Offline: 1}); status.Partitions != want {
 		t.Errorf("the partitions are %+v, want %+v", status.Partitions, want)
 	}
-	if worst := status.Troubled; worst[0].Topic != "lone" || worst[0].Leader != nil || worst[1].State != partitionUnderMinISR {
+	if worst := status.Troubled; worst[0].Topic != "lone" || worst[0].Leader != nil || worst[1].State != admin.UnderMinISR {
 		t.Errorf("the troubled partitions are %+v", worst)
 	}
 	sh.run("cluster", "status").shows("not healthy", "fenced", "under-min-isr").

@@ -50,7 +50,7 @@ func newClusterUnregisterCommand(flags *adminFlags) *cobra.Command {
 
 // unregister returns the roles in which the cluster knew the node.
 func unregister(ctx context.Context, c *cluster, id int32, force bool) (roles []string, err error) {
-	r, err := describeRoster(ctx, c.contact)
+	r, err := admin.DescribeRoster(ctx, c.contact)
 	if err != nil {
 		return nil, c.Explain(err)
 	}
@@ -58,7 +58,7 @@ func unregister(ctx context.Context, c *cluster, id int32, force bool) (roles []
 	if err != nil {
 		return nil, err
 	}
-	broker, isBroker := r.find(id)
+	broker, isBroker := r.Find(id)
 	votes := slices.Contains(memberIDs(q.Voters), id)
 	var faults []error
 	if isBroker && !force {
@@ -105,10 +105,10 @@ func unregister(ctx context.Context, c *cluster, id int32, force bool) (roles []
 }
 
 // stillFollows reports whether an observer goes on fetching the metadata log.
-func stillFollows(ctx context.Context, c *cluster, q *quorumView, id int32) bool {
+func stillFollows(ctx context.Context, c *cluster, q *admin.Quorum, id int32) bool {
 	const window = time.Second // A node that runs fetches more often.
-	heard := func(q *quorumView) bool {
-		return slices.ContainsFunc(membersWithID(q.Observers, id), func(m quorumMember) bool {
+	heard := func(q *admin.Quorum) bool {
+		return slices.ContainsFunc(membersWithID(q.Observers, id), func(m admin.QuorumMember) bool {
 			return m.SilentMillis != nil && *m.SilentMillis < window.Milliseconds()
 		})
 	}
@@ -120,7 +120,7 @@ func stillFollows(ctx context.Context, c *cluster, q *quorumView, id int32) bool
 	return err == nil && heard(q)
 }
 
-func reasonsToKeep(ctx context.Context, c *cluster, broker registration) (reasons []error, err error) {
+func reasonsToKeep(ctx context.Context, c *cluster, broker admin.Registration) (reasons []error, err error) {
 	placements, err := describePlacements(ctx, c.contact, nil)
 	if err != nil {
 		return nil, c.Explain(err)
@@ -135,7 +135,7 @@ func reasonsToKeep(ctx context.Context, c *cluster, broker registration) (reason
 		reasons = append(reasons, fmt.Errorf("broker %[1]d still has %[2]s; move them with 'klamm cluster drain %[1]d', or use --force",
 			broker.ID, counted(held, "replica")))
 	}
-	if !broker.fenced {
+	if !broker.Fenced {
 		reasons = append(reasons, fmt.Errorf("broker %d is running; stop it first, or use --force", broker.ID))
 	}
 	return reasons, nil

@@ -92,7 +92,7 @@ The level never falls, so afterwards the old release cannot be started again.`,
 }
 
 func (u *upgradeResult) carryOut(ctx context.Context, c *cluster) error {
-	r, err := describeRoster(ctx, c.contact)
+	r, err := admin.DescribeRoster(ctx, c.contact)
 	if err != nil {
 		return c.Explain(err)
 	}

@@ -1,18 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"net"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/admin"
 )
@@ -77,50 +73,4 @@ func settle(ctx context.Context, shows func() bool) bool {
 		}
 	}
 	return true
-}
-
-// registration is a broker as the cluster knows it.
-type registration struct {
-	ID      int32  `json:"id"`
-	Address string `json:"address"`
-	Rack    string `json:"rack"`
-	fenced  bool
-}
-
-// roster lists the registered brokers in order of id, fenced ones too.
-type roster struct {
-	clusterID string
-	brokers   []registration
-}
-
-func describeRoster(ctx context.Context, broker kmsg.Requestor) (roster, error) {
-	req := kmsg.NewPtrDescribeClusterRequest()
-	req.IncludeFencedBrokers = true
-	resp, err := req.RequestWith(ctx, broker)
-	if err != nil {
-		return roster{}, err
-	}
-	r := roster{clusterID: resp.ClusterID}
-	for _, b := range resp.Brokers {
-		r.brokers = append(r.brokers, registration{b.NodeID, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))), admin.TextOf(b.Rack), b.IsFenced})
-	}
-	slices.SortFunc(r.brokers, func(a, b registration) int { return cmp.Compare(a.ID, b.ID) })
-	return r, admin.Refused(resp.ErrorCode, resp.ErrorMessage)
-}
-
-func (r roster) find(id int32) (registration, bool) {
-	if i := slices.IndexFunc(r.brokers, func(b registration) bool { return b.ID == id }); i >= 0 {
-		return r.brokers[i], true
-	}
-	return registration{}, false
-}
-
-// live returns the ids of the brokers that are not fenced.
-func (r roster) live() (ids []int32) {
-	for _, b := range r.brokers {
-		if !b.fenced {
-			ids = append(ids, b.ID)
-		}
-	}
-	return ids
 }

@@ -94,12 +94,12 @@ func (c *cluster) dataDirs(ctx context.Context, broker int32) ([]dataDir, error)
 
 // brokerDirs is dataDirs for a broker that a user has named.
 func (c *cluster) brokerDirs(ctx context.Context, broker int32) ([]dataDir, error) {
-	r, err := describeRoster(ctx, c.client)
+	r, err := admin.DescribeRoster(ctx, c.client)
 	if err != nil {
 		return nil, c.Explain(err)
 	}
-	if !slices.Contains(r.live(), broker) {
-		return nil, fmt.Errorf("broker %d is not running; those that run are %s", broker, brokersCell(r.live()))
+	if !slices.Contains(r.Live(), broker) {
+		return nil, fmt.Errorf("broker %d is not running; those that run are %s", broker, brokersCell(r.Live()))
 	}
 	return c.dataDirs(ctx, broker)
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 func newDiskListCommand(flags *adminFlags) *cobra.Command {
@@ -51,14 +53,14 @@ func (c *cluster) listDirs(ctx context.Context, args []string) ([]dataDir, error
 		broker, _ := parseNodeID(args[0]) // Args has checked it.
 		return c.brokerDirs(ctx, broker)
 	}
-	r, err := describeRoster(ctx, c.client)
+	r, err := admin.DescribeRoster(ctx, c.client)
 	if err != nil {
 		return nil, c.Explain(err)
 	}
-	dirs, errs := make([][]dataDir, len(r.brokers)), make([]error, len(r.brokers))
+	dirs, errs := make([][]dataDir, len(r.Brokers)), make([]error, len(r.Brokers))
 	var asking sync.WaitGroup
-	for i, b := range r.brokers {
-		if b.fenced {
+	for i, b := range r.Brokers {
+		if b.Fenced {
 			errs[i] = fmt.Errorf("broker %d is fenced, so its directories are not listed", b.ID)
 		} else {
 			asking.Go(func() { dirs[i], errs[i] = c.dataDirs(ctx, b.ID) })

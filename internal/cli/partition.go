@@ -51,18 +51,13 @@ type placements = map[admin.TopicPartition]kmsg.MetadataResponseTopicPartition
 
 // describePlacements asks one broker, past any cache, about some topics or, given nil, all.
 func describePlacements(ctx context.Context, broker kmsg.Requestor, topics []string) (placements, error) {
-	req := kmsg.NewPtrMetadataRequest()
-	req.AllowAutoTopicCreation = false
-	for _, name := range topics {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-	}
-	resp, err := req.RequestWith(ctx, broker)
+	layout, err := admin.Layout(ctx, broker, topics...)
 	if err != nil {
 		return nil, err
 	}
 	found := placements{}
 	var errs []error
-	for _, topic := range resp.Topics {
+	for _, topic := range layout {
 		errs = append(errs, admin.TopicError("look up", admin.TextOf(topic.Topic), kerr.ErrorForCode(topic.ErrorCode), ""))
 		for _, p := range topic.Partitions {
 			found[admin.TopicPartition{Topic: admin.TextOf(topic.Topic), Partition: p.Partition}] = p
@@ -119,33 +114,6 @@ func topicsOf(partitions []admin.TopicPartition) []string {
 	}
 	slices.Sort(topics)
 	return slices.Compact(topics)
-}
-
-// describeTopicKeys returns some settings of topics, by topic and key. A topic
-// that has been deleted meanwhile has none.
-func describeTopicKeys(ctx context.Context, broker kmsg.Requestor, topics []string, keys ...string) (map[string]map[string]string, error) {
-	configs := map[string]map[string]string{}
-	if len(topics) == 0 {
-		return configs, nil
-	}
-	req := kmsg.NewPtrDescribeConfigsRequest()
-	for _, topic := range topics {
-		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: keys})
-	}
-	resp, err := req.RequestWith(ctx, broker)
-	if err != nil {
-		return nil, err
-	}
-	for _, resource := range resp.Resources {
-		if err := admin.Refused(resource.ErrorCode, resource.ErrorMessage); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
-			return nil, fmt.Errorf("cannot describe topic %q: %w", resource.ResourceName, err)
-		}
-		configs[resource.ResourceName] = map[string]string{}
-		for _, config := range resource.Configs {
-			configs[resource.ResourceName][config.Name] = admin.TextOf(config.Value)
-		}
-	}
-	return configs, nil
 }
 
 // maxListedFaults keeps one cause that fails a thousand partitions from filling the screen.

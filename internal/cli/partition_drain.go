@@ -11,7 +11,7 @@ import (
 
 // planDrain gives each replica of one broker to another, and leaves all else where it
 // is. It runs the controller's planner here, without sizes, so it works on Kafka too.
-func planDrain(drained int32, r roster, current map[admin.TopicPartition][]int32) (map[admin.TopicPartition][]int32, error) {
+func planDrain(drained int32, r admin.Roster, current map[admin.TopicPartition][]int32) (map[admin.TopicPartition][]int32, error) {
 	var c balance.Cluster
 	roles, keys := map[int32]balance.Role{}, admin.SortedPartitions(current)
 	for _, tp := range keys {
@@ -20,16 +20,16 @@ func planDrain(drained int32, r roster, current map[admin.TopicPartition][]int32
 			roles[id] = balance.Closed
 		}
 	}
-	for _, id := range r.live() {
+	for _, id := range r.Live() {
 		roles[id] = balance.Open
 	}
-	_, registered := r.find(drained)
+	_, registered := r.Find(drained)
 	if _, known := roles[drained]; !registered && !known {
 		return nil, fmt.Errorf("there is no broker %d; 'klamm cluster status' lists them", drained)
 	}
 	roles[drained] = balance.Leaving
 	for _, id := range slices.Sorted(maps.Keys(roles)) {
-		b, _ := r.find(id)
+		b, _ := r.Find(id)
 		c.Brokers = append(c.Brokers, balance.Broker{ID: id, Rack: b.Rack, Role: roles[id]})
 	}
 	plan := balance.Make(c, balance.Goal{})

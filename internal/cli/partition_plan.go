@@ -11,7 +11,7 @@ import (
 
 // plan returns the moves that the flags ask for, less those with nothing to do.
 func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[admin.TopicPartition]move) ([]move, error) {
-	brokers, err := describeRoster(ctx, c.client)
+	brokers, err := admin.DescribeRoster(ctx, c.client)
 	if err != nil {
 		return nil, c.Explain(err)
 	}
@@ -40,8 +40,8 @@ func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[admin.To
 		m := newMove(tp, from, targets[tp])
 		m.LogDirs = r.logDirs[tp]
 		for _, id := range m.To {
-			if _, ok := brokers.find(id); !ok {
-				return nil, fmt.Errorf("cannot put %s on broker %d, which is not registered; the brokers that run are %s", tp, id, brokersCell(brokers.live()))
+			if _, ok := brokers.Find(id); !ok {
+				return nil, fmt.Errorf("cannot put %s on broker %d, which is not registered; the brokers that run are %s", tp, id, brokersCell(brokers.Live()))
 			}
 		}
 		for _, id := range m.Adding {
@@ -49,13 +49,13 @@ func (r *reassignment) plan(ctx context.Context, c *cluster, moving map[admin.To
 		}
 		moves = append(moves, m)
 	}
-	for _, id := range without(slices.Sorted(maps.Keys(gaining)), brokers.live()) {
+	for _, id := range without(slices.Sorted(maps.Keys(gaining)), brokers.Live()) {
 		notef(r.notices, "Warning: broker %d is fenced, so the moves to it cannot finish until it is back.", id)
 	}
 	return moves, nil
 }
 
-func (r *reassignment) targets(brokers roster, current placements, moving map[admin.TopicPartition]move) (map[admin.TopicPartition][]int32, error) {
+func (r *reassignment) targets(brokers admin.Roster, current placements, moving map[admin.TopicPartition]move) (map[admin.TopicPartition][]int32, error) {
 	if r.fromFile != nil {
 		return r.fromFile, nil
 	}

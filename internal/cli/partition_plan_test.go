@@ -59,8 +59,8 @@ func TestRates(t *testing.T) {
 }
 
 func TestDrainKeepsRacksApartAndEvensTheLoad(t *testing.T) {
-	r := roster{brokers: []registration{
-		{ID: 1, Rack: "a"}, {ID: 2, Rack: "b"}, {ID: 3, Rack: "b"}, {ID: 4, Rack: "a"}, {ID: 5, Rack: "a"}, {ID: 6, Rack: "c", fenced: true},
+	r := admin.Roster{Brokers: []admin.Registration{
+		{ID: 1, Rack: "a"}, {ID: 2, Rack: "b"}, {ID: 3, Rack: "b"}, {ID: 4, Rack: "a"}, {ID: 5, Rack: "a"}, {ID: 6, Rack: "c", Fenced: true},
 	}}
 	current := map[admin.TopicPartition][]int32{{Topic: "other", Partition: 0}: {4}, {Topic: "t", Partition: 0}: {1, 2}, {Topic: "t", Partition: 1}: {2, 1}, {Topic: "t", Partition: 2}: {1, 2}, {Topic: "t", Partition: 3}: {2, 4}}
 	got, err := planDrain(1, r, current)

@@ -65,7 +65,7 @@ func formatBytes(n int64) string {
 type throttleLists map[string]map[string][]string
 
 func (c *cluster) throttleLists(ctx context.Context, topics []string) (throttleLists, error) {
-	configs, err := describeTopicKeys(ctx, c.client, topics, leaderReplicasKey, followerReplicasKey)
+	configs, err := admin.TopicKeys(ctx, c.client, topics, leaderReplicasKey, followerReplicasKey)
 	if err != nil {
 		return nil, c.Explain(admin.FirstShardError(err))
 	}
@@ -169,13 +169,13 @@ func (c *cluster) storeThrottleLists(ctx context.Context, lists throttleLists) e
 
 // storeRates passes over fenced brokers, since only a broker itself takes its settings.
 func (c *cluster) storeRates(ctx context.Context, edit kadm.AlterConfig, wanted func(int32) bool) error {
-	r, err := describeRoster(ctx, c.client)
+	r, err := admin.DescribeRoster(ctx, c.client)
 	if err != nil {
 		return c.Explain(err)
 	}
 	edits := []kadm.AlterConfig{edit, edit}
 	edits[0].Name, edits[1].Name = leaderRateKey, followerRateKey
-	for _, id := range r.live() {
+	for _, id := range r.Live() {
 		if !wanted(id) {
 			continue
 		}

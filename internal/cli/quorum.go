@@ -48,7 +48,7 @@ naming the running quorum: it then shows as an observer in 'klamm cluster status
 }
 
 // voterEdit changes one node's vote, and returns the voters that there are then.
-type voterEdit func(ctx context.Context, c *cluster, q *quorumView, id int32) ([]int32, error)
+type voterEdit func(ctx context.Context, c *cluster, q *admin.Quorum, id int32) ([]int32, error)
 
 func newVoterCommand(edit voterEdit, changed, unchanged string, cmd *cobra.Command) *cobra.Command {
 	flags := &adminFlags{}
@@ -75,7 +75,7 @@ func newVoterCommand(edit voterEdit, changed, unchanged string, cmd *cobra.Comma
 	return cmd
 }
 
-func addVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]int32, error) {
+func addVoter(ctx context.Context, c *cluster, q *admin.Quorum, id int32) ([]int32, error) {
 	voters := memberIDs(q.Voters)
 	if slices.Contains(voters, id) {
 		return voters, nil
@@ -85,13 +85,13 @@ func addVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]int32
 		return nil, fmt.Errorf("node %d does not follow the quorum; start it with the controller role and controller.quorum.bootstrap.servers", id)
 	}
 	// A node that was wiped may be listed with its old directory too.
-	i := slices.IndexFunc(observers, func(m quorumMember) bool { return !m.silent() })
+	i := slices.IndexFunc(observers, func(m admin.QuorumMember) bool { return !m.Silent() })
 	if i < 0 {
 		return nil, fmt.Errorf("node %d is silent, and a voter that is down would weaken the quorum; start it first", id)
 	}
 	req := kmsg.NewPtrAddRaftVoterRequest()
-	req.TimeoutMillis, req.VoterID, req.VoterDirectoryID = timeoutMillis(ctx), id, observers[i].directory
-	for _, l := range observers[i].listeners {
+	req.TimeoutMillis, req.VoterID, req.VoterDirectoryID = timeoutMillis(ctx), id, observers[i].Directory
+	for _, l := range observers[i].Listeners {
 		req.Listeners = append(req.Listeners, kmsg.AddRaftVoterRequestListener{Name: l.Name, Host: l.Host, Port: l.Port})
 	}
 	resp, err := req.RequestWith(ctx, c.contact)
@@ -106,7 +106,7 @@ func addVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]int32
 	return slices.Sorted(slices.Values(append(voters, id))), nil
 }
 
-func removeVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]int32, error) {
+func removeVoter(ctx context.Context, c *cluster, q *admin.Quorum, id int32) ([]int32, error) {
 	voters := memberIDs(q.Voters)
 	i := slices.Index(voters, id)
 	switch {
@@ -118,12 +118,12 @@ func removeVoter(ctx context.Context, c *cluster, q *quorumView, id int32) ([]in
 		return nil, fmt.Errorf("node %d is the only voter; add another first", id)
 	}
 	rest := slices.Delete(slices.Clone(q.Voters), i, i+1)
-	if silent := slices.DeleteFunc(slices.Clone(rest), func(m quorumMember) bool { return !m.silent() }); 2*len(silent) >= len(rest) {
+	if silent := slices.DeleteFunc(slices.Clone(rest), func(m admin.QuorumMember) bool { return !m.Silent() }); 2*len(silent) >= len(rest) {
 		return nil, fmt.Errorf("without node %d the quorum would have no majority: of the voters %s, it does not hear from %s; start or remove those first",
 			id, brokersCell(memberIDs(rest)), brokersCell(memberIDs(silent)))
 	}
 	req := kmsg.NewPtrRemoveRaftVoterRequest()
-	req.VoterID, req.VoterDirectoryID = id, q.Voters[i].directory
+	req.VoterID, req.VoterDirectoryID = id, q.Voters[i].Directory
 	resp, err := req.RequestWith(ctx, c.contact)
 	if err == nil {
 		err = admin.Refused(resp.ErrorCode, resp.ErrorMessage)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
@@ -42,10 +43,10 @@ func TestAControllerJoinsVotesAndRetires(t *testing.T) {
 }
 
 func TestRemoveKeepsAMajority(t *testing.T) {
-	heard := func(id int32, silentMillis int64) quorumMember {
-		return quorumMember{ID: id, SilentMillis: &silentMillis}
+	heard := func(id int32, silentMillis int64) admin.QuorumMember {
+		return admin.QuorumMember{ID: id, SilentMillis: &silentMillis}
 	}
-	q := &quorumView{Voters: []quorumMember{heard(1, 0), heard(2, 50), heard(3, 60000)}}
+	q := &admin.Quorum{Voters: []admin.QuorumMember{heard(1, 0), heard(2, 50), heard(3, 60000)}}
 	if _, err := removeVoter(t.Context(), nil, q, 2); err == nil || !strings.Contains(err.Error(), "does not hear from 3") {
 		t.Errorf("removing one of two live voters gave %v", err)
 	}
