@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,25 +14,24 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/klamm-io/klamm/integration/internal/harness"
 )
 
 // patience bounds every wait. Only a failure takes this long.
 const patience = 30 * time.Second
 
 // klamm is the path of the binary under test.
-var klamm = os.Getenv("KLAMM_BINARY")
+var klamm string
 
 func TestMain(m *testing.M) {
-	if klamm == "" {
-		dir, err := os.MkdirTemp("", "klamm")
-		if err != nil {
-			panic(err)
-		}
-		defer func() { _ = os.RemoveAll(dir) }()
-		klamm = filepath.Join(dir, "klamm")
-		if output, err := exec.Command("go", "build", "-o", klamm, "../cmd/klamm").CombinedOutput(); err != nil {
-			panic(fmt.Sprintf("building klamm: %v\n%s", err, output))
-		}
+	dir, err := os.MkdirTemp("", "klamm")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if klamm, err = harness.Binary(dir); err != nil {
+		panic(err)
 	}
 	m.Run()
 }
@@ -69,31 +66,12 @@ func writeFile(t *testing.T, content string) string {
 	return path
 }
 
-// freePorts returns different ports of 127.0.0.1 that were free a moment ago.
-func freePorts(t *testing.T, n int) []int {
-	t.Helper()
-	ports := make([]int, n)
-	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		defer func() { _ = listener.Close() }()
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
-	}
-	return ports
-}
+var freePorts = harness.FreePorts
 
 // eventually waits for another process to make check pass.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
+	must(t, harness.Await(patience, 20*time.Millisecond, check))
 }
 
 // command is a program with its arguments, and what it gets beside this process's environment.
@@ -197,14 +175,5 @@ func serve(t *testing.T, httpPort int, properties string) {
 	// The probe below has no TLS, whatever the listeners have.
 	file := writeFile(t, fmt.Sprintf("log.dirs=%s\nklamm.http.listener=%s\nklamm.http.security.listener=none\n%s", t.TempDir(), address, properties))
 	p := command{args: []string{klamm, "serve", file}}.start(t)
-	p.await(t, func() error {
-		response, err := http.Get("http://" + address + "/readyz")
-		if err != nil {
-			return err
-		}
-		if err := response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
-			return fmt.Errorf("the node is not ready: %s", response.Status)
-		}
-		return nil
-	})
+	p.await(t, func() error { return harness.Ready(address) })
 }
