@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/api"
+	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/controller/link"
 	"github.com/klamm-io/klamm/internal/record"
 	tn "github.com/klamm-io/klamm/internal/sim/testnode"
@@ -69,7 +70,10 @@ func (u use) ready(t *testing.T, n *tn.Node, id [16]byte) kmsg.Request {
 
 // uses returns every row of the table with its sample, and the variants that are authorized in another way.
 func uses() (all []use) {
-	private := map[kmsg.Key]kmsg.Request{link.QuorumKey: &link.QuorumRequest{}, link.ReportKey: &link.ReportRequest{}, link.LettersKey: &link.LettersRequest{}, link.TierKey: &link.TierRequest{}}
+	private := map[kmsg.Key]kmsg.Request{
+		link.QuorumKey: &link.QuorumRequest{}, link.ReportKey: &link.ReportRequest{}, link.LettersKey: &link.LettersRequest{}, link.TierKey: &link.TierRequest{},
+		link.BindKey: &link.BindRequest{Who: auth.Identity{Principal: auth.User("someone")}},
+	}
 	for _, row := range api.Rows() {
 		if row.Key == kmsg.Produce {
 			row.MinVersion = 3 // Earlier ones are refused to all.

@@ -105,6 +105,7 @@ func addSeeds(f *testing.F, apis []kmsg.ApiVersionsResponseApiKey) {
 	session.SessionEpoch, session.ForgottenTopics = 0, []kmsg.FetchRequestForgottenTopic{{Topic: "t", Partitions: []int32{1}}}
 	add(session)
 	add(&link.QuorumRequest{})
+	add(&link.BindRequest{})
 	add(&link.TierRequest{Alter: controller.AlterTier{Changes: []controller.TierChange{{Add: &metadata.TieredSegment{Epochs: []metadata.EpochStart{{}}}}}}})
 	add(&link.LettersRequest{Parcels: []link.Parcel{{To: metadata.PartitionKey{Topic: standInID}, Batch: tn.Batch("d")}}})
 	add(&link.ReportRequest{Report: controller.Report{Broker: 1, Damaged: []metadata.PartitionKey{{Topic: standInID}}}})

@@ -195,5 +195,9 @@ func peerAPIs() []*endpoint {
 			key: link.LettersKey, name: "KlammDeadLetters", private: func() kmsg.Request { return new(link.LettersRequest) },
 			Spec: wire.Spec{MaxBytes: anyRequest}, keepsBytes: true, layout: lettersLayout, handle: plain(handleLetters),
 		},
+		{
+			key: link.BindKey, name: "KlammBind", private: func() kmsg.Request { return new(link.BindRequest) },
+			Spec: small, layout: bindLayout, handle: plain(handleBind),
+		},
 	}
 }

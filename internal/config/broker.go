@@ -25,10 +25,12 @@ type Broker struct {
 	HTTPListener string
 	// HTTPSecurity names the listener whose TLS and users the HTTP side has, or is "none" or empty.
 	HTTPSecurity string
-	Profiling    bool
-	LogLevel     slog.Level
-	LogJSON      bool
-	Audit        Audit
+	// HTTPHosts are names of the console besides those of the listeners.
+	HTTPHosts []string
+	Profiling bool
+	LogLevel  slog.Level
+	LogJSON   bool
+	Audit     Audit
 
 	// At least one role is set.
 	IsBroker, IsController bool

@@ -45,6 +45,15 @@ func checkOptionalAddress(value string) error {
 	return err
 }
 
+func checkHosts(value string) error {
+	for _, host := range splitList(value) {
+		if !isMadeOf(host, "-._") {
+			return fmt.Errorf("%s must be a bare host name, as in kafka.example.com, with no scheme, port or wildcard", clip(host))
+		}
+	}
+	return nil
+}
+
 // parseAddress splits HOST:PORT. The host may be empty, and the port 0.
 func parseAddress(address string) (host string, port int, err error) {
 	host, digits, err := net.SplitHostPort(address)

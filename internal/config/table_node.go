@@ -33,9 +33,11 @@ func nodeAreas() []area {
 			stringKey("listener.security.protocol.map", "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
 				"The protocol of each listener name: PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.").
 				shaped("NAME:PROTOCOL,...", checkProtocolMap),
-			stringKey("klamm.http.listener", "", "Where to serve /metrics, /healthz and /readyz. Empty means nowhere.").
+			stringKey("klamm.http.listener", "", "Where to serve the console, /metrics, /healthz and /readyz. Empty means nowhere.").
 				shaped("HOST:PORT", checkOptionalAddress),
 			stringKey("klamm.http.security.listener", "", "The listener whose TLS and users [the HTTP side](security.md#the-http-side) has, or `none`. Empty means the best secured of those that serve clients."),
+			listKey("klamm.http.hosts", "", "Further names under which [the console](console.md#addresses) answers, such as a proxy's. IP addresses, localhost and the listeners' names need no entry.").
+				shaped("HOST,...", checkHosts),
 			boolKey("klamm.http.profiling", "false", "Also serve Go's profiles under /debug/pprof/, and sample waits for locks and channels."),
 		}},
 		{title: "Connections and requests", status: StatusHonoured, keys: []key{

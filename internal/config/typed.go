@@ -85,6 +85,7 @@ func (s *Static) newBroker(ls layers) *Broker {
 		Listeners:    ls.secure(s.listeners),
 		HTTPListener: r("klamm.http.listener"),
 		HTTPSecurity: r("klamm.http.security.listener"),
+		HTTPHosts:    splitList(r("klamm.http.hosts")),
 		Profiling:    r.bool("klamm.http.profiling"),
 		LogLevel:     level,
 		Audit:        newAudit(r),

@@ -37,6 +37,8 @@ type conn struct {
 	in       reader
 	request  Request
 	identity *auth.Identity
+	// bound is set once identity can no longer change.
+	bound bool
 	// pause is set while the connection is throttled.
 	pause func(context.Context)
 	// produced and fetched are set once the connection has sent such a request.
@@ -66,7 +68,7 @@ func (c *conn) serve(ctx context.Context, err error) error {
 		if c.pause != nil && err == nil {
 			c.sitOut(ctx)
 		}
-		if err != nil && errors.Is(err, errReauthenticate) {
+		if err != nil && errors.Is(err, errReauthenticate) && !c.bound {
 			c.unsent.Wait()
 			err = c.authenticate(c.newGuest())
 		}

@@ -194,7 +194,7 @@ func (s *Server) closed(c *conn, cause error) {
 	_ = c.socket.Close() // The sender may have closed it already.
 	details := []slog.Attr{slog.String("client", c.socket.RemoteAddr().String()), slog.String("listener", c.listener.Name), slog.Any("cause", cause)}
 	ordinary := s.serving.Err() != nil
-	for _, usual := range []error{io.EOF, errIdle, errSilent, syscall.ECONNRESET, syscall.EPIPE} {
+	for _, usual := range []error{io.EOF, io.ErrClosedPipe, errIdle, errSilent, syscall.ECONNRESET, syscall.EPIPE} {
 		ordinary = ordinary || errors.Is(cause, usual)
 	}
 	if ordinary {

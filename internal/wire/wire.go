@@ -25,6 +25,7 @@
 // comes from a small budget of the listener's own, and a crowd of such
 // connections displaces its oldest. A session that ends can be renewed, by the
 // same principal and mechanism; any other request after its end closes the connection.
+// A connection that is bound to another caller stays that caller's, and cannot renew its session.
 package wire
 
 import (

@@ -11,6 +11,7 @@ const (
 	ReportKey  kmsg.Key = 10001
 	LettersKey kmsg.Key = 10002
 	TierKey    kmsg.Key = 10003
+	BindKey    kmsg.Key = 10004
 )
 
 // private is what the messages of those calls share. They have only version 0,
