@@ -137,6 +137,7 @@ linters:
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/node
+            - github.com/klamm-io/klamm/internal/console
             - github.com/klamm-io/klamm/internal/api
             - github.com/klamm-io/klamm/internal/queue
             - github.com/klamm-io/klamm/internal/coordinator
@@ -151,6 +152,16 @@ linters:
             - github.com/klamm-io/klamm/internal/config
             - github.com/klamm-io/klamm/internal/record
             - github.com/klamm-io/klamm/internal/disk
+            - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/version
+        console:
+          list-mode: lax
+          files: ["**/internal/console/**", "!**/internal/console/web/webtest/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: the console is a client and reaches data through franz-go only}]
+          allow:
+            - github.com/klamm-io/klamm/internal/console
+            - github.com/klamm-io/klamm/internal/admin
+            - github.com/klamm-io/klamm/internal/auth$
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
         clients:

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/http/pprof"
-	"runtime"
 	"sync"
 	"time"
 
@@ -26,9 +24,6 @@ const (
 	maxScrapes         = 4
 	httpTimeout        = 30 * time.Second
 	httpHeaderTimeout  = 5 * time.Second
-	// Profiles sample one in so many waits for a mutex, and one wait for each such time spent blocked.
-	mutexSampleEvery = 10
-	blockSampleEvery = time.Millisecond
 )
 
 var errNotReady = errors.New("the node is starting or stopping")
@@ -77,32 +72,25 @@ func (n *Node) serveHTTP(context.Context) error {
 	if n.broker().Profiling {
 		mux.Handle("GET /debug/pprof/", door.needs(kmsg.ACLOperationAlter, profiles()))
 	}
+	site := n.newConsole(door)
+	n.onClose(site.Close)
+	mux.Handle("/", site)
+	crowd := &httpCrowd{limit: maxHTTPConnections()}
 	server := &http.Server{
 		// Strangers can fail handshakes at will, and each would be a line.
-		Handler: mux, ConnContext: withLastLogin, ErrorLog: slog.NewLogLogger(n.cfg.Logger.Handler(), slog.LevelDebug), MaxHeaderBytes: maxHTTPHeaderBytes,
+		Handler: mux, ConnContext: withLastLogin, ConnState: crowd.note,
+		ErrorLog: slog.NewLogLogger(n.cfg.Logger.Handler(), slog.LevelDebug), MaxHeaderBytes: maxHTTPHeaderBytes,
 		ReadHeaderTimeout: httpHeaderTimeout, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, IdleTimeout: httpTimeout,
 	}
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := server.Serve(door.listen(netutil.LimitListener(socket, maxHTTPConnections()))); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(door.listen(netutil.LimitListener(socket, crowd.limit))); !errors.Is(err, http.ErrServerClosed) {
 			n.cfg.Logger.Error("the HTTP side has stopped", "err", err)
 		}
 	})
 	n.onClose(running.Wait)
 	n.stops = append(n.stops, server.Close)
 	return nil
-}
-
-// profiles leaves out the command line, which may hold secrets. Sampling
-// is the whole process's, so it goes on after the node has stopped.
-func profiles() http.Handler {
-	mux := http.NewServeMux()
-	runtime.SetMutexProfileFraction(mutexSampleEvery)
-	runtime.SetBlockProfileRate(int(blockSampleEvery))
-	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
-	return mux
 }
 
 // health is the node's fault, if it has one. A long recovery must not look like ill health.

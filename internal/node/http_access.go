@@ -99,7 +99,7 @@ func withLastLogin(ctx context.Context, _ net.Conn) context.Context {
 // needs serves only those who may do an operation on the cluster.
 func (d *httpDoor) needs(op kmsg.ACLOperation, next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		who, err := d.logIn(r)
+		who, err := d.logIn(r, credentialsOf(r))
 		switch authorizer := d.node.authorizer; {
 		case errors.Is(err, audit.ErrUnrecorded), errors.Is(err, errNotReady):
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -121,11 +121,41 @@ func (d *httpDoor) needs(op kmsg.ACLOperation, next http.Handler) http.HandlerFu
 	}
 }
 
-// logIn returns an error that a stranger may read.
-func (d *httpDoor) logIn(r *http.Request) (*auth.Identity, error) {
+// credentials are what a caller shows besides a certificate.
+type credentials struct {
+	// mechanism is byPassword, byToken or empty.
+	mechanism    string
+	user, secret string
+}
+
+const byPassword, byToken = "Basic", "Bearer"
+
+func credentialsOf(r *http.Request) credentials {
+	if user, password, basic := r.BasicAuth(); basic {
+		return credentials{mechanism: byPassword, user: user, secret: password}
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, byToken) {
+		return credentials{mechanism: byToken, secret: token}
+	}
+	return credentials{}
+}
+
+// httpCaller returns the caller as it is before a login.
+func httpCaller(r *http.Request) *auth.Identity {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr) // The server wrote it.
-	who := &auth.Identity{Principal: auth.Anonymous, Addr: from.Addr().Unmap().WithZone(""), Listener: httpListenerName}
-	principal, mechanism, err := d.check(r)
+	return &auth.Identity{Principal: auth.Anonymous, Addr: from.Addr().Unmap().WithZone(""), Listener: httpListenerName}
+}
+
+func isCertified(r *http.Request) bool { return r.TLS != nil && len(r.TLS.VerifiedChains) > 0 }
+
+func (d *httpDoor) lacksCertificate(r *http.Request) bool {
+	return !isCertified(r) && d.like.Protocol.TLS() && d.like.TLS.ClientAuth == config.ClientAuthRequired
+}
+
+// logIn returns an error that a stranger may read.
+func (d *httpDoor) logIn(r *http.Request, shown credentials) (*auth.Identity, error) {
+	who := httpCaller(r)
+	principal, mechanism, err := d.check(r, shown)
 	if mechanism == "" {
 		return who, err
 	}
@@ -149,27 +179,24 @@ func (d *httpDoor) logIn(r *http.Request) (*auth.Identity, error) {
 }
 
 // check gives no mechanism if the caller has shown no credential that counts.
-func (d *httpDoor) check(r *http.Request) (_ auth.Principal, mechanism string, err error) {
-	certified := r.TLS != nil && len(r.TLS.VerifiedChains) > 0
+func (d *httpDoor) check(r *http.Request, shown credentials) (_ auth.Principal, mechanism string, err error) {
 	offered := d.guard.sasl.Load()
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	user, password, basic := r.BasicAuth()
 	var principal auth.Principal
 	switch {
-	case !certified && d.like.Protocol.TLS() && d.like.TLS.ClientAuth == config.ClientAuthRequired:
+	case d.lacksCertificate(r):
 		return "", "", errNoCertificate
-	case offered != nil && basic && len(d.node.broker().Users.Seeds) > 0 && !d.node.caughtUp.Load():
+	case offered != nil && shown.mechanism == byPassword && len(d.node.broker().Users.Seeds) > 0 && !d.node.caughtUp.Load():
 		// The initial passwords would answer, and may have been changed long ago.
 		return "", "", errNotReady
-	case offered != nil && basic:
-		principal, err = offered.set.CheckPassword(user, password)
-		return principal, "Basic", err
-	case offered != nil && strings.EqualFold(scheme, "Bearer"):
-		principal, err = offered.set.CheckBearer(r.Context(), token)
-		return principal, "Bearer", err
+	case offered != nil && shown.mechanism == byPassword:
+		principal, err = offered.set.CheckPassword(shown.user, shown.secret)
+		return principal, byPassword, err
+	case offered != nil && shown.mechanism == byToken:
+		principal, err = offered.set.CheckBearer(r.Context(), shown.secret)
+		return principal, byToken, err
 	case d.like.Protocol.SASL():
 		return "", "", errNoCredentials
-	case certified:
+	case isCertified(r):
 		principal, err = d.guard.tls.Principal(r.TLS)
 		return principal, "SSL", err
 	}

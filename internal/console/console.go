@@ -1,0 +1,22 @@
+// Package console is the web console: the frame in package web, and a package for each family of pages.
+//
+// It is a client of the cluster. It reaches data only through franz-go, over connections
+// that the brokers take for those of the logged-in user, so their ACLs, quotas and audit apply.
+package console
+
+import (
+	"github.com/klamm-io/klamm/internal/console/acls"
+	"github.com/klamm-io/klamm/internal/console/web"
+)
+
+// Config is what New needs.
+type Config struct {
+	Frame web.Config
+}
+
+// New returns the console, which must be closed.
+func New(cfg Config) *web.Site {
+	site := web.NewSite(cfg.Frame)
+	acls.Routes(site)
+	return site
+}

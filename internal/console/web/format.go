@@ -1,0 +1,106 @@
+package web
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+var formats = template.FuncMap{
+	"path":     Path,
+	"bytes":    func(n reflect.Value) string { return Bytes(whole(n)) },
+	"count":    func(n reflect.Value) string { return Count(whole(n)) },
+	"counted":  func(n reflect.Value, noun string) string { return Counted(whole(n), noun) },
+	"duration": Duration,
+	"visible":  Visible,
+	"when":     func(t time.Time) template.HTML { return timeElement(t, t.UTC().Format(timeLayout)) },
+	"ago": func(t time.Time) template.HTML {
+		if since := time.Since(t); since > -time.Second {
+			return timeElement(t, Duration(max(since, 0))+" ago")
+		}
+		return timeElement(t, "in "+Duration(time.Until(t)))
+	},
+}
+
+const timeLayout = "2006-01-02 15:04:05.000 MST"
+
+// whole panics at what is no number, which a template reports as its error.
+func whole(n reflect.Value) int64 {
+	switch n = reflect.Indirect(n); {
+	case n.CanFloat():
+		return int64(math.Round(n.Float()))
+	case n.CanUint():
+		return int64(min(n.Uint(), math.MaxInt64))
+	}
+	return n.Int()
+}
+
+func timeElement(t time.Time, text string) template.HTML {
+	if t.IsZero() {
+		return "–"
+	}
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, t.UTC().Format(time.RFC3339), t.UTC().Format(timeLayout), text))
+}
+
+// Bytes gives a size in decimal units, as in 1.5 MB.
+func Bytes(n int64) string {
+	size, units := float64(n), []string{"B", "kB", "MB", "GB", "TB", "PB"}
+	for ; size >= 999.95 && len(units) > 1; units = units[1:] {
+		size /= 1000
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(size, 'f', 1, 64), ".0") + " " + units[0]
+}
+
+// Count groups digits, as in 1,500,000.
+func Count(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// Counted gives a count with its noun, whose plural must end in an added s.
+func Counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Count(n) + " " + noun
+}
+
+// Duration gives a span in one unit, as in 3 min.
+func Duration(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d > 0 && d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%d s", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	case d < 2*day:
+		return fmt.Sprintf("%d h", d/time.Hour)
+	}
+	return Counted(int64(d/day), "day")
+}
+
+// Visible spells out, as Go would, what could hide or reorder text: control and formatting characters, and invalid UTF-8.
+func Visible(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			out.WriteString(text[:size])
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
