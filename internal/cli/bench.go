@@ -56,7 +56,7 @@ measure latency, set --rate: each record is then timed from when it was due.`,
 	f.producer.register(cmd)
 	f.shape.register(cmd, defaultBenchPartitions)
 	flags := cmd.Flags()
-	flags.StringVar(&f.config.Topic, "topic", "", "write to this existing topic, and leave the records in it")
+	flags.StringVarP(&f.config.Topic, "topic", "t", "", "write to this existing `topic`, and leave the records in it")
 	flags.IntVar(&f.config.RecordBytes, "size", 256, "size of each record in `bytes`")
 	flags.Int64VarP(&f.config.Records, "count", "n", 0, "records to write (default 1000000 without --rate)")
 	flags.DurationVarP(&f.config.Duration, "duration", "d", 0, "write for this long instead (default 10s with --rate)")

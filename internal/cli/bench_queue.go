@@ -43,7 +43,7 @@ With --work, the rate is compared with that of consumers that never wait for the
 broker. The run deletes its topic and its group.`,
 		Example: `  klamm bench queue
   klamm bench queue --consumers 50 --work 10ms
-  klamm bench queue --consumers 50 --work 10ms --keys 10000 --order-by-key`,
+  klamm bench queue --consumers 50 --work 10ms --key-count 10000 --order-by-key`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
@@ -54,7 +54,7 @@ broker. The run deletes its topic and its group.`,
 	flags.Int64VarP(&f.config.Records, "count", "n", 0, "records to work through (default 1000000, or 10 seconds' worth with --work)")
 	flags.IntVar(&f.config.Consumers, "consumers", 8, "members of the group")
 	flags.DurationVar(&f.config.Work, "work", 0, "time that a consumer spends on each record")
-	flags.Int64Var(&f.config.Keys, "keys", 0, "number of keys that the records take in turn (default: no keys)")
+	flags.Int64Var(&f.config.Keys, "key-count", 0, "number of keys that the records take in turn (default: no keys)")
 	flags.BoolVar(&f.config.Ordered, "order-by-key", false, "have the group keep each key in order, and check that it does")
 	flags.IntVar(&f.config.MaxRecords, "max-records", 0, "records that a consumer asks for at once (default 500, or 10 with --work)")
 	flags.BoolVar(&f.config.Strict, "strict", false, "take no more than --max-records, even if that splits a batch (default with --work)")
@@ -69,7 +69,7 @@ func (f *benchQueueFlags) parse(cmd *cobra.Command) ([]kadm.AlterConfig, error) 
 	settings := append([]string{"share.auto.offset.reset=earliest"}, f.settings...)
 	if config.Ordered {
 		if settings = append(settings, "klamm.share.order.by.key=true"); config.Keys == 0 {
-			return nil, usagef("--order-by-key needs --keys")
+			return nil, usagef("--order-by-key needs --key-count")
 		}
 	}
 	records, maxRecords := int64(defaultBenchRecords), 500
@@ -79,7 +79,7 @@ func (f *benchQueueFlags) parse(cmd *cobra.Command) ([]kadm.AlterConfig, error) 
 	}
 	changes, err := parseConfigChanges(settings, nil)
 	err = cmp.Or(err, f.shape.parse(cmd),
-		positive(cmd, "count", config.Records), positive(cmd, "keys", config.Keys), positive(cmd, "max-records", config.MaxRecords))
+		positive(cmd, "count", config.Records), positive(cmd, "key-count", config.Keys), positive(cmd, "max-records", config.MaxRecords))
 	config.Records, config.MaxRecords, config.Timeout = cmp.Or(config.Records, records), cmp.Or(config.MaxRecords, maxRecords), f.cluster.timeout
 	return changes, cmp.Or(err,
 		between("size", config.RecordBytes, bench.MinRecordBytes, maxLineBytes),

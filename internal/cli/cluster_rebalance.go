@@ -56,7 +56,7 @@ func newDrainCommand(flags *adminFlags) *cobra.Command {
 	b := &balancing{adminFlags: flags}
 	var undo bool
 	cmd := &cobra.Command{
-		Use:        "drain ID",
+		Use:        "drain BROKER",
 		SuggestFor: []string{"decommission", "undrain"},
 		Short:      "Empty a broker, and keep new replicas off it",
 		Long: `Move every replica off a broker, running or not, and keep new ones off it until

@@ -63,7 +63,7 @@ func TestStatusIsUsefulWithoutAController(t *testing.T) {
 func TestAnUncleanElectionWarnsAndLosesRecords(t *testing.T) {
 	t.Parallel()
 	c, sh := startNodes(t, 5, klammtest.WithTopic("t", 1))
-	sh.run("partition", "reassign", "t", "--replicas", "4,5", "--wait").ok()
+	sh.run("partition", "reassign", "t", "--to", "4,5", "--wait").ok()
 	sh.pipe("kept\n", "produce", "t").ok()
 	c.Stop(5)
 	sh.pipe("lost\n", "produce", "t").ok()

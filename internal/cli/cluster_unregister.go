@@ -23,13 +23,13 @@ type unregistered struct {
 func newClusterUnregisterCommand(flags *adminFlags) *cobra.Command {
 	var force bool
 	cmd := &cobra.Command{
-		Use:        "unregister ID",
+		Use:        "unregister NODE",
 		SuggestFor: []string{"remove", "delete"},
 		Short:      "Make the cluster forget a node that is gone for good",
 		Long: `Make the cluster forget a broker, a controller or a node that is both. First:
 
-  1. Move a broker's replicas away:    klamm cluster drain ID
-  2. Take a controller's vote away:    klamm quorum remove ID
+  1. Move a broker's replicas away:    klamm cluster drain NODE
+  2. Take a controller's vote away:    klamm quorum remove NODE
   3. Stop the node.`,
 		Example: `  klamm cluster unregister 4`,
 		Args:    nodeIDArg,

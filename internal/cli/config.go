@@ -73,7 +73,7 @@ not shown. If the node would refuse the settings, print every fault and fail.`,
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "also show the defaults of keys that have no effect")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set `KEY=VALUE` over the file (repeatable)")
+	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set `key=value` over the file; repeat for more")
 	return cmd
 }
 
@@ -83,7 +83,7 @@ func parseOverrides(pairs []string) ([]config.Override, error) {
 	for i, pair := range pairs {
 		key, value, found := strings.Cut(pair, "=")
 		if key = strings.TrimSpace(key); !found || key == "" {
-			return nil, usagef("--override %q must have the form KEY=VALUE", pair)
+			return nil, usagef("--override %q must have the form key=value", pair)
 		}
 		overrides[i] = config.Override{Key: key, Value: value, Origin: "--override"}
 	}

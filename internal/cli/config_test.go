@@ -64,7 +64,7 @@ func TestConfigCheckFails(t *testing.T) {
 	if code != exitFailure || out != "" || !strings.Contains(stderr, ":1: unknown key num.partitons") || !strings.Contains(stderr, ":2: node.id=x") {
 		t.Errorf("exit %d, output %q, errors %q", code, out, stderr)
 	}
-	if code, _, stderr := checkConfig(t, "", "--override", "node.id"); code != exitUsage || !strings.Contains(stderr, "KEY=VALUE") {
+	if code, _, stderr := checkConfig(t, "", "--override", "node.id"); code != exitUsage || !strings.Contains(stderr, "key=value") {
 		t.Errorf("exit %d, errors %q", code, stderr)
 	}
 }

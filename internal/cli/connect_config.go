@@ -19,18 +19,18 @@ import (
 type connectorSource struct{ set []string }
 
 func (s *connectorSource) register(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringArrayVar(&s.set, "set", nil, "set a `KEY=VALUE` (repeatable); give a secret as ${env:...} or ${file:...}")
+	cmd.Flags().StringArrayVarP(&s.set, "config", "c", nil, "connector setting as `key=value`; repeat for more, and give a secret as ${env:...} or ${file:...}")
 	return cmd
 }
 
 func (s *connectorSource) read(files []string) (settings map[string]string, state string, err error) {
-	pairs, err := parseKeyValues("set", s.set)
+	pairs, err := parseKeyValues("config", s.set)
 	switch settings = map[string]string{}; {
 	case err != nil:
 	case len(files) > 0:
 		settings, state, err = worker.ReadConnector(files[0])
 	case len(pairs) == 0:
-		err = usagef("name a file of settings, or give them with --set")
+		err = usagef("name a file of settings, or give them with -c key=value")
 	}
 	if err != nil {
 		return nil, "", err
@@ -61,14 +61,14 @@ func newConnectCreateCommand(f *connectFlags) *cobra.Command {
 		Long: `Create a connector. FILE holds properties, a JSON object of settings, or
 {"name": ..., "config": {...}} as the REST API takes it.`,
 		Example: `  klamm connect create orders-sink.json
-  klamm connect create orders-sink.properties --set name=refunds-sink --set topics=refunds`,
+  klamm connect create orders-sink.properties -c name=refunds-sink -c topics=refunds`,
 		Args: cobra.MaximumNArgs(1),
 	}, func(c *connectClient, args []string) error {
 		settings, filed, err := source.read(args)
 		if err != nil {
 			return err
 		} else if settings["name"] == "" {
-			return errors.New("the connector has no name; put one in the file, or give --set name=NAME")
+			return errors.New("the connector has no name; put one in the file, or give -c name=NAME")
 		}
 		return c.showWritten(settings["name"], "Created", http.MethodPost, "/connectors", struct {
 			Name   string            `json:"name"`
@@ -88,7 +88,7 @@ func newConnectUpdateCommand(f *connectFlags) *cobra.Command {
 		Short: "Change a connector's settings",
 		Long: `Change a connector's settings, and restart its tasks with them. FILE replaces
 them all, and creates the connector if there is none.`,
-		Example: `  klamm connect update orders-sink --set tasks.max=4 --unset transforms
+		Example: `  klamm connect update orders-sink -c tasks.max=4 --delete-config transforms
   klamm connect update orders-sink orders-sink.json`,
 		Args: cobra.MatchAll(cobra.MaximumNArgs(2), func(cmd *cobra.Command, args []string) error {
 			return connectorArgs(cmd, args[:min(len(args), 1)])
@@ -113,7 +113,7 @@ them all, and creates the connector if there is none.`,
 		}
 		return c.showWritten(args[0], "Updated", method, connectorPath(args[0], "/config"), body)
 	})
-	cmd.Flags().StringArrayVar(&unset, "unset", nil, "return a `KEY` to its default (repeatable)")
+	cmd.Flags().StringSliceVar(&unset, "delete-config", nil, "return the setting `key` to its default; repeat for more")
 	return source.register(cmd)
 }
 

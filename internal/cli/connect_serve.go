@@ -18,13 +18,13 @@ func newConnectServeCommand() *cobra.Command {
 	var pairs []string
 	var level string
 	cmd := &cobra.Command{
-		Use:   "serve WORKER.properties [CONNECTOR...]",
+		Use:   "serve WORKER_FILE [CONNECTOR_FILE...]",
 		Short: "Run a worker",
 		Long: `Run a worker until SIGTERM, SIGHUP or Ctrl-C, which stop its tasks and commit
-their offsets. WORKER.properties is that of a Kafka Connect worker. With a
+their offsets. WORKER_FILE is that of a Kafka Connect worker. With a
 group.id the worker is distributed, and otherwise standalone.
 
-Each CONNECTOR is a file of properties or JSON. The worker creates that
+Each CONNECTOR_FILE holds properties or JSON. The worker creates that
 connector, or gives it the file's settings if the group has it already.`,
 		Example: `  klamm connect serve standalone.properties orders-sink.json
   klamm connect serve distributed.properties --override listeners=http://127.0.0.1:8084`,
@@ -54,7 +54,7 @@ connector, or gives it the file's settings if the group has it already.`,
 			return serveConnect(cmd, c)
 		},
 	}
-	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set a `KEY=VALUE` of the worker (repeatable)")
+	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set a `key=value` of the worker; repeat for more")
 	cmd.Flags().StringVar(&level, "log-level", "info", "least `level` to log: debug, info, warn or error")
 	return cmd
 }

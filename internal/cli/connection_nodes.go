@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"time"
@@ -19,21 +18,12 @@ const settleTime = 3 * time.Second
 // adminFlags are the flags of the commands that manage a cluster.
 type adminFlags struct {
 	clusterFlags
-	json bool
+	outputFlags
 }
 
 func (f *adminFlags) register(cmd *cobra.Command) {
 	f.clusterFlags.register(cmd)
-	cmd.PersistentFlags().BoolVar(&f.json, "json", false, "print JSON")
-}
-
-// report prints one result, as JSON or as a sentence.
-func (f *adminFlags) report(cmd *cobra.Command, result any, format string, args ...any) error {
-	if f.json {
-		return writeJSON(cmd.OutOrStdout(), result)
-	}
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), escape(fmt.Sprintf(format, args...)))
-	return err
+	f.outputFlags.register(cmd)
 }
 
 func nodeIDArg(_ *cobra.Command, args []string) error {

@@ -57,11 +57,11 @@ variables are not read.`,
 			return f.run(ctx, settings, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
-	cmd.Flags().IntVarP(&f.nodes, "nodes", "n", 0, "number of nodes, from 1 to 9 (default: as many as the directory holds, or 3)")
+	cmd.Flags().IntVar(&f.nodes, "nodes", 0, "number of nodes, from 1 to 9 (default: as many as the directory holds, or 3)")
 	cmd.Flags().IntVar(&f.port, "port", 9092, "first node's port for clients; the others follow it, and the controllers' are 100 higher")
 	cmd.Flags().IntVar(&f.httpPort, "http-port", 0, "first node's port for /metrics, /healthz and /readyz, or 0 for none (default: 12 below --port)")
 	cmd.Flags().StringVar(&f.dir, "data-dir", "klamm-dev", "`directory` for the data of all nodes")
-	cmd.Flags().StringArrayVar(&f.pairs, "override", nil, "set a `KEY=VALUE` of server.properties on every node (repeatable)")
+	cmd.Flags().StringArrayVar(&f.pairs, "override", nil, "set a `key=value` of server.properties on every node; repeat for more")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the addresses as one line of JSON")
 	return cmd
 }

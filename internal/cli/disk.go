@@ -120,7 +120,7 @@ func findDir(dirs []dataDir, broker int32, path string) (dataDir, error) {
 func brokerAndArg(what string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		if len(args) != 2 {
-			return errors.New("name a broker by its id, and then " + what + "; 'klamm disk list --replicas' shows both")
+			return errors.New("name a broker by its id, and then " + what + "; 'klamm disk list --by-replica' shows both")
 		}
 		_, err := parseNodeID(args[0])
 		return err

@@ -20,7 +20,7 @@ func newDiskListCommand(flags *adminFlags) *cobra.Command {
 		Use:   "list [BROKER]",
 		Short: "List data directories with their usage",
 		Example: `  klamm disk list
-  klamm disk list 1 --replicas`,
+  klamm disk list 1 --by-replica`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return nil
@@ -43,7 +43,7 @@ func newDiskListCommand(flags *adminFlags) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&replicas, "replicas", false, "list the replicas in each directory")
+	cmd.Flags().BoolVar(&replicas, "by-replica", false, "list the replicas in each directory")
 	return cmd
 }
 

@@ -53,8 +53,8 @@ func TestDiskCommands(t *testing.T) {
 	s.run("disk", "uncordon", "1", b).ok()
 
 	plan := fmt.Sprintf(`{"partitions":[{"topic":"t","partition":1,"replicas":[1],"log_dirs":[%q]}]}`, b)
-	s.pipe(strings.Replace(plan, b, "/nowhere", 1), "partition", "reassign", "-f", "-").fails(1, "no such directory")
-	s.pipe(plan, "partition", "reassign", "-f", "-", "--wait").shows("DIRECTORIES", b)
+	s.pipe(strings.Replace(plan, b, "/nowhere", 1), "partition", "reassign", "--file", "-").fails(1, "no such directory")
+	s.pipe(plan, "partition", "reassign", "--file", "-", "--wait").shows("DIRECTORIES", b)
 	want("[[0] [1]]")
 }
 

@@ -134,8 +134,8 @@ type producerFlags struct {
 }
 
 func (f *producerFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.acks, "acks", "all", "replicas that must confirm a write: all, 1 or 0")
-	cmd.Flags().StringVar(&f.compression, "compression", "none", "codec: none, gzip, snappy, lz4 or zstd")
+	cmd.Flags().StringVar(&f.acks, "acks", "all", "`replicas` that must confirm a write: all, 1 or 0")
+	cmd.Flags().StringVar(&f.compression, "compression", "none", "`codec`: none, gzip, snappy, lz4 or zstd")
 }
 
 func (f *producerFlags) options() ([]kgo.Opt, error) {

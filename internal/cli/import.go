@@ -23,6 +23,7 @@ import (
 
 type importFlags struct {
 	importer.Config
+	out    outputFlags
 	keys   keysFlag
 	dryRun bool
 	// properties is the path of Kafka's server.properties.
@@ -60,11 +61,12 @@ After an interruption, run the same command again.`,
 			return f.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
+	f.out.register(cmd)
 	cmd.Flags().StringVar(&f.DataDir, "data-dir", "", "the new `directory`, which must be empty or missing")
 	cmd.Flags().StringVar(&f.properties, "server-properties", "", "take the defaults of retention and compaction from this `file` of Kafka's")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check everything, and write nothing")
-	cmd.Flags().StringSliceVar(&f.SkipTopics, "skip-topic", nil, "leave these `topics` out (repeatable)")
-	cmd.Flags().StringSliceVar(&f.SkipSettings, "skip-setting", nil, "leave these `keys` out, wherever they are set (repeatable)")
+	cmd.Flags().StringSliceVar(&f.SkipTopics, "skip-topic", nil, "leave these `topics` out; repeat for more")
+	cmd.Flags().StringSliceVar(&f.SkipSettings, "skip-setting", nil, "leave these `keys` out, wherever they are set; repeat for more")
 	cmd.Flags().StringVar((*string)(&f.keys), "keys", "", "encrypt the new directory with this key `file`")
 	return cmd
 }
@@ -110,8 +112,10 @@ func (f *importFlags) run(ctx context.Context, out, notices io.Writer) error {
 		notef(notices, "Note: %s", escape(note))
 	}
 	f.explainDefaults(notices, plan)
-	if f.dryRun {
-		notef(out, "Would import %s\nNothing was written.", describeImport(plan))
+	if f.dryRun && f.out.json {
+		return writeJSON(out, f.result(plan))
+	} else if f.dryRun {
+		notef(out, "Would import %s\nNothing was written.", f.result(plan))
 		return nil
 	}
 	if verb = "copied"; plan.Resumes {
@@ -123,8 +127,32 @@ func (f *importFlags) run(ctx context.Context, out, notices io.Writer) error {
 	} else if err != nil {
 		return err
 	}
-	notef(out, "Imported %s\n\n%s", describeImport(plan), f.advice(plan))
+	if f.out.json {
+		notef(notices, "%s", f.advice(plan))
+		return writeJSON(out, f.result(plan))
+	}
+	notef(out, "Imported %s\n\n%s", f.result(plan), f.advice(plan))
 	return nil
+}
+
+type importResult struct {
+	DryRun     bool   `json:"dry_run"`
+	NodeID     int32  `json:"node_id"`
+	ClusterID  string `json:"cluster_id"`
+	Topics     int    `json:"topics"`
+	Partitions int    `json:"partitions"`
+	Bytes      int64  `json:"bytes"`
+	ACLs       int    `json:"acls"`
+	Users      int    `json:"users"`
+	Quotas     int    `json:"quotas"`
+}
+
+func (f *importFlags) result(plan *importer.Plan) importResult {
+	image := plan.Image
+	return importResult{
+		f.dryRun, plan.NodeID, image.ClusterID, image.TopicCount(), image.PartitionCount(), plan.Bytes,
+		image.ACLs.Len(), len(image.ScramUsers()), image.Quotas.Len(),
+	}
 }
 
 func (f *importFlags) explainDefaults(notices io.Writer, plan *importer.Plan) {
@@ -138,7 +166,7 @@ func (f *importFlags) explainDefaults(notices io.Writer, plan *importer.Plan) {
 	notef(notices, "Note: the cluster gets the defaults %s, which beat any node's file", strings.Join(pairs, " and "))
 	if f.Retention == nil {
 		notef(notices, "Note: without --server-properties, Kafka's retention is unknown, so these keep records from expiring, and the disk fills until you run\n"+
-			"  kafka-configs.sh --bootstrap-server HOST:PORT --alter --entity-type brokers --entity-default --delete-config %s", strings.Join(plan.Defaults, ","))
+			"  klamm cluster config --delete-config %s", strings.Join(plan.Defaults, ","))
 	}
 }
 
@@ -160,11 +188,10 @@ func explainRefusals(notices io.Writer, refusals []importer.Refusal) error {
 	return fmt.Errorf("nothing was copied; mend these in Kafka, or do without them by adding %s", strings.Join(slices.Sorted(maps.Keys(flags)), " "))
 }
 
-func describeImport(plan *importer.Plan) string {
-	image := plan.Image
-	return fmt.Sprintf("node %d of cluster %s: %s, %s, %s, %s, %s and %s.", plan.NodeID, escape(image.ClusterID),
-		counted(image.TopicCount(), "topic"), counted(image.PartitionCount(), "partition"), formatBytes(plan.Bytes),
-		counted(image.ACLs.Len(), "ACL"), counted(len(image.ScramUsers()), "SCRAM user"), counted(image.Quotas.Len(), "quota"))
+func (r importResult) String() string {
+	return fmt.Sprintf("node %d of cluster %s: %s, %s, %s, %s, %s and %s.", r.NodeID, escape(r.ClusterID),
+		counted(r.Topics, "topic"), counted(r.Partitions, "partition"), formatBytes(r.Bytes),
+		counted(r.ACLs, "ACL"), counted(r.Users, "SCRAM user"), counted(r.Quotas, "quota"))
 }
 
 func (f *importFlags) advice(plan *importer.Plan) string {

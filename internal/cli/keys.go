@@ -28,7 +28,9 @@ func newKeysCommand() *cobra.Command {
   klamm keys needed /var/lib/klamm
   klamm keys rewrap /var/lib/klamm --keys /etc/klamm/keys`,
 	}
-	cmd.AddCommand(newKeysAddCommand(), newKeysListCommand(), newKeysNeededCommand(), newKeysRewrapCommand(), newKeysEncryptCommand())
+	out := &outputFlags{}
+	out.register(cmd)
+	cmd.AddCommand(newKeysAddCommand(out), newKeysListCommand(out), newKeysNeededCommand(out), newKeysRewrapCommand(out), newKeysEncryptCommand(out))
 	return cmd
 }
 
@@ -42,10 +44,10 @@ func takesPaths(count int, advice string) cobra.PositionalArgs {
 	}
 }
 
-func newKeysAddCommand() *cobra.Command {
+func newKeysAddCommand(out *outputFlags) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
-		Use: "add KEY_FILE", Aliases: []string{"new"},
+		Use: "add KEY_FILE", SuggestFor: []string{"new", "create"},
 		Short: "Add a random key to a key file, which is made if missing",
 		Long: `Add a random key to the end of a key file. New files go under the last key, on a
 running node within 10 seconds. Back the file up: the data is lost without it.`,
@@ -58,8 +60,7 @@ running node within 10 seconds. Back the file up: the data is lost without it.`,
 			if err := addKey(args[0], name); err != nil {
 				return err
 			}
-			notef(cmd.OutOrStdout(), "Added the key %s to %s. Back that file up: the data is lost without it.", name, args[0])
-			return nil
+			return out.report(cmd, map[string]string{"key": name}, "Added the key %s to %s. Back that file up: the data is lost without it.", name, args[0])
 		},
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the key's `name` (default: the date and time)")
@@ -91,7 +92,14 @@ func addKey(path, name string) error {
 	return errors.Join(err, file.Sync(), file.Close(), disk.OS{}.SyncDir(filepath.Dir(path)))
 }
 
-func newKeysListCommand() *cobra.Command {
+type listedKey struct {
+	Key         string `json:"key"`
+	Fingerprint string `json:"fingerprint"`
+	// Active marks the key of new files.
+	Active bool `json:"active"`
+}
+
+func newKeysListCommand(out *outputFlags) *cobra.Command {
 	return &cobra.Command{
 		Use: "list KEY_FILE", Short: "List the keys in a key file, without their secrets",
 		Example: "  klamm keys list /etc/klamm/keys",
@@ -101,6 +109,7 @@ func newKeysListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			var listed []listedKey
 			t := newTable("KEY", "FINGERPRINT", "USE")
 			for _, name := range ring.Names() {
 				use := "old files"
@@ -108,8 +117,9 @@ func newKeysListCommand() *cobra.Command {
 					use = "new files"
 				}
 				t.row(name, ring.Check(name), use)
+				listed = append(listed, listedKey{name, ring.Check(name), name == ring.Active()})
 			}
-			return t.write(cmd.OutOrStdout())
+			return out.show(cmd, listed, t)
 		},
 	}
 }
@@ -125,7 +135,14 @@ func checkEncryptedDir(dir string) error {
 	return err
 }
 
-func newKeysNeededCommand() *cobra.Command {
+type neededKey struct {
+	Key   string `json:"key"`
+	Files int    `json:"files"`
+	// Objects is null unless the tier was searched.
+	Objects *int `json:"objects"`
+}
+
+func newKeysNeededCommand(out *outputFlags) *cobra.Command {
 	var properties string
 	cmd := &cobra.Command{
 		Use: "needed DATA_DIR", Short: "List the keys that a data directory needs",
@@ -155,21 +172,23 @@ Every broker needs their keys until retention has removed them.`,
 			}
 			names := slices.AppendSeq(slices.Collect(maps.Keys(files)), maps.Keys(tiered))
 			slices.Sort(names)
+			needed := []neededKey{}
 			for _, name := range slices.Compact(names) {
-				row := []string{name, strconv.Itoa(files[name])}
+				key, row := neededKey{Key: name, Files: files[name]}, []string{name, strconv.Itoa(files[name])}
 				if tiered != nil {
-					row = append(row, strconv.Itoa(tiered[name]))
+					key.Objects, row = new(tiered[name]), append(row, strconv.Itoa(tiered[name]))
 				}
 				t.row(row...)
+				needed = append(needed, key)
 			}
-			return t.write(cmd.OutOrStdout())
+			return out.show(cmd, needed, t)
 		},
 	}
 	cmd.Flags().StringVar(&properties, "tier", "", "also count the objects in the tier that this properties `file` names")
 	return cmd
 }
 
-func newKeysRewrapCommand() *cobra.Command {
+func newKeysRewrapCommand(out *outputFlags) *cobra.Command {
 	var keys keysFlag
 	cmd := &cobra.Command{
 		Use: "rewrap DATA_DIR --keys FILE", Short: "Put a stopped node's files under the last key, so that the others can go",
@@ -193,11 +212,12 @@ are not rewrapped.`,
 				return err
 			}
 			count, err := fsys.Rewrap(dir)
-			if err == nil {
-				notef(cmd.OutOrStdout(), "Rewrapped %s. %s now needs only the last key; its backups need the keys that they were made with.", counted(count, "file"), dir)
-				notef(cmd.OutOrStdout(), tierKeysAdvice)
+			if err != nil {
+				return err
 			}
-			return err
+			defer notef(cmd.ErrOrStderr(), tierKeysAdvice)
+			return out.report(cmd, map[string]int{"files": count},
+				"Rewrapped %s. %s now needs only the last key; its backups need the keys that they were made with.", counted(count, "file"), dir)
 		},
 	}
 	keys.register(cmd.Flags())

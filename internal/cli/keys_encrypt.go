@@ -17,7 +17,7 @@ import (
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
-func newKeysEncryptCommand() *cobra.Command {
+func newKeysEncryptCommand(out *outputFlags) *cobra.Command {
 	var keys keysFlag
 	cmd := &cobra.Command{
 		Use: "encrypt DATA_DIR NEW_DIR --keys FILE", Short: "Make an encrypted copy of a stopped node's data directory",
@@ -30,18 +30,17 @@ the old one again. If the copy is interrupted, delete it and start over.`,
 			if keys == "" {
 				return usagef("name the key file with --keys; 'klamm keys add' makes one")
 			}
-			if err := encryptDir(cmd.Context(), args[0], args[1], keys); err != nil {
+			if err := encryptDir(cmd.Context(), args[0], args[1], keys, newProgress(cmd.ErrOrStderr())); err != nil {
 				return err
 			}
-			notef(cmd.OutOrStdout(), "%s is an encrypted copy. Start the node on it, and then destroy %s.", args[1], args[0])
-			return nil
+			return out.report(cmd, map[string]string{"data_dir": args[1]}, "%s is an encrypted copy. Start the node on it, and then destroy %s.", args[1], args[0])
 		},
 	}
 	keys.register(cmd.Flags())
 	return cmd
 }
 
-func encryptDir(ctx context.Context, from, to string, keys keysFlag) error {
+func encryptDir(ctx context.Context, from, to string, keys keysFlag, bar *progress) error {
 	identity, err := storage.ReadIdentity(disk.OS{}, from)
 	switch {
 	case err != nil:
@@ -81,15 +80,34 @@ func encryptDir(ctx context.Context, from, to string, keys keysFlag) error {
 	if err != nil {
 		return err
 	}
-	if err := copyTree(ctx, fsys, from, to); err != nil {
+	defer bar.clear()
+	done, total := int64(0), treeBytes(from)
+	copied := func(bytes int64) {
+		done += bytes
+		bar.show(min(1, float64(done)/float64(max(total, 1))), fmt.Sprintf("copied %s of %s", formatBytes(done), formatBytes(total)))
+	}
+	if err := copyTree(ctx, fsys, from, to, copied); err != nil {
 		return err
 	}
 	identity.Encrypted = true
 	return storage.WriteIdentity(fsys, to, *identity)
 }
 
+// treeBytes is only for showing progress, and leaves faults to the copy.
+func treeBytes(dir string) (total int64) {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.IsDir() {
+			total += treeBytes(filepath.Join(dir, e.Name()))
+		} else if info, err := e.Info(); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}
+
 // copyTree durably copies everything but the files that the new directory has of its own.
-func copyTree(ctx context.Context, fsys disk.FS, from, to string) error {
+func copyTree(ctx context.Context, fsys disk.FS, from, to string, copied func(bytes int64)) error {
 	entries, err := disk.OS{}.ReadDir(from)
 	if err != nil {
 		return err
@@ -99,10 +117,10 @@ func copyTree(ctx context.Context, fsys disk.FS, from, to string) error {
 		case e.Name == "lost+found" || pathExists(target):
 		case e.IsDir:
 			if err = fsys.Mkdir(target); err == nil {
-				err = copyTree(ctx, fsys, source, target)
+				err = copyTree(ctx, fsys, source, target, copied)
 			}
 		default:
-			err = copyFile(fsys, source, target)
+			err = copyFile(fsys, source, target, copied)
 		}
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return err
@@ -111,7 +129,7 @@ func copyTree(ctx context.Context, fsys disk.FS, from, to string) error {
 	return fsys.SyncDir(to)
 }
 
-func copyFile(fsys disk.FS, from, to string) error {
+func copyFile(fsys disk.FS, from, to string, copied func(bytes int64)) error {
 	info, err := os.Stat(from)
 	if err != nil {
 		return err
@@ -130,6 +148,7 @@ func copyFile(fsys disk.FS, from, to string) error {
 	if _, err = io.Copy(io.NewOffsetWriter(target, 0), source); err == nil {
 		// Retention goes by this time where records have none.
 		err = os.Chtimes(to, time.Time{}, info.ModTime())
+		copied(info.Size())
 	}
 	return errors.Join(err, target.Sync(), target.Close())
 }

@@ -35,7 +35,7 @@ func TestADirectoryIsEncryptedReadOfflineAndRewrapped(t *testing.T) {
 
 	for want, command := range map[string][]string{
 		"a-secret":   {"log", "dump", "--records", filepath.Join(dir, "orders-0")},
-		"orders":     {"metadata", "ls", "/topics", "-d", dir},
+		"orders":     {"metadata", "ls", "/topics", "--data-dir", dir},
 		"only voter": {"quorum", "recover", dir, "--yes"},
 	} {
 		klamm(command...).fails(1, "is encrypted", "--keys")

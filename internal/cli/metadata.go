@@ -43,8 +43,8 @@ The values of sensitive settings are hidden.`,
 	}
 	f := &metadataFlags{}
 	flags := cmd.PersistentFlags()
-	flags.StringVarP(&f.dir, "data-dir", "d", "klamm-data", "a controller's data `directory`")
-	flags.StringVarP(&f.file, "file", "f", "", "one `file` from a data directory's "+metadata.LogName)
+	flags.StringVar(&f.dir, "data-dir", "klamm-data", "a controller's data `directory`")
+	flags.StringVar(&f.file, "file", "", "one `file` from a data directory's "+metadata.LogName)
 	flags.StringVar(&f.controller, "controller", "", "`host:port` of a running controller's listener")
 	flags.DurationVar(&f.timeout, "timeout", defaultTimeout, "give up when the download from --controller takes this long")
 	flags.Uint64Var(&f.until, "until", 0, "read up to the entry with this `index` (default: the last)")
@@ -54,11 +54,11 @@ The values of sensitive settings are hidden.`,
 	cmd.AddCommand(
 		newMetadataDumpCommand(f),
 		f.browseCommand((*browser).list, &cobra.Command{
-			Use: "ls [PATH...]", SuggestFor: []string{"list"}, Short: "List a directory of the metadata tree",
+			Use: "ls [TREE_PATH...]", SuggestFor: []string{"list"}, Short: "List a directory of the metadata tree",
 			Example: "  klamm metadata ls\n  klamm metadata ls /topics/orders/partitions",
 		}),
 		f.browseCommand((*browser).show, &cobra.Command{
-			Use: "cat PATH...", SuggestFor: []string{"show", "get"}, Short: "Print files of the metadata tree, or all the files in a directory",
+			Use: "cat TREE_PATH...", SuggestFor: []string{"show", "get"}, Short: "Print files of the metadata tree, or all the files in a directory",
 			Example: "  klamm metadata cat /brokers/1\n  klamm metadata cat '/topics/*/configs' --json",
 		}),
 		newMetadataShellCommand(f),

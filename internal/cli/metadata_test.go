@@ -58,7 +58,7 @@ func TestMetadataIsReadLiveAndOffline(t *testing.T) {
 	check("--file", filepath.Join(f.dataDir(1), metadata.LogName, "raft.wal.copy"))
 
 	script := func(text string) exit {
-		return execute(t, strings.NewReader(text), "metadata", "shell", "-d", f.dataDir(1))
+		return execute(t, strings.NewReader(text), "metadata", "shell", "--data-dir", f.dataDir(1))
 	}
 	script("cd topics/orders\r\n\npwd\nfind partitions\ncat ../audit/configs\nexit\nls\n").
 		prints("/topics/orders\n/topics/orders/partitions\n/topics/orders/partitions/0\n/topics/orders/partitions/1\nretention.ms  3600000\n")
@@ -69,8 +69,8 @@ func TestMetadataIsReadLiveAndOffline(t *testing.T) {
 	if err := os.WriteFile(other, []byte("no log at all, though long enough to have a header"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	execute(t, nil, "metadata", "dump", "-f", other).fails(exitFailure, other)
-	execute(t, nil, "metadata", "dump", "-d", f.dir).fails(exitFailure, "holds no metadata log")
+	execute(t, nil, "metadata", "dump", "--file", other).fails(exitFailure, other)
+	execute(t, nil, "metadata", "dump", "--data-dir", f.dir).fails(exitFailure, "holds no metadata log")
 }
 
 func TestDumpTellsWhatTookEffectAndKeepsTextAsText(t *testing.T) {

@@ -12,8 +12,29 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
+
+// outputFlags choose between a result for people and one for scripts.
+type outputFlags struct{ json bool }
+
+func (f *outputFlags) register(cmd *cobra.Command) {
+	cmd.PersistentFlags().BoolVar(&f.json, "json", false, "print JSON")
+}
+
+// report prints one result, as JSON or as a sentence.
+func (f *outputFlags) report(cmd *cobra.Command, result any, format string, args ...any) error {
+	return f.show(cmd, result, &table{title: fmt.Sprintf(format, args...)})
+}
+
+// show prints one result, as JSON or as a table.
+func (f *outputFlags) show(cmd *cobra.Command, result any, t *table) error {
+	if f.json {
+		return writeJSON(cmd.OutOrStdout(), result)
+	}
+	return t.write(cmd.OutOrStdout())
+}
 
 // table aligns rows for people. It escapes every cell, so callers pass raw text.
 type table struct {

@@ -20,7 +20,7 @@ func newPartitionCommand() *cobra.Command {
 		Use:        "partition",
 		SuggestFor: []string{"partitions", "reassign", "elect"},
 		Short:      "Move replicas between brokers, and elect leaders",
-		Example: `  klamm partition reassign orders -p 0 --replicas 2,3,4 --wait
+		Example: `  klamm partition reassign orders -p 0 --to 2,3,4 --wait
   klamm partition reassign --drain 1 --throttle 50MB
   klamm partition elect --all`,
 	}

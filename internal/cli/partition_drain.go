@@ -34,7 +34,7 @@ func planDrain(drained int32, r admin.Roster, current map[admin.TopicPartition][
 	}
 	plan := balance.Make(c, balance.Goal{})
 	if len(plan.Stuck) > 0 {
-		return nil, fmt.Errorf("cannot drain broker %d: every other running broker already has a replica of %s, such as %s; add a broker, or drop the replica with --replicas",
+		return nil, fmt.Errorf("cannot drain broker %d: every other running broker already has a replica of %s, such as %s; add a broker, or drop the replica with --to",
 			drained, counted(len(plan.Stuck), "partition"), keys[plan.Stuck[0].Partition])
 	}
 	targets := map[admin.TopicPartition][]int32{}

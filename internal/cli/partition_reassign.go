@@ -38,7 +38,7 @@ func newReassignCommand(flags *adminFlags) *cobra.Command {
 		Short:      "Move replicas between brokers",
 		Long: `Move replicas between brokers, or change how many there are. New replicas catch
 up before old ones go, and clients carry on meanwhile. Say what to move with
---replicas, --file or --drain. A file has the format of Kafka's own tool:
+--to, --file or --drain. A file has the format of Kafka's own tool:
 
   ` + planExample + `
 
@@ -48,7 +48,7 @@ The cluster does the moving, so ending this command stops nothing; --cancel does
 --throttle waits, so that it can remove the throttle afterwards. Alone, --wait
 and --throttle apply to the moves that are under way, and remove the throttles
 that finished ones have left.`,
-		Example: `  klamm partition reassign orders -p 0 --replicas 2,3,4 --wait
+		Example: `  klamm partition reassign orders -p 0 --to 2,3,4 --wait
   klamm partition reassign --file plan.json --throttle 50MB
   klamm partition reassign --drain 1 --dry-run
   klamm partition reassign --list
@@ -68,8 +68,8 @@ that finished ones have left.`,
 	}
 	f := cmd.Flags()
 	numbersFlag(cmd, &r.partitions, "partition", "p", "only these partitions of the topic, as `0,1,...`")
-	numbersFlag(cmd, &r.replicas, "replicas", "", "brokers that are to hold the partitions, preferred leader first, as `1,2,3`")
-	f.StringVarP(&r.file, "file", "f", "", "read the plan from this `file`, or - for standard input")
+	numbersFlag(cmd, &r.replicas, "to", "", "brokers that are to hold the partitions, preferred leader first, as `1,2,3`")
+	f.StringVar(&r.file, "file", "", "read the plan from this `file`, or - for standard input")
 	f.Int32Var(&r.drain, "drain", 0, "move every replica off the broker with this `id`")
 	f.StringVar(&r.rateText, "throttle", "", "limit each broker's copying to this `rate` a second, such as 50MB, and wait")
 	f.BoolVar(&r.wait, "wait", false, "show progress until the moves have finished")
@@ -84,30 +84,30 @@ func (r *reassignment) parse(cmd *cobra.Command, args []string) (err error) {
 	given := cmd.Flags().Changed
 	r.topic, r.draining, r.out, r.notices = args, given("drain"), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if err := cmp.Or(
-		exclusive(cmd, "list", "replicas", "file", "drain", "cancel", "throttle", "wait", "dry-run"),
-		exclusive(cmd, "cancel", "replicas", "drain", "throttle", "wait"),
-		exclusive(cmd, "file", "replicas", "drain", "all"),
-		exclusive(cmd, "drain", "replicas"),
+		exclusive(cmd, "list", "to", "file", "drain", "cancel", "throttle", "wait", "dry-run"),
+		exclusive(cmd, "cancel", "to", "drain", "throttle", "wait"),
+		exclusive(cmd, "file", "to", "drain", "all"),
+		exclusive(cmd, "drain", "to"),
 	); err != nil {
 		return err
 	}
-	named, planned := len(args) > 0, given("replicas") || given("file") || r.draining
+	named, planned := len(args) > 0, given("to") || given("file") || r.draining
 	switch {
 	case r.all && !r.cancel:
 		return usagef("--all goes only with --cancel")
 	case named && (given("file") || r.draining || r.all):
 		return usagef("--file, --drain and --all take no topic, but got %q", args[0])
-	case !named && (given("replicas") || given("partition")):
-		return usagef("--replicas and --partition need a topic")
+	case !named && (given("to") || given("partition")):
+		return usagef("--to and --partition need a topic")
 	case r.cancel && !named && !r.all && !given("file"):
 		return usagef("say what to cancel: a topic, --file or --all")
 	case !planned && !r.list && !r.cancel && (r.dryRun || !r.wait && !given("throttle")):
-		return usagef("say what to move with --replicas, --file or --drain; --list shows what is moving")
+		return usagef("say what to move with --to, --file or --drain; --list shows what is moving")
 	case given("file") && r.file == "":
 		return usagef("--file is empty")
 	}
 	if err := checkReplicaList(r.replicas); err != nil {
-		return usagef("--replicas: %w", err)
+		return usagef("--to: %w", err)
 	}
 	if given("throttle") {
 		if r.rate, err = parseRate(r.rateText); err != nil {

@@ -58,8 +58,8 @@ func TestReassignMovesByFlagsFileAndDrain(t *testing.T) {
 	_, sh := startNodes(t, 3, klammtest.WithTopic("t", 2))
 	sh.pipe("a\n", "produce", "t", "-p", "0").ok()
 	sh.reassign("--drain", "1").fails(exitFailure, "already has a replica of 2 partitions", "add a broker")
-	sh.reassign("t", "--replicas", "1,2", "--wait").notes("Moved 2 partitions.")
-	sh.reassign("t", "--replicas", "1,2").notes("Nothing needs to move.").prints("")
+	sh.reassign("t", "--to", "1,2", "--wait").notes("Moved 2 partitions.")
+	sh.reassign("t", "--to", "1,2").notes("Nothing needs to move.").prints("")
 
 	sh.reassign("--drain", "1", "--dry-run").notes("dry run").prints(`TOPIC  PARTITION  FROM  TO   ADDING  REMOVING
 t      0          1,2   3,2  3       1
@@ -67,18 +67,18 @@ t      1          1,2   3,2  3       1
 `)
 	plan := sh.reassign("--drain", "1", "--dry-run", "--json").ok()
 	sh.replicasAre("1,2", "1,2")
-	sh.pipe(plan, "partition", "reassign", "-f", "-", "--throttle", "10MB").notes("Throttled to 10 MB", "Moved 2", "Removed the throttle.")
+	sh.pipe(plan, "partition", "reassign", "--file", "-", "--throttle", "10MB").notes("Throttled to 10 MB", "Moved 2", "Removed the throttle.")
 	sh.replicasAre("3,2", "3,2")
 	sh.throttleIs("")
 	sh.reassign("--drain", "2", "--wait").ok()
-	sh.reassign("t", "-p", "1", "--replicas", "2").notes("Started moving 1 partition")
+	sh.reassign("t", "-p", "1", "--to", "2").notes("Started moving 1 partition")
 	sh.reassign("--wait").ok()
 	sh.replicasAre("3,1", "2")
 	sh.run("consume", "t").prints("a\n")
 
-	sh.reassign("nope", "--replicas", "1").fails(exitFailure, `topic "nope" does not exist`)
-	sh.reassign("t", "-p", "2", "--replicas", "1").fails(exitFailure, "no partition 2, only 0 to 1")
-	sh.reassign("t", "--replicas", "1,7").fails(exitFailure, "broker 7, which is not registered")
+	sh.reassign("nope", "--to", "1").fails(exitFailure, `topic "nope" does not exist`)
+	sh.reassign("t", "-p", "2", "--to", "1").fails(exitFailure, "no partition 2, only 0 to 1")
+	sh.reassign("t", "--to", "1,7").fails(exitFailure, "broker 7, which is not registered")
 	sh.reassign("--drain", "7").fails(exitFailure, "there is no broker 7")
 	sh.reassign("--list", "--json").notes("No partition is moving.").shows(`"partitions": []`)
 }
@@ -86,11 +86,11 @@ t      1          1,2   3,2  3       1
 func TestASlowMoveIsListedCanceledAndResumed(t *testing.T) {
 	t.Parallel()
 	_, sh := startNodes(t, 3, klammtest.WithTopic("t", 2))
-	sh.reassign("t", "--replicas", "1,2", "--wait").ok()
+	sh.reassign("t", "--to", "1,2", "--wait").ok()
 	for _, partition := range []string{"0", "1"} {
 		sh.pipe(strings.Repeat(strings.Repeat("x", 100_000)+"\n", 25), "produce", "t", "-p", partition).ok()
 	}
-	waiting := sh.start("partition", "reassign", "t", "--replicas", "3,2", "--throttle", "1kB")
+	waiting := sh.start("partition", "reassign", "t", "--to", "3,2", "--throttle", "1kB")
 	waiting.expect("TOPIC  PARTITION  FROM  TO   ADDING  REMOVING")
 	waiting.stop().endsWith("interrupted; the moves and any throttle go on")
 	sh.throttleIs("follower.rate=1000 follower.replicas=0:3,1:3 leader.rate=1000 leader.replicas=0:1,0:2,1:1,1:2")
@@ -110,14 +110,14 @@ func TestPartitionCommandsRefuseMixedFlags(t *testing.T) {
 	for line, want := range map[string]string{
 		"reassign":                         "say what to move",
 		"reassign t":                       "say what to move",
-		"reassign --replicas 1":            "need a topic",
-		"reassign t --replicas 1,1":        "broker 1 is listed twice",
+		"reassign --to 1":                  "need a topic",
+		"reassign t --to 1,1":              "broker 1 is listed twice",
 		"reassign t --drain 1":             "take no topic",
-		"reassign t 0 --replicas 1":        "partitions go in -p",
+		"reassign t 0 --to 1":              "partitions go in -p",
 		"reassign --cancel":                "say what to cancel",
 		"reassign --all --wait":            "only with --cancel",
 		"reassign --list --wait":           "cannot be used together",
-		"reassign --drain 1 -f x":          "cannot be used together",
+		"reassign --drain 1 --file x":      "cannot be used together",
 		"reassign --drain 1 --throttle 50": "at least 1kB",
 		"elect":                            "name a topic, or use --all",
 		"elect t --all":                    "name a topic, or use --all",

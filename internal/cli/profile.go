@@ -38,8 +38,8 @@ KLAMM_PROFILE, or else of 'klamm profile use'. Its flags win over the file.`,
   klamm topic list --profile prod
   klamm profile use prod`,
 	}
-	out := &adminFlags{}
-	cmd.PersistentFlags().BoolVar(&out.json, "json", false, "print JSON")
+	out := &outputFlags{}
+	out.register(cmd)
 	cmd.AddCommand(newProfileListCommand(out), newProfileShowCommand(out), newProfileSetCommand(out), newProfileDeleteCommand(out), newProfileUseCommand(out))
 	return cmd
 }
@@ -71,7 +71,7 @@ func viewProfile(name string) (profileView, error) {
 	return profileView{name, name == chosen, path, user, p}, err
 }
 
-func newProfileListCommand(out *adminFlags) *cobra.Command {
+func newProfileListCommand(out *outputFlags) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", SuggestFor: []string{"ls"}, Short: "List profiles", Example: `  klamm profile list`, Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -104,9 +104,9 @@ func newProfileListCommand(out *adminFlags) *cobra.Command {
 	}
 }
 
-func newProfileShowCommand(out *adminFlags) *cobra.Command {
+func newProfileShowCommand(out *outputFlags) *cobra.Command {
 	return &cobra.Command{
-		Use: "show NAME", SuggestFor: []string{"describe", "get"}, Short: "Print a profile, without its secrets", Example: `  klamm profile show prod`, Args: profileArg,
+		Use: "show PROFILE", SuggestFor: []string{"describe", "get"}, Short: "Print a profile, without its secrets", Example: `  klamm profile show prod`, Args: profileArg,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			v, err := viewProfile(args[0])
 			if err != nil {
@@ -126,13 +126,13 @@ func newProfileShowCommand(out *adminFlags) *cobra.Command {
 	}
 }
 
-func newProfileSetCommand(out *adminFlags) *cobra.Command {
+func newProfileSetCommand(out *outputFlags) *cobra.Command {
 	var (
 		f          clusterFlags
 		noPassword bool
 	)
 	cmd := &cobra.Command{
-		Use:        "set NAME",
+		Use:        "set PROFILE",
 		SuggestFor: []string{"add", "create", "save"},
 		Short:      "Create or change a profile",
 		Long: `Save the connection flags in a profile, over what it holds. With --command-config or
@@ -198,9 +198,9 @@ func (f *clusterFlags) editProfile(name string, withPassword bool) (p clientProp
 	return p, err
 }
 
-func newProfileDeleteCommand(out *adminFlags) *cobra.Command {
+func newProfileDeleteCommand(out *outputFlags) *cobra.Command {
 	return &cobra.Command{
-		Use: "delete NAME", SuggestFor: []string{"rm", "remove"}, Short: "Delete a profile", Example: `  klamm profile delete staging`, Args: profileArg,
+		Use: "delete PROFILE", SuggestFor: []string{"rm", "remove"}, Short: "Delete a profile", Example: `  klamm profile delete staging`, Args: profileArg,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path, err := profilePath(args[0])
 			if err != nil {
@@ -221,10 +221,10 @@ func newProfileDeleteCommand(out *adminFlags) *cobra.Command {
 	}
 }
 
-func newProfileUseCommand(out *adminFlags) *cobra.Command {
+func newProfileUseCommand(out *outputFlags) *cobra.Command {
 	var none bool
 	cmd := &cobra.Command{
-		Use:   "use {NAME | --none}",
+		Use:   "use {PROFILE | --none}",
 		Short: "Choose the profile of commands that name none",
 		Long: `Choose the profile of commands that name none. If it names brokers, a command that
 names its own does without it, so that a password goes to no other cluster unasked.`,

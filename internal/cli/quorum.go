@@ -30,14 +30,14 @@ func newQuorumCommand() *cobra.Command {
 	}
 	cmd.AddCommand(
 		newVoterCommand(addVoter, "Node %d is a voter now. The voters are %s.", "Node %d is a voter already. The voters are %s.", &cobra.Command{
-			Use:   "add ID",
+			Use:   "add NODE",
 			Short: "Give a controller a vote",
 			Long: `Give a controller a vote. Start it first, with controller.quorum.bootstrap.servers
 naming the running quorum: it then shows as an observer in 'klamm cluster status'.`,
 			Example: `  klamm quorum add 4`,
 		}),
 		newVoterCommand(removeVoter, "Node %d is no longer a voter. The voters are %s.", "Node %d is an observer already. The voters are %s.", &cobra.Command{
-			Use:     "remove ID",
+			Use:     "remove NODE",
 			Short:   "Take a controller's vote away",
 			Long:    `Take a controller's vote away. It may be running or down. To replace a voter that runs, add the new one first.`,
 			Example: `  klamm quorum remove 1`,

@@ -27,7 +27,16 @@ leader or in-sync set, and with those possibly acknowledged records.
   3. Start it. On each other controller, delete the directory ` + metadata.LogName + `
      if it is still there, keep the partitions, and start it. Then start the brokers.`
 
+// recovery is a controller's log as it was found.
+type recovery struct {
+	ClusterID string  `json:"cluster_id"`
+	Voters    []int32 `json:"voters"`
+	Term      uint64  `json:"last_term"`
+	Index     uint64  `json:"last_index"`
+}
+
 func newQuorumRecoverCommand() *cobra.Command {
+	var out outputFlags
 	var yes bool
 	var keys keysFlag
 	cmd := &cobra.Command{
@@ -45,9 +54,10 @@ func newQuorumRecoverCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return recoverQuorum(cmd, args[0], keys, yes) },
+		RunE: func(cmd *cobra.Command, args []string) error { return recoverQuorum(cmd, args[0], keys, out, yes) },
 	}
-	cmd.Flags().BoolVar(&yes, "yes", false, "go ahead, accepting the risk")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "go ahead, accepting the risk")
+	out.register(cmd)
 	keys.register(cmd.Flags())
 	return cmd
 }
@@ -60,7 +70,7 @@ func lockDataDir(dir string) (io.Closer, error) {
 	return lock, err
 }
 
-func recoverQuorum(cmd *cobra.Command, dir string, keys keysFlag, yes bool) error {
+func recoverQuorum(cmd *cobra.Command, dir string, keys keysFlag, out outputFlags, yes bool) error {
 	logDir := filepath.Join(dir, metadata.LogName)
 	// Locking would leave a file behind in a directory that was named by mistake.
 	if _, err := os.Stat(logDir); err != nil {
@@ -90,7 +100,7 @@ func recoverQuorum(cmd *cobra.Command, dir string, keys keysFlag, yes bool) erro
 	t.row("Cluster:", log.ClusterID)
 	t.row("Voters:", brokersCell(voters))
 	t.row("Last entry:", fmt.Sprintf("term %d, index %d", term, index))
-	_ = t.write(cmd.OutOrStdout()) // The outcome must not hang on whether this is read.
+	_ = out.show(cmd, recovery{log.ClusterID, orEmpty(voters), term, index}, t) // The outcome must not hang on whether this is read.
 	if !yes {
 		return fmt.Errorf("nothing was changed; read this, and add --yes to go ahead\n\n%s", recoveryRisk)
 	}
@@ -101,6 +111,10 @@ func recoverQuorum(cmd *cobra.Command, dir string, keys keysFlag, yes bool) erro
 	if err := quorum.ForceSoleVoter(fsys, logDir); err != nil {
 		return err
 	}
-	notef(cmd.OutOrStdout(), "\nThis controller is now the only voter. Start it, and then the other controllers without their %s directories.", metadata.LogName)
+	said := cmd.OutOrStdout()
+	if out.json {
+		said = cmd.ErrOrStderr()
+	}
+	notef(said, "\nThis controller is now the only voter. Start it, and then the other controllers without their %s directories.", metadata.LogName)
 	return nil
 }

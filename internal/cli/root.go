@@ -13,6 +13,8 @@
 //   - Client commands take no secret as an argument, and print none but a new token's.
 //   - Client commands speak only the public protocol, so they work on Apache
 //     Kafka too.
+//   - A flag has one shorthand and one meaning in all commands, and the words in
+//     a usage line decide how arguments are completed.
 //   - Nothing is computed when the package loads: this binary is also the server.
 package cli
 
@@ -34,6 +36,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("klamm {{.Version}}\n")
 	root.SetUsageFunc(writeUsage)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newServeCommand(),
 		newDevCommand(),
@@ -62,5 +65,6 @@ func newRootCommand() *cobra.Command {
 		newBenchCommand(),
 		newVersionCommand(),
 	)
+	askBeforeLosses(root)
 	return root
 }

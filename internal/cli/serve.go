@@ -68,7 +68,7 @@ A stopping broker first hands its leaderships over. A second signal skips that.`
 	cmd.Flags().String("advertise", "", "`host:port` by which clients reach the node, if not the one it listens on")
 	cmd.Flags().String("http", "", "`host:port` for /metrics, /healthz and /readyz, or \"\" for none (default 127.0.0.1:9080 without FILE)")
 	cmd.Flags().String("data-dir", "", "`directory` for the node's data (default ./klamm-data)")
-	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set a `KEY=VALUE` of server.properties (repeatable)")
+	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set a `key=value` of server.properties; repeat for more")
 	return cmd
 }
 

@@ -50,7 +50,7 @@ type streamsResetPlan struct {
 func newStreamsResetCommand(flags *groupFlags) *cobra.Command {
 	var r streamsReset
 	cmd := &cobra.Command{
-		Use:   "reset APP [INPUT...]",
+		Use:   "reset APP [TOPIC...]",
 		Short: "Make a stopped application start again with no state",
 		Long: `Make a stopped application start again with no state: move its offsets in the
 named input topics, or in all that it has offsets in, and delete its changelog
@@ -80,7 +80,6 @@ Delete the state directory of each instance before it starts again.
 	}
 	r.register(cmd, "start")
 	cmd.Flags().StringSliceVar(&r.internal, "internal-topics", nil, "delete only these internal topics, as `a,b,...`")
-	cmd.Flags().Lookup("internal-topics").DefValue = "" // Or help shows "(default [])".
 	cmd.Flags().BoolVar(&r.force, "force", false, "remove the members that killed instances left in the group")
 	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "print what would be done and change nothing")
 	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "delete without asking")

@@ -15,7 +15,7 @@ type expiryChange func(ctx context.Context, c *cluster, hmac []byte, periodMilli
 
 func newTokenRenewCommand(flags *adminFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "renew ID",
+		Use:   "renew TOKEN_ID",
 		Short: "Put off a token's expiry, up to its maximum life",
 		Example: `  klamm token renew 4f0sUm2cQpm8sZ3l9v1XbA
   klamm token renew 4f0sUm2cQpm8sZ3l9v1XbA --for 12h`,
@@ -32,7 +32,7 @@ func newTokenRenewCommand(flags *adminFlags) *cobra.Command {
 
 func newTokenExpireCommand(flags *adminFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:        "expire ID",
+		Use:        "expire TOKEN_ID",
 		SuggestFor: []string{"delete", "revoke", "rm"},
 		Short:      "End a token, now or after a time",
 		Example: `  klamm token expire 4f0sUm2cQpm8sZ3l9v1XbA

@@ -13,7 +13,7 @@ import (
 func newTxnAbortCommand(flags *adminFlags) *cobra.Command {
 	var marker markerAbort
 	cmd := &cobra.Command{
-		Use:        "abort {ID | --topic TOPIC --partition N --start-offset N}",
+		Use:        "abort {TXN_ID | --topic TOPIC --partition N --start-offset N}",
 		SuggestFor: []string{"fence", "terminate", "kill"},
 		Short:      "Abort a transaction",
 		Long: `Given a transactional id, fence its producer and have the coordinator abort its

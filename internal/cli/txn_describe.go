@@ -16,7 +16,7 @@ func newTxnDescribeCommand(flags *adminFlags) *cobra.Command {
 	var topic string
 	var partitions []int32
 	cmd := &cobra.Command{
-		Use:        "describe {ID... | --topic TOPIC}",
+		Use:        "describe {TXN_ID... | --topic TOPIC}",
 		SuggestFor: []string{"describe-producers", "producers"},
 		Short:      "Show transactions, or the producers of a topic",
 		Long: `Show the state of each transactional id, and the partitions of its open
