@@ -12,7 +12,7 @@
 //	return app.Run(ctx)
 //
 // Package streamstest runs a topology in a test, and pebblestore keeps state on disk.
-// The tutorial and the guide to operating an application are in docs/streams.md.
+// The tutorial is docs/streams.md, and docs/streams-running.md covers operating an application.
 //
 // # The model
 //
