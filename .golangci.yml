@@ -69,6 +69,7 @@ linters:
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/cli
+            - github.com/klamm-io/klamm/internal/doctor
             - github.com/klamm-io/klamm/internal/admin
             - github.com/klamm-io/klamm/internal/partitioner
             - github.com/klamm-io/klamm/internal/importer
@@ -172,6 +173,16 @@ linters:
             - github.com/klamm-io/klamm/internal/bench
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+        doctor:
+          list-mode: lax
+          files: ["**/internal/doctor/**", "!$test"]
+          deny: [{pkg: github.com/klamm-io/klamm/, desc: the doctor is a client and links no part of the broker}]
+          allow:
+            - github.com/klamm-io/klamm/internal/admin
+            - github.com/klamm-io/klamm/internal/auth$
+            - github.com/klamm-io/klamm/internal/auth/login
+            - github.com/klamm-io/klamm/internal/auth/certs
+            - github.com/klamm-io/klamm/internal/config
         admin:
           list-mode: lax
           files: ["**/internal/admin/**", "!$test"]

@@ -116,11 +116,11 @@ func brokerSettingsTable(settings []brokerSetting) *table {
 
 // change makes the changes, if any, and returns the settings that there are then.
 func (s settingsScope) change(ctx context.Context, c *cluster, changes []kadm.AlterConfig) ([]brokerSetting, error) {
-	r, err := describeRoster(ctx, c.client)
+	r, err := admin.DescribeRoster(ctx, c.client)
 	if err != nil {
 		return nil, c.Explain(err)
 	}
-	live := r.live()
+	live := r.Live()
 	if len(s) > 0 && !slices.Contains(live, s[0]) {
 		return nil, fmt.Errorf("%s is not running; those that run are %s", s, brokersCell(live))
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // The functions of this file return the names that they could get. A failure has
@@ -91,8 +93,8 @@ func tokenIDs(ctx context.Context, c *cluster, _ []string) (ids []string) {
 }
 
 func brokerIDs(ctx context.Context, c *cluster, _ []string) (ids []string) {
-	r, _ := describeRoster(ctx, c.contact)
-	for _, b := range r.brokers {
+	r, _ := admin.DescribeRoster(ctx, c.contact)
+	for _, b := range r.Brokers {
 		ids = append(ids, fmt.Sprint(b.ID))
 	}
 	return ids
@@ -100,7 +102,7 @@ func brokerIDs(ctx context.Context, c *cluster, _ []string) (ids []string) {
 
 func nodeIDs(ctx context.Context, c *cluster, args []string) []string {
 	ids := brokerIDs(ctx, c, args)
-	if q, err := describeQuorum(ctx, c.contact); err == nil {
+	if q, err := admin.DescribeQuorum(ctx, c.contact); err == nil {
 		for _, id := range append(memberIDs(q.Voters), memberIDs(q.Observers)...) {
 			ids = append(ids, fmt.Sprint(id))
 		}

@@ -57,17 +57,23 @@ type cluster struct {
 	dials   *admin.DialWatcher
 }
 
-// connect fails within seconds unless one of the brokers answers. The caller
-// closes the result.
-func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
+// resolve returns how to log in, and where.
+func (f *clusterFlags) resolve() (*access, []string, error) {
 	if f.timeout <= 0 {
-		return nil, usagef("--timeout must be more than zero, not %s", f.timeout)
+		return nil, nil, usagef("--timeout must be more than zero, not %s", f.timeout)
 	}
 	access, err := f.security.resolve(f.security.given("brokers"))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	seeds, err := f.seeds(access.brokers)
+	return access, seeds, err
+}
+
+// connect fails within seconds unless one of the brokers answers. The caller
+// closes the result.
+func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
+	access, seeds, err := f.resolve()
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +110,7 @@ func (f *clusterFlags) connect(ctx context.Context) (*cluster, error) {
 		if failure, ok := errors.AsType[login.CredentialsError](err); ok {
 			return nil, fmt.Errorf("cannot log in at %s%s: %w", seeds[first], access.origin(), failure)
 		}
-		advice := "check that --brokers names a Kafka listener"
+		advice := "check that --brokers names a Kafka listener, or have 'klamm doctor' look closer"
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			advice = "start one with 'klamm serve' or name another with --brokers"
 		}

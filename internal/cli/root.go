@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(),
 		newDevCommand(),
+		newDoctorCommand(),
 		newConfigCommand(),
 		newLogCommand(),
 		newMetadataCommand(),

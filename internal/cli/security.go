@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/auth/login"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/doctor"
 )
 
 // access is what the flags, the file or profile, and the environment come to.
@@ -91,19 +92,7 @@ func (a *access) mismatch(ctx context.Context, address string, failure error) er
 	if m == nil {
 		return nil
 	}
-	advice := map[login.Cause]string{
-		login.NeedsTLS:           "give --tls, or --tls-ca with its authority's certificate",
-		login.HasNoTLS:           "leave out the --tls flags, or name the port of a TLS listener",
-		login.Untrusted:          "--tls-ca takes the certificate of the authority that signed it",
-		login.Misnamed:           "use one of those names, or have the certificate issued for this one too",
-		login.NeedsCertificate:   "give --tls-cert and --tls-key",
-		login.CertificateRefused: "check that it has not expired, and that the listener trusts its authority",
-		login.NeedsSASL:          "give --sasl and --user, or a --profile or --command-config",
-		login.HasNoSASL:          "leave out --sasl and --user, or name the port of a SASL listener",
-		login.WrongMechanism:     "choose one with --sasl",
-		login.WrongCredentials:   "check the user and password, or that the token or ticket is valid; the node's log has the reason",
-	}[m.Cause]
-	return fmt.Errorf("cannot connect to %s%s: %w; %s", address, a.origin(), m, advice)
+	return fmt.Errorf("cannot connect to %s%s: %w; %s", address, a.origin(), m, doctor.Advice(m.Cause))
 }
 
 // tryLogin finds a mismatch ahead of a node's own kind of connection, whose errors

@@ -21,8 +21,8 @@ import (
 const (
 	// probeTimeout bounds all the questions of one diagnosis.
 	probeTimeout = 2 * time.Second
-	// maxProbeReplyBytes is far more than any list of mechanisms.
-	maxProbeReplyBytes = 4096
+	// maxProbeReplyBytes is far more than any list of mechanisms or requests.
+	maxProbeReplyBytes = 16 << 10
 )
 
 // Cause is a way in which a client's settings do not suit a listener.
@@ -148,15 +148,48 @@ func (l *Login) speaksTLS(ctx context.Context, address string) bool {
 // askMechanisms returns those of a listener, or none if it has no SASL. franz-go
 // reads that list too, but keeps it to itself.
 func (l *Login) askMechanisms(ctx context.Context, address string) ([]string, error) {
-	conn, err := l.open(ctx, address, l.tls)
+	body, err := l.exchange(ctx, address, &kmsg.SASLHandshakeRequest{Version: 1})
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = conn.Close() }()
+	resp := kmsg.SASLHandshakeResponse{Version: 1}
+	if err := resp.ReadFrom(body); err != nil || resp.ErrorCode == kerr.IllegalSaslState.Code {
+		return nil, err
+	}
+	return resp.SupportedMechanisms, nil
+}
+
+// Greet sends a listener the request that comes before any login, on a new
+// connection. If the answer has an error code, it has nothing else.
+func (l *Login) Greet(ctx context.Context, address string, req *kmsg.ApiVersionsRequest) (*kmsg.ApiVersionsResponse, error) {
+	body, err := l.exchange(ctx, address, req)
+	if err != nil {
+		return nil, err
+	}
+	resp := &kmsg.ApiVersionsResponse{Version: req.Version}
+	// A refusal of the version comes in another version, but each begins with its code.
+	if len(body) >= 2 && binary.BigEndian.Uint16(body) != 0 {
+		resp.ErrorCode = int16(binary.BigEndian.Uint16(body))
+		return resp, nil
+	}
+	return resp, resp.ReadFrom(body)
+}
+
+// exchange returns the body of the reply to a request whose reply has the oldest header.
+func (l *Login) exchange(ctx context.Context, address string, req kmsg.Request) (body []byte, err error) {
+	conn, err := l.Open(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if _ = conn.Close(); err != nil && ctx.Err() != nil {
+			err = ctx.Err()
+		}
+	}()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	// If the write fails, the read finds the alert that says why.
-	_, _ = conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, &kmsg.SASLHandshakeRequest{Version: 1}, 0))
+	_, _ = conn.Write(kmsg.NewRequestFormatter().AppendRequest(nil, req, 0))
 	var header struct{ Size, Correlation uint32 }
 	if err := binary.Read(conn, binary.BigEndian, &header); err != nil {
 		return nil, err
@@ -165,13 +198,7 @@ func (l *Login) askMechanisms(ctx context.Context, address string) ([]string, er
 	if header.Size < correlationBytes || header.Size > maxProbeReplyBytes || header.Correlation != 0 {
 		return nil, errors.New("the answer is not Kafka's")
 	}
-	body := make([]byte, header.Size-correlationBytes)
-	if _, err := io.ReadFull(conn, body); err != nil {
-		return nil, err
-	}
-	resp := kmsg.SASLHandshakeResponse{Version: 1}
-	if err := resp.ReadFrom(body); err != nil || resp.ErrorCode == kerr.IllegalSaslState.Code {
-		return nil, err
-	}
-	return resp.SupportedMechanisms, nil
+	body = make([]byte, header.Size-correlationBytes)
+	_, err = io.ReadFull(conn, body)
+	return body, err
 }

@@ -8,7 +8,7 @@
 //   - A broker's certificate must name the host that was dialled, unless the
 //     settings say otherwise.
 //   - A Login is safe for concurrent use, and its clients share tokens and tickets.
-//   - Diagnose contacts only the address that failed, and sends no password or token.
+//   - Open, Greet and Diagnose contact only the address given, and send no password or token.
 package login
 
 import (
@@ -66,6 +66,11 @@ func (l *Login) Options() []kgo.Opt {
 		options = append(options, kgo.SASL(marked{l.mechanism}))
 	}
 	return options
+}
+
+// Open returns a connection as a client has it before any SASL login. With TLS, it is a *tls.Conn.
+func (l *Login) Open(ctx context.Context, address string) (net.Conn, error) {
+	return l.open(ctx, address, l.tls)
 }
 
 // open returns a connection that is ready for a request, with TLS unless configure is nil.
