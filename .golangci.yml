@@ -164,6 +164,7 @@ linters:
             - github.com/klamm-io/klamm/internal/admin
             - github.com/klamm-io/klamm/internal/auth$
             - github.com/klamm-io/klamm/internal/kafkaerr
+            - github.com/klamm-io/klamm/internal/partitioner
             - github.com/klamm-io/klamm/internal/version
         clients:
           list-mode: lax

@@ -141,7 +141,7 @@ func configureBenchGroup(ctx context.Context, c *cluster, group string, changes 
 	defer cancel()
 	err := alterGroupSettings(ctx, c, group, changes)
 	if err == nil {
-		c.spread(ctx)
+		c.Spread(ctx)
 	}
 	return err
 }

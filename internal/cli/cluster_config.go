@@ -145,7 +145,7 @@ func (s settingsScope) change(ctx context.Context, c *cluster, changes []kadm.Al
 	if err := c.alterError(c.admin.AlterBrokerConfigs(ctx, changes, s...)); err != nil {
 		return nil, fmt.Errorf("cannot change the settings of %s: %w", s, err)
 	}
-	c.spread(ctx)
+	c.Spread(ctx)
 	var after []brokerSetting
 	settle(ctx, func() bool { // Kafka answers before the broker has taken the change on.
 		after, err = s.describe(ctx, c)

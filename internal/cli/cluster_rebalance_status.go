@@ -127,7 +127,7 @@ func followJob(ctx context.Context, c *cluster, notices io.Writer) (r controller
 		case r.State != controller.JobRunning:
 			bar.clear()
 			notef(notices, "Finished: %s.", jobSummary(r))
-			c.spread(ctx)
+			c.Spread(ctx)
 			return r, nil
 		case r.Waiting != waiting && r.Waiting != "":
 			bar.clear()

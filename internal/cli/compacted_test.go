@@ -49,7 +49,7 @@ func TestCommandsReadACompactedTopic(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), defaultTimeout)
 	defer cancel()
 	for got := ""; got != "a=2\nc=4\n"; {
-		if got = sh.run("consume", "t", "--key-separator", "=").ok(); !admin.Pause(ctx, spreadPause) {
+		if got = sh.run("consume", "t", "--key-separator", "=").ok(); !admin.Pause(ctx, admin.RetryPause/4) {
 			t.Fatalf("the topic still holds %q", got)
 		}
 	}

@@ -182,6 +182,14 @@ func (f *clusterFlags) use(ctx context.Context, job func(context.Context, *clust
 	return job(ctx, c)
 }
 
+// change is use for a job that changes the cluster's metadata.
+func (f *clusterFlags) change(ctx context.Context, job func(context.Context, *cluster) error) error {
+	return f.use(ctx, func(ctx context.Context, c *cluster) error {
+		defer c.Spread(ctx)
+		return job(ctx, c)
+	})
+}
+
 func (c *cluster) close() { c.client.Close() }
 
 // newClient opens another client of the same cluster, to produce or consume.

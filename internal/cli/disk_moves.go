@@ -138,7 +138,7 @@ func (c *cluster) storeDirRate(ctx context.Context, moves []dirMove, edit kadm.A
 		}
 	}
 	if len(moves) > 0 {
-		c.spread(ctx)
+		c.Spread(ctx)
 	}
 	return nil
 }

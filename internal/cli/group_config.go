@@ -44,7 +44,7 @@ Members that speak the classic protocol bring their own settings, and ignore the
 					if err := alterGroupSettings(ctx, c, args[0], changes); err != nil {
 						return err
 					}
-					c.spread(ctx)
+					c.Spread(ctx)
 				}
 				settings, err := c.GroupSettings(ctx, args[0])
 				if err != nil {

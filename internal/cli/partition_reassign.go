@@ -153,7 +153,7 @@ func (r *reassignment) run(ctx context.Context, c *cluster) error {
 		notef(r.notices, "Nothing needs to move.")
 	}
 	if !r.list && !r.dryRun {
-		defer c.spread(ctx)
+		defer c.Spread(ctx)
 	}
 	switch {
 	case r.list:
@@ -175,7 +175,7 @@ func (r *reassignment) carryOut(ctx context.Context, c *cluster, moves []move) e
 		return err
 	}
 	started, refusals := r.start(short, c, moves)
-	c.spread(short)
+	c.Spread(short)
 	if refusals != nil && len(started) == 0 {
 		return errors.Join(refusals, r.releaseIfThrottled(ctx, c, moves), c.finishDirMoves(ctx, wantedDirs, nil, r.rate, r.notices))
 	}
@@ -240,7 +240,7 @@ func (r *reassignment) cancelMoves(ctx context.Context, c *cluster, moves []move
 		return cmp.Or(err, printErr)
 	}
 	notef(r.notices, "Canceled %s. The replicas stay where FROM says.", counted(len(canceled), "move"))
-	c.spread(ctx)
+	c.Spread(ctx)
 	return cmp.Or(errors.Join(err, r.release(ctx, c, canceled)), printErr)
 }
 

@@ -6,6 +6,8 @@ package console
 
 import (
 	"github.com/klamm-io/klamm/internal/console/acls"
+	"github.com/klamm-io/klamm/internal/console/overview"
+	"github.com/klamm-io/klamm/internal/console/topics"
 	"github.com/klamm-io/klamm/internal/console/web"
 )
 
@@ -17,6 +19,8 @@ type Config struct {
 // New returns the console, which must be closed.
 func New(cfg Config) *web.Site {
 	site := web.NewSite(cfg.Frame)
+	overview.Routes(site)
+	topics.Routes(site)
 	acls.Routes(site)
 	return site
 }

@@ -1,32 +1,22 @@
-package cli
+package admin
 
 import (
 	"context"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
-	// spreadTimeout is all that a broker that is behind or silent may cost a command.
+	// spreadTimeout is all that a broker that is behind or silent may cost a change.
 	spreadTimeout = time.Second
 	spreadPause   = 10 * time.Millisecond
 )
 
-// change is use for a job that changes the cluster's metadata.
-func (f *clusterFlags) change(ctx context.Context, job func(context.Context, *cluster) error) error {
-	return f.use(ctx, func(ctx context.Context, c *cluster) error {
-		defer c.spread(ctx)
-		return job(ctx, c)
-	})
-}
-
-// spread waits until every broker knows what any of them knows now, so that the
-// next command sees this one's work whichever it asks. The features' epoch is a
+// Spread waits until every broker knows what any of them knows now, so that the
+// next command or page sees this one's work whichever it asks. The features' epoch is a
 // broker's position in the metadata log.
-func (c *cluster) spread(ctx context.Context) {
+func (c *Cluster) Spread(ctx context.Context) {
 	brokers := c.client.DiscoveredBrokers()
 	if len(brokers) < 2 {
 		return
@@ -41,7 +31,7 @@ func (c *cluster) spread(ctx context.Context) {
 				continue
 			}
 			asking.Go(func() {
-				resp, err := admin.APIVersions(ctx, broker)
+				resp, err := APIVersions(ctx, broker)
 				if reached[i] = err != nil; err == nil {
 					positions[i] = resp.FinalizedFeaturesEpoch
 				}
@@ -54,7 +44,7 @@ func (c *cluster) spread(ctx context.Context) {
 		for i, position := range positions {
 			reached[i] = reached[i] || position >= goal
 		}
-		if !slices.Contains(reached, false) || !admin.Pause(ctx, spreadPause) {
+		if !slices.Contains(reached, false) || !Pause(ctx, spreadPause) {
 			return
 		}
 	}
