@@ -203,3 +203,8 @@ func (c *Cluster) ListGroups(ctx context.Context) (listed kadm.ListedGroups, err
 	}
 	return listed, nil
 }
+
+// IsMoving reports whether the member has yet to reach its target.
+func (m Member) IsMoving() bool {
+	return m.Target != nil && !maps.EqualFunc(m.Target, m.Assignment, slices.Equal)
+}

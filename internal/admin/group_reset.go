@@ -116,6 +116,11 @@ func (c *Cluster) currentOffsets(ctx context.Context, r *Reset) (map[TopicPartit
 	return StartsOf(places), err
 }
 
+// CurrentOffsets returns the offsets that a reset of a group or queue would move from.
+func (c *Cluster) CurrentOffsets(ctx context.Context, group string, queue bool) (map[TopicPartition]int64, error) {
+	return c.currentOffsets(ctx, &Reset{Group: group, Queue: queue})
+}
+
 // choosePartitions returns the partitions to move, of which there is at least one.
 func (c *Cluster) choosePartitions(ctx context.Context, r Reset, committed map[TopicPartition]int64) (_ []TopicPartition, leftOut int, _ error) {
 	topics := r.Topics

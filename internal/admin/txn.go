@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -39,8 +38,8 @@ type Txn struct {
 	StartTimestamp *int64 `json:"start_timestamp"`
 	OpenMs         *int64 `json:"open_ms"`
 
-	// partitions are those in which the coordinator has yet to end it.
-	partitions []TopicPartition
+	// Pending are the partitions in which the coordinator has yet to end it.
+	Pending []TopicPartition `json:"-"`
 	// Err is why the rest is missing.
 	Err error `json:"-"`
 }
@@ -59,16 +58,17 @@ func viewTxn(t kadm.DescribedTransaction) Txn {
 		view.StartTimestamp = IfSet(t.StartTimestamp)
 		view.OpenMs = MillisSince(view.StartTimestamp)
 		t.Topics.Each(func(topic string, partition int32) {
-			view.partitions = append(view.partitions, TopicPartition{topic, partition})
+			view.Pending = append(view.Pending, TopicPartition{topic, partition})
 		})
-		slices.SortFunc(view.partitions, ComparePartitions)
+		slices.SortFunc(view.Pending, ComparePartitions)
 	}
 	return view
 }
 
-type missingTxnError struct{ id string }
+// MissingTxnError names a transactional id that does not exist.
+type MissingTxnError struct{ id string }
 
-func (e missingTxnError) Error() string {
+func (e MissingTxnError) Error() string {
 	return fmt.Sprintf("transactional id %q does not exist; 'klamm txn list' shows those that do", e.id)
 }
 
@@ -79,7 +79,7 @@ func (c *Cluster) TxnError(verb, id string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.TransactionalIDNotFound):
-		return missingTxnError{id}
+		return MissingTxnError{id}
 	default:
 		return fmt.Errorf("cannot %s transaction %q: %w", verb, id, c.explainCoordinator(TxnTopic, err, ""))
 	}
@@ -152,7 +152,7 @@ func (c *Cluster) FindTxns(ctx context.Context, producers []int64, keep func(kad
 		}
 	}
 	views := slices.DeleteFunc(c.Txns(ctx, ids...), func(v Txn) bool {
-		if _, expired := errors.AsType[missingTxnError](v.Err); !expired {
+		if _, expired := errors.AsType[MissingTxnError](v.Err); !expired {
 			failure = cmp.Or(failure, v.Err)
 		}
 		return v.Err != nil
@@ -194,13 +194,4 @@ func MillisSince(unixMilli *int64) *int64 {
 		return nil
 	}
 	return new(max(time.Now().UnixMilli()-*unixMilli, 0))
-}
-
-// ShellWord quotes text, if a shell would not take it as one word.
-func ShellWord(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:,/"
-	if text != "" && strings.Trim(text, plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -19,6 +19,17 @@ func (e UnsafeAbortError) Error() string { return e.cause.Error() }
 
 func (e UnsafeAbortError) Unwrap() error { return e.cause }
 
+// NotOpenError says that no open transaction begins at an offset.
+type NotOpenError struct {
+	place       TopicPartition
+	startOffset int64
+}
+
+func (e NotOpenError) Error() string {
+	return fmt.Sprintf("no open transaction begins at offset %d of %s; 'klamm txn describe --topic %s' shows those that are open",
+		e.startOffset, e.place, e.place.Topic)
+}
+
 // AbortHanging writes an abort marker for the transaction that begins at an offset of
 // one partition. Unless forced, it first makes sure that no coordinator will end it.
 func (c *Cluster) AbortHanging(ctx context.Context, place TopicPartition, startOffset int64, force bool) (OpenTxn, error) {
@@ -56,8 +67,7 @@ func (c *Cluster) findOpenTxn(ctx context.Context, place TopicPartition, startOf
 	}
 	i := slices.IndexFunc(open, func(o OpenTxn) bool { return o.StartOffset == startOffset })
 	if i < 0 {
-		return OpenTxn{}, fmt.Errorf("no open transaction begins at offset %d of %s; 'klamm txn describe --topic %s' shows those that are open",
-			startOffset, place, place.Topic)
+		return OpenTxn{}, NotOpenError{place, startOffset}
 	}
 	return open[i], nil
 }

@@ -82,7 +82,7 @@ func (c *Cluster) owners(ctx context.Context, open []OpenTxn) (map[OpenTxn]Txn, 
 		}
 		for _, o := range open {
 			// Epochs do not matter: a later one's marker ends the transaction too.
-			if v := byProducer[o.ProducerID]; slices.Contains(v.partitions, o.place()) {
+			if v := byProducer[o.ProducerID]; slices.Contains(v.Pending, o.place()) {
 				owners[o] = v
 			}
 		}

@@ -31,7 +31,7 @@ func (c *Cluster) DescribeTxns(ctx context.Context, views ...Txn) ([]TxnDescript
 	var partitions []TopicPartition
 	var topics []string
 	for _, v := range views {
-		for _, tp := range v.partitions {
+		for _, tp := range v.Pending {
 			partitions, topics = append(partitions, tp), append(topics, tp.Topic)
 		}
 	}
@@ -50,7 +50,7 @@ func (c *Cluster) DescribeTxns(ctx context.Context, views ...Txn) ([]TxnDescript
 	descriptions := make([]TxnDescription, len(views))
 	for i, v := range views {
 		descriptions[i] = TxnDescription{v, []TxnPlace{}}
-		for _, tp := range v.partitions {
+		for _, tp := range v.Pending {
 			place := TxnPlace{Topic: tp.Topic, Partition: tp.Partition}
 			if place.StableOffset, place.EndOffset = ends.Of(tp); place.StableOffset == nil && !deleted(tp) {
 				err = cmp.Or(err, UnknownEndError(tp, endsErr))

@@ -93,7 +93,7 @@ func membersTable(g admin.GroupView) *table {
 		if m.Protocol != g.Type {
 			protocol = m.Protocol
 		}
-		if m.Target != nil && !maps.EqualFunc(m.Target, m.Assignment, slices.Equal) {
+		if m.IsMoving() {
 			target = cmp.Or(assignmentCell(m.Target), "none")
 		}
 		t.row(m.Member, optionalCell(m.Instance), protocol, m.Client, m.Host, assignmentCell(m.Assignment), target)

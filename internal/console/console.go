@@ -6,8 +6,11 @@ package console
 
 import (
 	"github.com/klamm-io/klamm/internal/console/acls"
+	"github.com/klamm-io/klamm/internal/console/connectors"
+	"github.com/klamm-io/klamm/internal/console/groups"
 	"github.com/klamm-io/klamm/internal/console/overview"
 	"github.com/klamm-io/klamm/internal/console/topics"
+	"github.com/klamm-io/klamm/internal/console/txns"
 	"github.com/klamm-io/klamm/internal/console/web"
 )
 
@@ -21,6 +24,9 @@ func New(cfg Config) *web.Site {
 	site := web.NewSite(cfg.Frame)
 	overview.Routes(site)
 	topics.Routes(site)
+	groups.Routes(site)
+	txns.Routes(site)
+	connectors.Routes(site)
 	acls.Routes(site)
 	return site
 }
