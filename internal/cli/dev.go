@@ -59,7 +59,7 @@ variables are not read.`,
 	}
 	cmd.Flags().IntVar(&f.nodes, "nodes", 0, "number of nodes, from 1 to 9 (default: as many as the directory holds, or 3)")
 	cmd.Flags().IntVar(&f.port, "port", 9092, "first node's port for clients; the others follow it, and the controllers' are 100 higher")
-	cmd.Flags().IntVar(&f.httpPort, "http-port", 0, "first node's port for /metrics, /healthz and /readyz, or 0 for none (default: 12 below --port)")
+	cmd.Flags().IntVar(&f.httpPort, "http-port", 0, "first node's port for the console, /metrics, /healthz and /readyz, or 0 for none (default: 12 below --port)")
 	cmd.Flags().StringVar(&f.dir, "data-dir", "klamm-dev", "`directory` for the data of all nodes")
 	cmd.Flags().StringArrayVar(&f.pairs, "override", nil, "set a `key=value` of server.properties on every node; repeat for more")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the addresses as one line of JSON")
@@ -161,6 +161,9 @@ func (f *devFlags) announce(ctx context.Context, nodes []*node.Node, out io.Writ
 	notef(out, "Klamm %s is ready: cluster %s of %s\n", version.String(), escape(nodes[0].ClusterID()), counted(len(nodes), "node"))
 	addresses.dropIfEmpty("HTTP")
 	_ = addresses.write(out)
+	if first := all.Nodes[0]; first.HTTP != "" {
+		notef(out, "\nThe console is at %s.", first.consoleURL())
+	}
 	notef(out, "\nClients connect to %s. Ctrl-C stops the cluster and keeps its data.", all.Brokers)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/netip"
 	"os"
 	"os/signal"
 	"slices"
@@ -66,7 +67,7 @@ A stopping broker first hands its leaderships over. A second signal skips that.`
 	}
 	cmd.Flags().String("listen", "", "`host:port` on which to accept clients (default 127.0.0.1:9092)")
 	cmd.Flags().String("advertise", "", "`host:port` by which clients reach the node, if not the one it listens on")
-	cmd.Flags().String("http", "", "`host:port` for /metrics, /healthz and /readyz, or \"\" for none (default 127.0.0.1:9080 without FILE)")
+	cmd.Flags().String("http", "", "`host:port` for the console, /metrics, /healthz and /readyz, or \"\" for none (default 127.0.0.1:9080 without FILE)")
 	cmd.Flags().String("data-dir", "", "`directory` for the node's data (default ./klamm-data)")
 	cmd.Flags().StringArrayVar(&pairs, "override", nil, "set a `key=value` of server.properties; repeat for more")
 	return cmd
@@ -224,11 +225,7 @@ func (a announcement) String() string {
 		line(label, where+")")
 	}
 	if a.HTTP != "" {
-		scheme := "http://"
-		if a.HTTPS {
-			scheme = "https://"
-		}
-		line("http", scheme+a.HTTP+" (/metrics, /healthz, /readyz)")
+		line("console", a.consoleURL()+" (also /metrics, /healthz, /readyz)")
 	}
 	line("data", a.DataDir)
 	switch {
@@ -241,4 +238,16 @@ func (a announcement) String() string {
 		line("durability", string(a.Durability)+" (acks=all writes are synced to disk before they are acknowledged)")
 	}
 	return text.String()
+}
+
+// consoleURL is one that a browser on this machine can open, which a wildcard address is not.
+func (a announcement) consoleURL() string {
+	scheme, address := "http://", a.HTTP
+	if a.HTTPS {
+		scheme = "https://"
+	}
+	if at, err := netip.ParseAddrPort(address); err == nil && at.Addr().IsUnspecified() {
+		address = fmt.Sprintf("localhost:%d", at.Port())
+	}
+	return scheme + address
 }

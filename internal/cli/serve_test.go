@@ -60,7 +60,7 @@ func TestServeAnnouncesItselfAndStopsCleanly(t *testing.T) {
 	dir := t.TempDir()
 	want := regexp.MustCompile(`^Klamm .+ is ready: node 1 of cluster [\w-]{22}
   clients     (127\.0\.0\.1:\d+) \(PLAINTEXT\)
-  http        http://127\.0\.0\.1:\d+ \(/metrics, /healthz, /readyz\)
+  console     http://127\.0\.0\.1:\d+ \(also /metrics, /healthz, /readyz\)
   data        ` + regexp.QuoteMeta(dir) + `
   durability  auto \(acks=all writes are synced .*\)
 $`)

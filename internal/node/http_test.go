@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strings"
 	"syscall"
@@ -53,6 +54,7 @@ func TestAStartingNodeIsHealthyButNotReady(t *testing.T) {
 		r.get("/healthz", http.StatusOK, "ok")
 		r.get("/readyz", http.StatusServiceUnavailable, "starting")
 		r.get("/metrics", http.StatusOK, "klamm_build_info")
+		r.get("/acls", http.StatusServiceUnavailable, "is starting")
 		close(release)
 		must(t, <-started)
 		r.get("/healthz", http.StatusOK, "ok")
@@ -75,7 +77,12 @@ func TestProfilesAreServedOnlyIfAskedFor(t *testing.T) {
 		r.get("/debug/pprof/goroutine?debug=1", http.StatusOK, "serveHTTP")
 		r.get("/debug/pprof/mutex?debug=1", http.StatusOK, "sampling period=10")
 		r.get("/debug/pprof/cmdline", http.StatusNotFound)
+		r.get("/debug/pprof/mutex?seconds=1", http.StatusBadRequest, "-base")
+		r.get("/debug/pprof/profile?seconds=0", http.StatusBadRequest, "from 1 to")
 	})
+	if _, pattern := http.DefaultServeMux.Handler(httptest.NewRequest(http.MethodGet, "/debug/pprof/", nil)); pattern != "" {
+		t.Errorf("importing a node has added %s to the default mux", pattern)
+	}
 }
 
 func TestAFailedSyncShowsInTheProbesAndInClose(t *testing.T) {

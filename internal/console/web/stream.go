@@ -12,7 +12,7 @@ import (
 
 const (
 	// recheckInterval is how long a stream can outlast its login.
-	recheckInterval = 5 * time.Second
+	recheckInterval = 2 * time.Second
 	// eventTimeout ends a stream whose reader has stalled.
 	eventTimeout = 10 * time.Second
 )

@@ -6,7 +6,6 @@
 package webtest
 
 import (
-	"net"
 	"net/http"
 	"testing"
 
@@ -93,7 +92,13 @@ func (c *Console) Allow(tb testing.TB, user string, op kmsg.ACLOperation, kind k
 // Browser returns one that has not logged in.
 func (c *Console) Browser(tb testing.TB) *Browser {
 	tb.Helper()
-	return newBrowser(tb, c.URL, &http.Transport{DialContext: new(net.Dialer).DialContext})
+	return Visit(tb, c.URL)
+}
+
+// Visit returns a browser for a site that the test serves itself.
+func Visit(tb testing.TB, url string) *Browser {
+	tb.Helper()
+	return newBrowser(tb, url, new(http.Transport))
 }
 
 // LogIn returns a browser that has logged in as a user of [Secured].
