@@ -52,6 +52,9 @@ func (s section) show(r *web.Request) error {
 	if other := sectionOf(g.Type); other != s {
 		return r.Redirect(web.Path(other.Path, g.Group), "")
 	}
+	for i, m := range g.Members {
+		g.Members[i].Host = strings.TrimPrefix(m.Host, "/") // The protocol has it as Java prints an address.
+	}
 	described, trouble := c.MeasureLag(r.Context(), []admin.GroupView{g})
 	view := groupView{Section: s, GroupDescription: described[0], Trouble: trouble}
 	if view.Err != nil {
