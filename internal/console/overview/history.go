@@ -86,11 +86,13 @@ func (hs *histories) add(v viewer, r reading) []sample {
 	if elapsed := r.at.Sub(h.last.at); elapsed >= minSampleGap {
 		h.samples = slices.DeleteFunc(h.samples, func(s sample) bool { return r.at.Sub(s.at) > historySpan })
 		h.samples = append(h.samples, sample{
-			since: h.last.at, at: r.at, lags: worst(r.lags, keptGroups),
+			since: h.last.at, at: r.at,
 			records: r.ends.rateSince(h.last.ends, elapsed), bytes: r.sizes.rateSince(h.last.sizes, elapsed),
 		})
 		h.last = r
 	}
+	// Lag needs no interval, so it is always this reading's.
+	h.samples[len(h.samples)-1].lags = worst(r.lags, keptGroups)
 	return slices.Clone(h.samples)
 }
 
@@ -133,7 +135,7 @@ func worst(lags map[string]int64, n int) map[string]int64 {
 
 // ratePoints draws a rate that follows a pause as level across it, since it is the mean of all that time.
 func ratePoints(samples []sample, of func(sample) rate) (points []point) {
-	const pause = 15 * time.Second
+	const pause = 6 * time.Second
 	for i, s := range samples {
 		r := of(s)
 		if r.known && (i == 0 || !of(samples[i-1]).known || s.at.Sub(s.since) > pause) {

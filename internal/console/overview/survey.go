@@ -62,14 +62,27 @@ func step(ctx context.Context, do func(context.Context)) {
 	do(ctx)
 }
 
+// askAny gives up on a silent broker long before the client would, which then picks the next.
+func askAny[T any](ctx context.Context, client *kgo.Client, ask func(context.Context, kmsg.Requestor) (T, error)) (answer T, err error) {
+	const attempts = 3
+	for range attempts {
+		if step(ctx, func(ctx context.Context) { answer, err = ask(ctx, client) }); !errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
+	}
+	return answer, err
+}
+
 // takeSurvey sends to control what needs the active controller, since a request
 // that waits for one holds up its connection.
 func takeSurvey(ctx context.Context, client, control *kgo.Client) (s *survey, err error) {
 	s = &survey{}
-	if s.roster, err = admin.DescribeRoster(ctx, client); err != nil {
+	if s.roster, err = askAny(ctx, client, admin.DescribeRoster); err != nil {
 		return nil, err
 	}
-	if s.topics, err = admin.Layout(ctx, client); err != nil {
+	if s.topics, err = askAny(ctx, client, func(ctx context.Context, broker kmsg.Requestor) ([]kmsg.MetadataResponseTopic, error) {
+		return admin.Layout(ctx, broker)
+	}); err != nil {
 		return nil, err
 	}
 	s.brokers, s.at = make([]probe, len(s.roster.Brokers)), time.Now()
