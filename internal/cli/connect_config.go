@@ -62,7 +62,7 @@ func newConnectCreateCommand(f *connectFlags) *cobra.Command {
 {"name": ..., "config": {...}} as the REST API takes it.`,
 		Example: `  klamm connect create orders-sink.json
   klamm connect create orders-sink.properties -c name=refunds-sink -c topics=refunds`,
-		Args: cobra.MaximumNArgs(1),
+		Args: atMost(1),
 	}, func(c *connectClient, args []string) error {
 		settings, filed, err := source.read(args)
 		if err != nil {
@@ -90,7 +90,7 @@ func newConnectUpdateCommand(f *connectFlags) *cobra.Command {
 them all, and creates the connector if there is none.`,
 		Example: `  klamm connect update orders-sink -c tasks.max=4 --delete-config transforms
   klamm connect update orders-sink orders-sink.json`,
-		Args: cobra.MatchAll(cobra.MaximumNArgs(2), func(cmd *cobra.Command, args []string) error {
+		Args: cobra.MatchAll(atMost(2), func(cmd *cobra.Command, args []string) error {
 			return connectorArgs(cmd, args[:min(len(args), 1)])
 		}),
 	}, func(c *connectClient, args []string) (err error) {
@@ -161,7 +161,7 @@ func newConnectValidateCommand(f *connectFlags) *cobra.Command {
 		Use:     "validate [FILE]",
 		Short:   "Have a worker check a connector's settings, and change nothing",
 		Example: "  klamm connect validate orders-sink.json",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    atMost(1),
 	}, func(c *connectClient, args []string) error {
 		settings, _, err := source.read(args)
 		if err != nil {

@@ -97,7 +97,7 @@ func newConnectPluginsCommand(f *connectFlags) *cobra.Command {
 		Short: "List a worker's connectors, converters and transforms, or the settings of one",
 		Example: `  klamm connect plugins
   klamm connect plugins FileStreamSink`,
-		Args: cobra.MaximumNArgs(1),
+		Args: atMost(1),
 	}, func(c *connectClient, args []string) error {
 		if len(args) == 0 {
 			_, err := showReply(c, http.MethodGet, "/connector-plugins?connectorsOnly=false", nil, func(all []struct{ Class, Type string }) []*table {

@@ -45,6 +45,8 @@ klamm.rest.users.file=%s`, broker, dir, file("users", "ann=secret")), source)
 
 	await(`in +source +RUNNING +1 running +FileStreamSource`, "list")
 	await(`"position":8`, "offsets", "in")
+	completes(t, []string{"status", "--url", url, "--user", "ann"}, "connect ", "in :4")
+	completes(t, []string{"plugins", "--url", url, "--user", "ann"}, "connect org.apache.kafka.connect.file.FileStreamSo", "org.apache.kafka.connect.file.FileStreamSourceConnector :4")
 	connect("list", "--user", "").fails(exitFailure, "--user")
 	connect("status", "out").fails(exitFailure, "out")
 	connect("create", source).fails(exitFailure, "already exists")

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,8 +16,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		if meant := similarFlag(cmd, unknown.GetSpecifiedName()); meant != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, meant)
 		}
-		if words, _ := placeholders(cmd); strings.Contains(" "+strings.Join(words, " ")+" ", " "+strings.ToUpper(unknown.GetSpecifiedName())+" ") {
-			return fmt.Errorf("%w; give that as an argument: %s", err, strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		if words, _ := placeholders(cmd); slices.Contains(words, strings.ToUpper(unknown.GetSpecifiedName())) {
+			return fmt.Errorf("%w; give that as an argument: %s", err, synopsis(cmd))
 		}
 	}
 	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)

@@ -17,6 +17,19 @@ func noArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+// atMost names the first argument too many, and shows what the command takes.
+func atMost(count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > count {
+			return fmt.Errorf("%q is an argument too many for: %s", args[count], synopsis(cmd))
+		}
+		return nil
+	}
+}
+
+// synopsis is a command's path with the words for its arguments.
+func synopsis(cmd *cobra.Command) string { return strings.TrimSuffix(cmd.UseLine(), " [flags]") }
+
 // topicArgs accepts one or more different topic names.
 func topicArgs(_ *cobra.Command, args []string) error {
 	return distinctNames("topic", "topic name", args)

@@ -6,8 +6,7 @@ import (
 
 // groupFlags are the flags that all group subcommands share.
 type groupFlags struct {
-	clusterFlags
-	json bool
+	adminFlags
 	// queues is set under 'klamm queue', which deals only in share groups.
 	queues bool
 }
@@ -23,7 +22,6 @@ func newGroupCommand() *cobra.Command {
 	}
 	flags := &groupFlags{}
 	flags.register(cmd)
-	cmd.PersistentFlags().BoolVar(&flags.json, "json", false, "print JSON")
 	cmd.AddCommand(
 		newGroupListCommand(flags),
 		newGroupDescribeCommand(flags),

@@ -34,6 +34,9 @@ func decodeInternalRecord(topic string, r record.Record) fmt.Stringer {
 		if parsed := parseGroupRecord(r); parsed != nil {
 			return parsed
 		}
+		if parsed := parseStreamsRecord(r); parsed != nil {
+			return parsed
+		}
 	case share.Topic:
 		if parsed := parseShareRecord(r); parsed != nil {
 			return parsed

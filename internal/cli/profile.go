@@ -230,9 +230,10 @@ func newProfileUseCommand(out *outputFlags) *cobra.Command {
 names its own does without it, so that a password goes to no other cluster unasked.`,
 		Example: `  klamm profile use prod
   klamm profile use --none`,
+		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := ""
-			if len(args) > 1 || none == (len(args) == 1) {
+			if none == (len(args) == 1) {
 				return usagef("either name one profile, or give --none")
 			}
 			if !none {

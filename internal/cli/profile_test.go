@@ -47,6 +47,8 @@ func TestProfilesAndPrecedence(t *testing.T) {
 		t.Fatal(err)
 	}
 	klamm("user list --profile prod").fails(exitFailure, "chmod 600")
+	completes(t, nil, "profile use pr", "prod :4")
+	completes(t, nil, "doctor --profile pr", "prod :4")
 	klamm("profile delete prod").ok()
 	if name, err := defaultProfile(); name != "" || err != nil {
 		t.Errorf("the default profile is still %q: %v", name, err)

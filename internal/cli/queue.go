@@ -22,7 +22,6 @@ accept, release or reject each. It comes to exist when its first member joins.`,
 	}
 	flags := &groupFlags{queues: true}
 	flags.register(cmd)
-	cmd.PersistentFlags().BoolVar(&flags.json, "json", false, "print JSON")
 	cmd.AddCommand(
 		newQueueListCommand(flags),
 		newQueueDescribeCommand(flags),

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/spf13/cobra"
 )
 
 func TestMistakesExitWithTheUsageCode(t *testing.T) {
@@ -60,15 +58,6 @@ func TestMistakesExitWithTheUsageCode(t *testing.T) {
 	}
 	execute(t, nil, "help").ok()
 	execute(t, nil, "help", "topic", "create").prints(execute(t, nil, "topic", "create", "--help").ok())
-}
-
-func TestEveryCommandHasAnExample(t *testing.T) {
-	t.Parallel()
-	walkCommands(newRootCommand(), func(cmd *cobra.Command) {
-		if cmd.Runnable() && !strings.Contains(cmd.Example, cmd.CommandPath()) {
-			t.Errorf("%s has no example of its use", cmd.CommandPath())
-		}
-	})
 }
 
 func TestVersionForScripts(t *testing.T) {

@@ -25,7 +25,6 @@ func newStreamsCommand() *cobra.Command {
 	}
 	flags := &groupFlags{}
 	flags.register(cmd)
-	cmd.PersistentFlags().BoolVar(&flags.json, "json", false, "print JSON")
 	cmd.AddCommand(newStreamsResetCommand(flags))
 	return cmd
 }

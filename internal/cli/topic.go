@@ -10,12 +10,6 @@ import (
 	"github.com/klamm-io/klamm/internal/admin"
 )
 
-// topicFlags are the flags that all topic subcommands share.
-type topicFlags struct {
-	clusterFlags
-	json bool
-}
-
 func newTopicCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "topic",
@@ -25,9 +19,8 @@ func newTopicCommand() *cobra.Command {
   klamm topic list
   klamm topic describe orders`,
 	}
-	flags := &topicFlags{}
+	flags := &adminFlags{}
 	flags.register(cmd)
-	cmd.PersistentFlags().BoolVar(&flags.json, "json", false, "print JSON")
 	cmd.AddCommand(
 		newTopicCreateCommand(flags),
 		newTopicListCommand(flags),

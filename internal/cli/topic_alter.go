@@ -19,7 +19,7 @@ type topicChange struct {
 	configs    []kadm.AlterConfig
 }
 
-func newTopicAlterCommand(flags *topicFlags) *cobra.Command {
+func newTopicAlterCommand(flags *adminFlags) *cobra.Command {
 	var (
 		change     topicChange
 		set, unset []string

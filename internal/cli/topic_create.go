@@ -54,7 +54,7 @@ func (s *topicShape) create(ctx context.Context, c *cluster, names ...string) ([
 	return verdicts, nil
 }
 
-func newTopicCreateCommand(flags *topicFlags) *cobra.Command {
+func newTopicCreateCommand(flags *adminFlags) *cobra.Command {
 	var (
 		shape       topicShape
 		ifNotExists bool

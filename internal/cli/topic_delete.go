@@ -9,7 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/admin"
 )
 
-func newTopicDeleteCommand(flags *topicFlags) *cobra.Command {
+func newTopicDeleteCommand(flags *adminFlags) *cobra.Command {
 	var ifExists bool
 	cmd := &cobra.Command{
 		Use:        "delete TOPIC...",

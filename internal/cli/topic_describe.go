@@ -48,7 +48,7 @@ type partitionDescription struct {
 	TierEndOffset    *int64 `json:"tier_end_offset,omitempty"`
 }
 
-func newTopicDescribeCommand(flags *topicFlags) *cobra.Command {
+func newTopicDescribeCommand(flags *adminFlags) *cobra.Command {
 	var allConfigs bool
 	cmd := &cobra.Command{
 		Use:   "describe TOPIC...",

@@ -14,7 +14,7 @@ type topicSummary struct {
 	Internal   bool   `json:"internal"`
 }
 
-func newTopicListCommand(flags *topicFlags) *cobra.Command {
+func newTopicListCommand(flags *adminFlags) *cobra.Command {
 	var internal bool
 	cmd := &cobra.Command{
 		Use:        "list",

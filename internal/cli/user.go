@@ -109,7 +109,7 @@ from --new-password-file, from KLAMM_NEW_PASSWORD, or else from a prompt. It is
 salted here, and never sent. Connections that have logged in stay open.`,
 		Example: `  klamm user set alice
   klamm user set billing --new-password-file /run/secrets/billing --mechanism SCRAM-SHA-512`,
-		Args: cobra.MatchAll(userArgs, cobra.ExactArgs(1)),
+		Args: cobra.MatchAll(userArgs, atMost(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			user := args[0]
 			mechanisms, err := scramMechanisms(cmd, mechanism)
@@ -180,7 +180,7 @@ func newUserDeleteCommand(flags *adminFlags) *cobra.Command {
 so do connections that have logged in.`,
 		Example: `  klamm user delete alice
   klamm user delete billing --mechanism SCRAM-SHA-256 --if-exists`,
-		Args: cobra.MatchAll(userArgs, cobra.ExactArgs(1)),
+		Args: cobra.MatchAll(userArgs, atMost(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			mechanisms, err := scramMechanisms(cmd, mechanism)
 			if err != nil {
