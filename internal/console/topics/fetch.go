@@ -130,6 +130,10 @@ func (rd *reader) deliver(l *lane, p *kmsg.FetchResponseTopicPartition, m *meter
 	switch {
 	case next > l.fetchOffset():
 		l.accept(fetched.Records, next, len(p.RecordBatches))
+		// Else the last large batch of each of many partitions would spend a page's budget.
+		if rd.keep > 0 {
+			m.left.Add(int64(l.shed(rd.keep)))
+		}
 	case errors.Is(fetched.Err, errSpent):
 	case errors.Is(fetched.Err, kerr.OffsetOutOfRange) && p.LogStartOffset > l.fetchOffset():
 		l.trim(p.LogStartOffset)

@@ -1,8 +1,10 @@
 package topics
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -132,7 +134,7 @@ func (l *lane) accept(records []*kgo.Record, next int64, size int) {
 
 func (l *lane) closeWindow(last []*kgo.Record) {
 	for _, r := range last {
-		l.windowBytes += len(r.Key) + len(r.Value) + recordOverheadBytes
+		l.windowBytes += sizeOf(r)
 	}
 	width := l.frontier - l.low
 	if l.windowBytes < lightWindowBytes {
@@ -142,6 +144,33 @@ func (l *lane) closeWindow(last []*kgo.Record) {
 	slices.Reverse(l.ready)
 	l.openWindow(width)
 }
+
+// shed keeps copies of the first few ready records, so that their batches can be freed,
+// and moves the frontier back to them. It returns the size of the rest.
+func (l *lane) shed(keep int) (freedBytes int) {
+	if len(l.ready) > keep {
+		for _, r := range l.ready[keep:] {
+			freedBytes += sizeOf(r)
+		}
+		if l.frontier = l.ready[keep].Offset; l.backward {
+			l.frontier++
+			l.openWindow(1)
+		}
+	}
+	kept := make([]*kgo.Record, min(keep, len(l.ready)))
+	for i := range kept {
+		r := *l.ready[i]
+		r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
+		for j, h := range r.Headers {
+			r.Headers[j] = kgo.RecordHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
+		}
+		kept[i] = &r
+	}
+	l.ready = kept
+	return freedBytes
+}
+
+func sizeOf(r *kgo.Record) int { return len(r.Key) + len(r.Value) + recordOverheadBytes }
 
 // starve notes a fetch that brought no whole batch. If another partition's
 // records were in the reply, they took the room.

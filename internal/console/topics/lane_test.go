@@ -31,6 +31,7 @@ func TestALaneReadsAnyLog(t *testing.T) {
 		l := &lane{start: rapid.Int64Range(0, end).Draw(t, "start"), end: end, fetchBytes: 100}
 		from, backward := rapid.Int64Range(l.start, end).Draw(t, "from"), rapid.Bool().Draw(t, "backward")
 		perFetch := rapid.IntRange(1, 8).Draw(t, "batches in a reply")
+		keep := rapid.IntRange(0, 5).Draw(t, "keep")
 		var want, got []int64
 		for _, b := range log {
 			want = append(want, slices.DeleteFunc(slices.Clone(b.records), func(o int64) bool { return o < l.start || o < from != backward })...)
@@ -51,6 +52,9 @@ func TestALaneReadsAnyLog(t *testing.T) {
 				}
 			}
 			l.accept(records, reply[len(reply)-1].next, 100)
+			if keep > 0 {
+				l.shed(keep)
+			}
 			for ; len(l.ready) > 0; l.ready = l.ready[1:] {
 				got = append(got, l.ready[0].Offset)
 			}

@@ -42,6 +42,8 @@ type reader struct {
 	topic     kmsg.MetadataResponseTopic
 	committed bool
 	lanes     []*lane
+	// keep, if set, is the most records that the scan can take from one lane.
+	keep int
 }
 
 func openReader(ctx context.Context, client *kgo.Client, topic kmsg.MetadataResponseTopic, committed bool) *reader {
@@ -124,6 +126,9 @@ func (rd *reader) scan(ctx context.Context, from cursor, backward bool, text str
 	defer cancel()
 	for i, l := range rd.lanes {
 		l.seek(from.at(i), backward)
+	}
+	if rd.keep = 0; text == "" {
+		rd.keep = limit
 	}
 	s := scan{older: rd.position()}
 	meter, needle := newMeter(b.bytes), bytes.ToLower([]byte(text))

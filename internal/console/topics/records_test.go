@@ -58,7 +58,7 @@ func TestRecords(t *testing.T) {
 	c := webtest.Start(t, "log.cleaner.backoff.ms=10", "transaction.state.log.num.partitions=1")
 	for name, test := range map[string]func(*testing.T, *webtest.Console, *webtest.Browser){
 		"paging": testPaging, "filter": testFilter, "transactions": testTransactions, "compaction": testCompaction,
-		"large": testLargeRecords, "bytes": testUsersBytes, "tail": testTail,
+		"large": testLargeRecords, "batches": testLargeBatches, "bytes": testUsersBytes, "tail": testTail,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, c, c.Browser(t)) })
 	}
@@ -167,6 +167,16 @@ func testLargeRecords(t *testing.T, c *webtest.Console, b *webtest.Browser) {
 	file := page.Follow("Show the whole record").OK().Has("only its beginning").Follow("Download value")
 	tn.Equal(t, "the download is whole", file.HTML == "v005"+padding, true)
 	tn.Equal(t, "its type", file.Header.Get("Content-Type"), "application/octet-stream")
+}
+
+// Decoded, these batches are together more than a page may hold.
+func testLargeBatches(t *testing.T, c *webtest.Console, b *webtest.Browser) {
+	const partitions = 24
+	c.Node.Create("batches", partitions)
+	for p := range int32(partitions) {
+		c.Node.Write("batches", p, append(slices.Repeat([]string{strings.Repeat("x", 30)}, 20_000), fmt.Sprintf("v%03d", p))...)
+	}
+	b.Get("/topics/batches").OK().Has("v023").Lacks("Stopped")
 }
 
 func testUsersBytes(t *testing.T, c *webtest.Console, b *webtest.Browser) {
