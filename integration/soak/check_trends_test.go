@@ -33,7 +33,7 @@ func checkProgress(workloads []string, progress map[string][]time.Duration, run 
 // figure is something of which a node must not hold ever more.
 type figure struct {
 	name string
-	// The last window's median may exceed the early one's by this share of it, and by slack.
+	// The last window's level may exceed the early one's by this share of it, and by slack.
 	share, slack float64
 }
 
@@ -58,13 +58,13 @@ type sample struct {
 	values [len(figures)]float64
 }
 
-// fewestSamples is how many a window needs for its median to mean something.
+// fewestSamples is how many a window needs for its level to mean something.
 const fewestSamples = 5
 
-// warmUp is when the early window opens. Logs grow for a minute, and by three all else has cycled too.
+// warmUp is when the early window opens. Logs grow for a minute, and by three ids and offsets have expired too.
 func warmUp(run time.Duration) time.Duration { return min(max(run/4, time.Minute), 3*time.Minute) }
 
-// trend has a node's medians of a figure over two windows of a quarter of the run
+// trend has a node's levels of a figure over two windows of a quarter of the run
 // each: the one after the warm-up, and the last.
 type trend struct {
 	node        int
@@ -74,23 +74,36 @@ type trend struct {
 	samples int
 }
 
-func (t trend) limit() float64 { return t.early*(1+t.figure.share) + t.figure.slack }
+// limit has twice the slack for a node that is restarted, whose figures swing with its clients.
+func (t trend) limit() float64 {
+	slack := t.figure.slack
+	if t.node != survivor {
+		slack *= 2
+	}
+	return t.early*(1+t.figure.share) + slack
+}
+
+// level is the mean of the middle half. A mean would follow spikes, and a median
+// would jump between a node's figures with and without its changing roles.
+func level(values []float64) (mean float64) {
+	middle := slices.Sorted(slices.Values(values))[len(values)/4 : len(values)-len(values)/4]
+	for _, value := range middle {
+		mean += value / float64(len(middle))
+	}
+	return mean
+}
 
 func trends(samples []sample, run time.Duration) (all []trend) {
 	for node := 1; node <= nodeCount; node++ {
 		for i, f := range figures {
-			window := func(from time.Duration) (median float64, count int) {
+			window := func(from time.Duration) (float64, int) {
 				var values []float64
 				for _, s := range samples {
 					if s.node == node && s.at >= from && s.at < from+run/4 {
 						values = append(values, s.values[i])
 					}
 				}
-				if len(values) == 0 {
-					return 0, 0
-				}
-				slices.Sort(values)
-				return values[len(values)/2], len(values)
+				return level(values), len(values)
 			}
 			early, earlyCount := window(warmUp(run))
 			last, lastCount := window(run - run/4)

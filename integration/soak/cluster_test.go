@@ -26,7 +26,8 @@ const (
 	patience = 90 * time.Second
 )
 
-// settings make all that a node keeps for a while expire or roll within about a minute.
+// settings make what a node keeps for a while expire or roll within a minute or two.
+// Abandoned fetch sessions have no such setting, and stay for ten minutes.
 const settings = `process.roles=broker,controller
 controller.listener.names=CONTROLLER
 klamm.http.profiling=true

@@ -26,7 +26,7 @@ func report(t *testing.T, c cluster, j *journal, run time.Duration) {
 		fmt.Fprintf(&out, "%-34s %8d\n", fault, len(h.progress[fault]))
 	}
 
-	fmt.Fprintf(&out, "\n%-24s %8s %8s %8s\n", "median", "early", "last", "limit")
+	fmt.Fprintf(&out, "\n%-24s %8s %8s %8s\n", "level", "early", "last", "limit")
 	for _, trend := range trends(h.samples, run) {
 		fmt.Fprintf(&out, "node %d %-17s %8.1f %8.1f %8.1f\n", trend.node, trend.figure.name, trend.early, trend.last, trend.limit())
 	}
