@@ -159,6 +159,8 @@ func (c *connectClient) call(method, path string, body any) (json.RawMessage, er
 		return nil, fmt.Errorf("%s needs a login; give --user", c.url)
 	case json.Unmarshal(reply, &failure) == nil && failure.Message != "":
 		return nil, errors.New(failure.Message)
+	case response.StatusCode == http.StatusNotFound && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
+		return nil, fmt.Errorf("%s answered %s with a web page; check that --url names a Connect worker", c.url, response.Status)
 	}
 	return nil, fmt.Errorf("%s answered %s: %.200s", c.url, response.Status, bytes.TrimSpace(reply))
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,10 +95,14 @@ func doctorConfig(cmd *cobra.Command, flags *clusterFlags, metrics []string) (c 
 		return c, err
 	}
 	for _, seed := range seeds {
-		if _, _, err := net.SplitHostPort(seed); err != nil { // As clients do.
-			seed = net.JoinHostPort(strings.Trim(seed, "[]"), "9092")
+		host, port, err := net.SplitHostPort(seed)
+		if err != nil {
+			host, port = strings.Trim(seed, "[]"), "9092" // As the other commands take it.
 		}
-		c.Brokers = append(c.Brokers, seed)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return c, usagef("--brokers takes host:port with a port up to 65535, not %q", seed)
+		}
+		c.Brokers = append(c.Brokers, net.JoinHostPort(host, port))
 	}
 	c.Client, c.Env, c.Login, c.Timeout, c.Flags = access.client, access.env, access.login, flags.timeout, flags.security.repeat()
 	return c, nil

@@ -12,7 +12,13 @@ import (
 
 // explainFlagError says what was probably meant, in place of the words of Go's parsers.
 func explainFlagError(cmd *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if slices.Contains([]string{"b", "brokers"}, unknown.GetSpecifiedName()) && cmd.Flag("url") != nil {
+			return fmt.Errorf("%w; this command calls a worker, which --url names", err)
+		}
+		if unknown.GetSpecifiedShortnames() != "" {
+			return err
+		}
 		if meant := similarFlag(cmd, unknown.GetSpecifiedName()); meant != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, meant)
 		}

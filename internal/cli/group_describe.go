@@ -16,8 +16,9 @@ import (
 
 func newGroupDescribeCommand(flags *groupFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:   "describe GROUP...",
-		Short: "Show the members, offsets and lag of groups",
+		Use:        "describe GROUP...",
+		SuggestFor: []string{"lag", "show", "members", "offsets"},
+		Short:      "Show the members, offsets and lag of groups",
 		Long: `Show each member with its partitions, and for each partition the next offset
 that the group will read (COMMITTED), the next that will be written (END), the
 difference (LAG) and the member that reads it (OWNER).

@@ -17,7 +17,7 @@ func TestLogDumpDecodesStreamsGroups(t *testing.T) {
 	ready(node)
 	sh := f.shell(1)
 	sh.run("topic", "create", "t", "-p", "2").ok()
-	client := sh.connect().client.Broker(1) // The client does not route this request.
+	client := sh.connect().client.Broker(1)                      // The client does not route this request.
 	sh.run("group", "reset", "other", "t", "--to", "start").ok() // Makes the offsets topic.
 	beat := func(req *kmsg.StreamsGroupHeartbeatRequest) {
 		req.Group, req.MemberID = "app", "m\x1b"

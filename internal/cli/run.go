@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -107,6 +108,18 @@ func walkCommands(cmd *cobra.Command, visit func(*cobra.Command)) {
 func rejectUnknownSubcommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
+	}
+	// Someone who begins with the verb needs the noun, not a noun that is spelt like it.
+	var nouns []string
+	for _, noun := range cmd.Commands() {
+		if slices.ContainsFunc(noun.Commands(), func(verb *cobra.Command) bool { return verb.Name() == args[0] }) {
+			nouns = append(nouns, noun.Name())
+		}
+	}
+	if len(nouns) == 1 {
+		return fmt.Errorf("unknown command %q; did you mean '%s %s %[1]s'?", args[0], cmd.CommandPath(), nouns[0])
+	} else if len(nouns) > 1 {
+		return fmt.Errorf("unknown command %q; it goes after one of %s", args[0], strings.Join(nouns, ", "))
 	}
 	cmd.SuggestionsMinimumDistance = 2
 	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {

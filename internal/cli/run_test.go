@@ -46,13 +46,18 @@ func TestMistakesExitWithTheUsageCode(t *testing.T) {
 	}
 	execute(t, nil, "prodce").fails(exitUsage, "did you mean 'klamm produce'")
 	for line, want := range map[string]string{
-		"version now":       "takes no arguments",
-		"config check":      "name one properties file",
-		"config check a b":  "name one properties file",
-		"log dump":          "name a .log file or a partition directory",
-		"serve a b":         "at most one properties file",
-		"help nope":         `unknown command "nope"`,
-		"help topic craete": "did you mean 'klamm topic create'",
+		"create topic t":        "it goes after one of connect, token, topic",
+		"redrive q":             "did you mean 'klamm queue redrive'",
+		"group lag":             "did you mean 'klamm group describe'",
+		"user set a b":          `"b" is an argument too many for: klamm user set USER`,
+		"doctor -b 127.0.0.1:x": "host:port",
+		"version now":           "takes no arguments",
+		"config check":          "name one properties file",
+		"config check a b":      "name one properties file",
+		"log dump":              "name a .log file or a partition directory",
+		"serve a b":             "at most one properties file",
+		"help nope":             `unknown command "nope"`,
+		"help topic craete":     "did you mean 'klamm topic create'",
 	} {
 		execute(t, nil, strings.Fields(line)...).fails(exitUsage, want)
 	}

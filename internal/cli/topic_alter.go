@@ -26,8 +26,9 @@ func newTopicAlterCommand(flags *adminFlags) *cobra.Command {
 		ifExists   bool
 	)
 	cmd := &cobra.Command{
-		Use:   "alter TOPIC...",
-		Short: "Change the settings of topics or add partitions",
+		Use:        "alter TOPIC...",
+		SuggestFor: []string{"config", "set", "update"},
+		Short:      "Change the settings of topics or add partitions",
 		Long: `Change the settings of topics or add partitions. Settings that are not named stay
 as they are. Adding partitions changes where keys go, and cannot be undone.`,
 		Example: `  klamm topic alter orders -p 12

@@ -96,8 +96,6 @@ func judgeDial(address string, err error) Finding {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		f.Text = fmt.Sprintf("the name %s does not resolve: %s", dns.Name, dns.Err)
 		f.Remedy = "Check its spelling, and that this machine's DNS or hosts file knows it."
-	} else if _, malformed := errors.AsType[*net.AddrError](err); malformed {
-		f.Remedy = "Write the address as host:port."
 	} else if errors.Is(err, syscall.ECONNREFUSED) {
 		f.Text = address + " refuses connections: nothing listens there"
 		f.Remedy = "Start the node ('klamm serve'), or check the port. A node that listens on 127.0.0.1 is closed to other machines and containers: see its --listen or listeners."

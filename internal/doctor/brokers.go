@@ -62,7 +62,7 @@ func (e *exam) visitBroker(ctx context.Context, r admin.Roster, b admin.Registra
 		}
 		v.findings[i].Check, v.findings[i].Text = Brokers, fmt.Sprintf("broker %d advertises %s, but %s", b.ID, b.Address, f.Text)
 		if f.Check == Network {
-			v.findings[i].Remedy = "Clients connect, and then fail to produce or consume. If the broker is down, start it. Otherwise: " + advertiseAdvice
+			v.findings[i].Remedy = advertiseAdvice + " Until then they connect, but cannot produce or consume. If it has only just gone down, start it."
 		}
 	}
 	var other string

@@ -16,7 +16,7 @@ const lowDiskPercent, fullDiskPercent = 10, 2
 
 func (e *exam) checkDisks(ctx context.Context, reached []*visit) []Finding {
 	if len(reached) == 0 {
-		return []Finding{{Disks, Skipped, "the disks, since no broker was reached", "Mend the above, and run this again."}}
+		return []Finding{{Disks, Skipped, "the disks, since no broker was reached", mendFirst}}
 	}
 	ctx, cancel := context.WithTimeout(ctx, e.step)
 	defer cancel()

@@ -40,6 +40,8 @@ const (
 	maxAtOnce = 32
 	// maxNamed is how many partitions or transactions a run names of each kind.
 	maxNamed = 5
+
+	mendFirst = "Mend the above, and run this again."
 )
 
 // Status says how a check came out.
@@ -125,7 +127,7 @@ func Examine(ctx context.Context, c Config) {
 	}
 	contact, findings := e.enter(ctx)
 	if report(findings...); contact == nil {
-		report(Finding{Brokers, Skipped, "the cluster itself, since no address let this client in", "Mend the above, and run this again."})
+		report(Finding{Brokers, Skipped, "the cluster itself, since no address let this client in", mendFirst})
 		report(e.checkFiles(ctx)...)
 		return
 	}

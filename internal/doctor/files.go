@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
@@ -89,7 +90,7 @@ func judgeFiles(node string, metrics io.Reader) Finding {
 	lines.Buffer(nil, 1<<20) // A label may be a group's name, of up to 32 KiB before escaping.
 	for lines.Scan() {
 		name, text, _ := strings.Cut(lines.Text(), " ")
-		if value, err := strconv.ParseFloat(text, 64); wanted[name] != nil && err == nil {
+		if value, err := strconv.ParseFloat(text, 64); wanted[name] != nil && err == nil && !math.IsNaN(value) {
 			*wanted[name] = value
 		}
 	}
@@ -97,7 +98,7 @@ func judgeFiles(node string, metrics io.Reader) Finding {
 	switch {
 	case lines.Err() != nil:
 		return unchecked(Files, "the open files of "+node, "", lines.Err())
-	case !(open >= 0 && limit > 0):
+	case open < 0 || limit <= 0:
 		return Finding{Files, Skipped, "the limit on open files, since " + node + " reports no process_open_fds and process_max_fds", "Look with prlimit on that machine."}
 	case 100*open >= fullFilesPercent*limit:
 		return Finding{Files, Problem, use + ", which is nearly used up", limitAdvice}

@@ -86,12 +86,11 @@ func ledBy(reached []*visit, topics []kmsg.MetadataResponseTopic) (led searchabl
 
 // checkTransactions comes last, and has what time is left.
 func (e *exam) checkTransactions(ctx context.Context, w witness, led searchable) (findings []Finding) {
-	const later = "Mend the above, and run this again."
 	if led.unknown {
-		return []Finding{{Transactions, Skipped, "hanging transactions, since the partitions are not known", later}}
+		return []Finding{{Transactions, Skipped, "hanging transactions, since the partitions are not known", mendFirst}}
 	}
 	if led.others > 0 {
-		findings = append(findings, Finding{Transactions, Skipped, fmt.Sprintf("hanging transactions in the partitions (%d) whose leader was not reached", led.others), later})
+		findings = append(findings, Finding{Transactions, Skipped, fmt.Sprintf("hanging transactions in the partitions (%d) whose leader was not reached", led.others), mendFirst})
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, e.step) // A coordinator may be missing too, and would be waited for.
 		defer cancel()
@@ -110,5 +109,5 @@ func (e *exam) checkTransactions(ctx context.Context, w witness, led searchable)
 	if err != nil {
 		findings = append(findings, unchecked(Transactions, "hanging transactions", "READ on every topic, and DESCRIBE on the cluster and every transactional id", err))
 	}
-	return orPassed(findings, passed(Transactions, "no transaction hangs in those partitions"))
+	return orPassed(findings, passed(Transactions, "no transaction hangs in the partitions that you may see"))
 }
