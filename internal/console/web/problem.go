@@ -140,6 +140,10 @@ var problemTitles = map[int]string{
 
 // fail reports an error as well as the state of the response allows.
 func (r *Request) fail(err error) {
+	if errors.Is(err, ErrLoginNeeded) {
+		r.askToLogIn()
+		return
+	}
 	status, text := explain(err)
 	if status == http.StatusInternalServerError && !errors.Is(err, context.Canceled) {
 		r.site.cfg.Logger.Warn("a page of the console failed", "route", r.Pattern, "err", err)
@@ -148,11 +152,7 @@ func (r *Request) fail(err error) {
 	if Denied(err) {
 		view.Denied = r.User
 	}
-	switch {
-	case r.begun:
-	case errors.Is(err, ErrLoginNeeded):
-		r.askToLogIn()
-	case problemPage.write(r, status, problemTitles[status], "", view) != nil:
+	if !r.begun && problemPage.write(r, status, problemTitles[status], "", view) != nil {
 		http.Error(r.W, text, status)
 	}
 }
