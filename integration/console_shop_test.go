@@ -121,7 +121,7 @@ func (s *shop) stock(t *testing.T) {
 	must(t, s.admin.CommitAllOffsets(ctx, "billing", starts.Offsets()))
 
 	shipping := s.connect(t, kgo.ClientID("shipping-1"), kgo.ConsumerGroup("shipping"), kgo.ConsumeTopics("orders"))
-	must(t, shipping.PollRecords(ctx, 100).Err())
+	must(t, shipping.PollRecords(ctx, 200).Err())
 	must(t, shipping.CommitUncommittedOffsets(ctx))
 
 	checkout := s.connect(t, kgo.TransactionalID("checkout-1"), kgo.TransactionTimeout(10*time.Minute))

@@ -74,7 +74,7 @@ func (p *Page[T]) write(r *Request, status int, title, refusal string, data T) e
 	if r.who.Mechanism != "" {
 		f.User = r.who.Principal.Name()
 	}
-	f.Sections, f.Trail = whereabouts(r.URL)
+	f.Sections, f.Trail = whereabouts(r.URL, title)
 	html, err := p.execute(r, "layout", f)
 	if err != nil {
 		return err
@@ -119,8 +119,8 @@ type link struct {
 	Current    bool
 }
 
-// whereabouts returns the navigation, and the pages above this one: its section, and what it is about.
-func whereabouts(u *url.URL) (sections, trail []link) {
+// whereabouts returns the navigation, and the pages above this one: its section, and what it is about unless that is its title.
+func whereabouts(u *url.URL, title string) (sections, trail []link) {
 	sections = []link{
 		{Text: "Overview", Path: "/"}, {Text: "Topics", Path: "/topics"}, {Text: "Groups", Path: "/groups"}, {Text: "Queues", Path: "/queues"},
 		{Text: "Transactions", Path: "/transactions"}, {Text: "Connectors", Path: "/connectors"}, {Text: "ACLs", Path: "/acls"},
@@ -133,8 +133,10 @@ func whereabouts(u *url.URL) (sections, trail []link) {
 		}
 	}
 	if len(trail) > 0 && len(segments) > 2 {
-		name, _ := url.PathUnescape(segments[1]) // EscapedPath is valid.
-		trail = append(trail, link{Text: nameIn(name), Path: trail[0].Path + "/" + segments[1]})
+		segment, _ := url.PathUnescape(segments[1]) // EscapedPath is valid.
+		if name := nameIn(segment); name != title {
+			trail = append(trail, link{Text: name, Path: trail[0].Path + "/" + segments[1]})
+		}
 	}
 	return sections, trail
 }
