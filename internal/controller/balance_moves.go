@@ -56,7 +56,7 @@ func (r advanceJob) Decide(s State) ([]*metadata.Record, advance) {
 		return m.role(target) == balance.Leaving || m.isLost(p, target) || slices.Contains(r.lapsed, target)
 	})
 	m.pause = m.trouble()
-	for _, move := range r.queue[:min(len(r.queue), MaxElectionsPerRebalance)] {
+	for _, move := range r.queue[:min(len(r.queue), maxElectionsPerRebalance)] {
 		copies := len(without(move.To, move.From...)) > 0
 		if copies && copying >= m.settings.MaxMoves || m.pause != "" && !m.rebuilds(move) {
 			break

@@ -54,8 +54,8 @@ func (g Growth) place(topic *metadata.Topic, placer *placer) ([]*metadata.Partit
 	switch {
 	case more <= 0:
 		return nil, kafkaerr.New(kerr.InvalidPartitions, "topic %s has %d partitions, and the count can only rise", topic.Name, len(topic.Partitions))
-	case g.Count > MaxPartitionsPerTopic:
-		return nil, kafkaerr.New(kerr.InvalidPartitions, "a topic can have at most %d partitions", MaxPartitionsPerTopic)
+	case g.Count > maxPartitionsPerTopic:
+		return nil, kafkaerr.New(kerr.InvalidPartitions, "a topic can have at most %d partitions", maxPartitionsPerTopic)
 	case g.Assignment == nil:
 		return placer.spread(more, factor)
 	case len(g.Assignment) != more:

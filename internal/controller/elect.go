@@ -9,8 +9,8 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// MaxElectionsPerRebalance bounds the leaderships that one Rebalance moves.
-const MaxElectionsPerRebalance = 1000
+// maxElectionsPerRebalance bounds the leaderships that one Rebalance moves.
+const maxElectionsPerRebalance = 1000
 
 // Rebalance gives leaderships back to preferred leaders that are in sync.
 type Rebalance struct{}
@@ -25,7 +25,7 @@ func (Rebalance) Decide(s State) ([]*metadata.Record, []Election) {
 		d.Leader = d.Replicas[0]
 		e.save(d)
 		elections = append(elections, Election{Topic: d.topic.Name, Partition: d.index, Leader: d.Leader})
-		if len(elections) == MaxElectionsPerRebalance {
+		if len(elections) == maxElectionsPerRebalance {
 			break
 		}
 	}

@@ -23,7 +23,7 @@ func stateWith(t *testing.T, records ...*metadata.Record) State {
 
 func TestAClusterHasALimitOfPartitions(t *testing.T) {
 	s := stateWith(t, metadata.TopicRecords(&metadata.Topic{
-		ID: metadata.ID{1}, Name: "vast", Partitions: slices.Repeat([]*metadata.Partition{{Replicas: []int32{1}, ISR: []int32{1}, Leader: 1}}, MaxPartitions-2),
+		ID: metadata.ID{1}, Name: "vast", Partitions: slices.Repeat([]*metadata.Partition{{Replicas: []int32{1}, ISR: []int32{1}, Leader: 1}}, maxPartitions-2),
 	})...)
 	_, results := CreateTopics{Topics: []NewTopic{
 		{Name: "a", Partitions: 1, ReplicationFactor: 1},
@@ -65,9 +65,9 @@ func TestALoneBrokerStopsAndStartsWithNoRecordPerPartition(t *testing.T) {
 }
 
 func TestARebalanceHasALimitOfElections(t *testing.T) {
-	records := uniform(MaxElectionsPerRebalance+7, metadata.Partition{Replicas: []int32{1, 2}, ISR: []int32{1, 2}, Leader: 2})
+	records := uniform(maxElectionsPerRebalance+7, metadata.Partition{Replicas: []int32{1, 2}, ISR: []int32{1, 2}, Leader: 2})
 	s := &script{t: t, State: stateWith(t, append(records, metadata.BrokerRecord(metadata.Broker{ID: 2}))...)}
-	for _, want := range []int{MaxElectionsPerRebalance, 7, 0} {
+	for _, want := range []int{maxElectionsPerRebalance, 7, 0} {
 		if got := len(decide(s, Rebalance{})); got != want {
 			t.Errorf("got %d elections, want %d", got, want)
 		}

@@ -13,10 +13,10 @@ import (
 const (
 	// MaxPartitionsPerRequest is Kafka's bound on the partitions that one request may create.
 	MaxPartitionsPerRequest = 10_000
-	// MaxPartitionsPerTopic keeps "topic-partition" within a 255-byte file name.
-	MaxPartitionsPerTopic = 100_000
-	// MaxPartitions bounds the memory that topics can take on every node.
-	MaxPartitions = 1_000_000
+	// maxPartitionsPerTopic keeps "topic-partition" within a 255-byte file name.
+	maxPartitionsPerTopic = 100_000
+	// maxPartitions bounds the memory that topics can take on every node.
+	maxPartitions = 1_000_000
 )
 
 // placer gives replicas to the partitions that one request creates.
@@ -60,8 +60,8 @@ func (p *placer) checkRoom(count int) error {
 	switch {
 	case p.placed+count > MaxPartitionsPerRequest:
 		return kafkaerr.New(kerr.PolicyViolation, "one request can create at most %d partitions", MaxPartitionsPerRequest)
-	case p.image.PartitionCount()+p.placed+count > MaxPartitions:
-		return kafkaerr.New(kerr.PolicyViolation, "a cluster can have at most %d partitions", MaxPartitions)
+	case p.image.PartitionCount()+p.placed+count > maxPartitions:
+		return kafkaerr.New(kerr.PolicyViolation, "a cluster can have at most %d partitions", maxPartitions)
 	}
 	return nil
 }

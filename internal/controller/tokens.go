@@ -14,8 +14,8 @@ import (
 
 // Every user may create tokens, so there is a limit for each as well as for all.
 const (
-	MaxTokens         = 20_000
-	MaxTokensPerOwner = 2_000
+	maxTokens         = 20_000
+	maxTokensPerOwner = 2_000
 	// maxTokenNameBytes bounds the principals of one token together.
 	maxTokenNameBytes = 4 << 10
 )
@@ -73,8 +73,8 @@ func (r CreateToken) check(image *metadata.Image) error {
 	switch {
 	case size > maxTokenNameBytes:
 		return kafkaerr.New(kerr.InvalidRequest, "a token's principals may have %d bytes in all", maxTokenNameBytes)
-	case owned >= MaxTokensPerOwner || image.TokenCount() >= MaxTokens:
-		return kafkaerr.New(kerr.PolicyViolation, "a cluster may have %d delegation tokens, and one owner %d", MaxTokens, MaxTokensPerOwner)
+	case owned >= maxTokensPerOwner || image.TokenCount() >= maxTokens:
+		return kafkaerr.New(kerr.PolicyViolation, "a cluster may have %d delegation tokens, and one owner %d", maxTokens, maxTokensPerOwner)
 	}
 	return needSecured(image, "a delegation token")
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 )
 
-// MaxScramCredentials bounds a cluster's users, each counted once for each mechanism.
-const MaxScramCredentials = 100_000
+// maxScramCredentials bounds a cluster's users, each counted once for each mechanism.
+const maxScramCredentials = 100_000
 
 // CredentialChange sets or removes a user's credential for one mechanism.
 type CredentialChange struct {
@@ -46,8 +46,8 @@ func (r AlterUsers) Decide(s State) ([]*metadata.Record, []error) {
 			results[i] = kafkaerr.New(kerr.DuplicateResource, "one request can change only one credential of a user")
 		case change.Remove:
 			records, count = append(records, metadata.ScramCredentialRecord(change.User, c)), count-1
-		case !exists && count >= MaxScramCredentials:
-			results[i] = kafkaerr.New(kerr.PolicyViolation, "the cluster has its limit of %d SCRAM credentials", MaxScramCredentials)
+		case !exists && count >= maxScramCredentials:
+			results[i] = kafkaerr.New(kerr.PolicyViolation, "the cluster has its limit of %d SCRAM credentials", maxScramCredentials)
 		default:
 			c.Iterations, c.Salt = change.Iterations, change.Salt
 			if records = append(records, metadata.ScramCredentialRecord(change.User, c.WithSaltedPassword(change.SaltedPassword))); !exists {

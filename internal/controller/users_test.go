@@ -123,7 +123,7 @@ func TestATokensLife(t *testing.T) {
 
 func TestTokensAreBounded(t *testing.T) {
 	records := []*metadata.Record{metadata.LevelRecord(metadata.LevelSecured)}
-	for i := range MaxTokensPerOwner {
+	for i := range maxTokensPerOwner {
 		records = append(records, metadata.TokenRecord(&metadata.Token{ID: strconv.Itoa(i), Owner: "User:greedy"}))
 	}
 	s := stateWith(t, records...)

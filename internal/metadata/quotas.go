@@ -14,8 +14,8 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata/metapb"
 )
 
-// MaxQuotaNameBytes bounds the user or client id that a quota names.
-const MaxQuotaNameBytes = 1024
+// maxQuotaNameBytes bounds the user or client id that a quota names.
+const maxQuotaNameBytes = 1024
 
 // QuotaKind is what a quota limits.
 type QuotaKind uint8
@@ -104,8 +104,8 @@ func ParseQuotaEntity(parts []QuotaPart) (e QuotaEntity, err error) {
 			return e, fmt.Errorf("the entity has more than one %s", p.Type)
 		case p.Name == nil:
 			part.Set = true
-		case *p.Name == "" || len(*p.Name) > MaxQuotaNameBytes:
-			return e, fmt.Errorf("the entity's %s must have 1 to %d bytes", p.Type, MaxQuotaNameBytes)
+		case *p.Name == "" || len(*p.Name) > maxQuotaNameBytes:
+			return e, fmt.Errorf("the entity's %s must have 1 to %d bytes", p.Type, maxQuotaNameBytes)
 		default:
 			*part = QuotaName{Set: true, Name: *p.Name}
 		}
@@ -160,7 +160,7 @@ func (q Quotas) Len() int {
 
 // Of returns the quotas of exactly one entity.
 func (q Quotas) Of(e QuotaEntity) QuotaValues {
-	if q.Empty() || len(e.User.Name) > MaxQuotaNameBytes || len(e.ClientID.Name) > MaxQuotaNameBytes {
+	if q.Empty() || len(e.User.Name) > maxQuotaNameBytes || len(e.ClientID.Name) > maxQuotaNameBytes {
 		return QuotaValues{}
 	}
 	var buffer [128]byte

@@ -145,7 +145,7 @@ func (e *editor) chain(r *metapb.Chain) error {
 	for _, raw := range r.GetSegments() {
 		s, err := tieredSegment(raw)
 		if err == nil {
-			err = c.CheckNext(s)
+			err = c.checkNext(s)
 		}
 		if err != nil {
 			return err
@@ -193,9 +193,9 @@ func tieredSegment(r *metapb.TieredSegment) (*TieredSegment, error) {
 	return s, err
 }
 
-// CheckNext returns why a segment cannot be added, if it cannot. An empty chain
+// checkNext returns why a segment cannot be added, if it cannot. An empty chain
 // takes one that begins anywhere from Reached on, and then starts no lower than it.
-func (c *Chain) CheckNext(s *TieredSegment) error {
+func (c *Chain) checkNext(s *TieredSegment) error {
 	switch last := c.Last(); {
 	case s.Base < 0 || s.Next <= s.Base || s.Size < 0 || s.ManifestSize < 0:
 		return fmt.Errorf("a segment cannot have offsets %d to %d and sizes %d and %d", s.Base, s.Next, s.Size, s.ManifestSize)

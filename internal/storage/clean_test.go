@@ -124,7 +124,7 @@ func TestCleaning(t *testing.T) {
 		}
 	})
 	compacted(t, "raises the format version", func(t testing.TB, n *node) {
-		must(t, n.dir.Claim(Identity{ClusterID: "c", DirectoryID: n.ids[0].TopicID}))
+		must(t, n.dir.claim(Identity{ClusterID: "c", DirectoryID: n.ids[0].TopicID}))
 		n.put("a=1", "a=2")
 		pass(time.Minute)
 		n.stop()

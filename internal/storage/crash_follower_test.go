@@ -66,7 +66,7 @@ func (f *follower) live() {
 	case dir == nil || err != nil:
 	case f.rng.IntN(3) == 0:
 		f.maybeClean = int64(f.epoch)
-		dir.SetCleanEpoch(f.maybeClean)
+		dir.setCleanEpoch(f.maybeClean)
 		err := dir.Close()
 		if f.excuse(err); err == nil && !f.wasStruck() && !f.cutting && !f.fillsUp {
 			f.durable, f.clean = f.end(), f.maybeClean
@@ -257,7 +257,7 @@ func (f *follower) check() {
 	if saved := f.log.SavedHighWatermark(); saved > max(f.committed, now.Start) || f.clean > 0 && saved < f.committed {
 		f.t.Fatalf("the saved high watermark of %+v is %d, and %d were committed", now, saved, f.committed)
 	}
-	if epoch := f.dir.CleanEpoch(); f.clean > 0 && epoch != f.clean || epoch != -1 && epoch != f.maybeClean {
+	if epoch := f.dir.cleanEpoch(); f.clean > 0 && epoch != f.clean || epoch != -1 && epoch != f.maybeClean {
 		f.t.Fatalf("the clean epoch is %d, after a stop with %d (surely %d)", epoch, f.maybeClean, f.clean)
 	}
 	f.committed = f.log.SavedHighWatermark()

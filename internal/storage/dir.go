@@ -168,7 +168,7 @@ func (d *Dir) Path() string { return d.path }
 // Usage describes the directory's volume.
 func (d *Dir) Usage() (disk.Usage, error) { return d.fs.Usage(d.path) }
 
-// Identity returns whose directory this is, or false before the first Claim.
+// Identity returns whose directory this is, or false before the first claim.
 func (d *Dir) Identity() (Identity, bool) {
 	if d.identity == nil {
 		return Identity{}, false
@@ -176,8 +176,8 @@ func (d *Dir) Identity() (Identity, bool) {
 	return *d.identity, true
 }
 
-// Claim durably gives a new directory its identity.
-func (d *Dir) Claim(id Identity) error {
+// claim durably gives a new directory its identity.
+func (d *Dir) claim(id Identity) error {
 	err := WriteIdentity(d.fs, d.path, id)
 	if err == nil {
 		d.identity = &id
@@ -246,8 +246,8 @@ func (d *Dir) fail(err error) {
 	}
 }
 
-// IsShortOfSpace reports whether the disk is full or nearly so, whether or not a write has found out.
-func (d *Dir) IsShortOfSpace() bool {
+// isShortOfSpace reports whether the disk is full or nearly so, whether or not a write has found out.
+func (d *Dir) isShortOfSpace() bool {
 	if d.isFull() {
 		return true
 	}

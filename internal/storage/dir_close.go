@@ -32,13 +32,13 @@ func readCleanEpoch(fsys disk.FS, dir string) (int64, error) {
 	return noCleanEpoch, nil
 }
 
-// CleanEpoch returns the broker epoch that the last process recorded by closing
+// cleanEpoch returns the broker epoch that the last process recorded by closing
 // with every log synced, or -1. Recover turns it to -1 if it finds anything lost.
-func (d *Dir) CleanEpoch() int64 { return d.foundEpoch.Load() }
+func (d *Dir) cleanEpoch() int64 { return d.foundEpoch.Load() }
 
-// SetCleanEpoch sets what a successful Close after Recover records. Without a
+// setCleanEpoch sets what a successful Close after Recover records. Without a
 // call, Close keeps the epoch that was found, unless something has been lost.
-func (d *Dir) SetCleanEpoch(epoch int64) { d.closingEpoch.Store(new(max(epoch, noCleanEpoch))) }
+func (d *Dir) setCleanEpoch(epoch int64) { d.closingEpoch.Store(new(max(epoch, noCleanEpoch))) }
 
 // noteClean durably records a clean close, or with noCleanEpoch that there was none.
 func (t *markTable) noteClean(epoch int64) (err error) {
@@ -80,7 +80,7 @@ func (d *Dir) Close() error {
 }
 
 func (d *Dir) recordClean() error {
-	epoch := d.CleanEpoch()
+	epoch := d.cleanEpoch()
 	if set := d.closingEpoch.Load(); set != nil {
 		epoch = *set
 	} else if d.lost.Load() {

@@ -18,14 +18,14 @@ func TestOnlyACleanStopWithNothingLostLeavesItsEpoch(t *testing.T) {
 		"nothing":      {func(*node) {}, 7, 7},
 		"a power cut":  {(*node).cutPower, 7, 7},
 		"a quiet run":  {func(n *node) { n.start(); n.stop() }, 7, 7},
-		"a later stop": {func(n *node) { n.start(); n.dir.SetCleanEpoch(0); n.stop() }, 0, 0},
+		"a later stop": {func(n *node) { n.start(); n.dir.setCleanEpoch(0); n.stop() }, 0, 0},
 		"no recovery": {func(n *node) {
 			dir, err := OpenDir(n.config())
 			must(n.t, err)
 			must(n.t, dir.Close())
 		}, 7, 7},
 		"a crash":   {func(n *node) { n.start(); n.cutPower() }, -1, -1},
-		"abandoned": {func(n *node) { n.start(); n.dir.SetCleanEpoch(8); n.dir.Abandon(); n.stop() }, -1, -1},
+		"abandoned": {func(n *node) { n.start(); n.dir.setCleanEpoch(8); n.dir.Abandon(); n.stop() }, -1, -1},
 		"a run that found damage": {func(n *node) {
 			n.start()
 			must(n.t, n.sim.FlipBit(n.segment(0), 70, 0))
@@ -39,20 +39,20 @@ func TestOnlyACleanStopWithNothingLostLeavesItsEpoch(t *testing.T) {
 	} {
 		scenario(t, name, func(t testing.TB, n *node) {
 			n.start()
-			equal(t, "clean epoch of a new directory", n.dir.CleanEpoch(), -1)
+			equal(t, "clean epoch of a new directory", n.dir.cleanEpoch(), -1)
 			n.fill(3)
-			n.dir.SetCleanEpoch(7)
+			n.dir.setCleanEpoch(7)
 			n.stop()
 			c.since(n)
 			dir, err := OpenDir(n.config())
 			must(t, err)
-			equal(t, "clean epoch when opened", dir.CleanEpoch(), c.opened)
+			equal(t, "clean epoch when opened", dir.cleanEpoch(), c.opened)
 			dir.Abandon()
 			n.start()
-			equal(t, "clean epoch when recovered", n.dir.CleanEpoch(), c.started)
+			equal(t, "clean epoch when recovered", n.dir.cleanEpoch(), c.started)
 			n.stop()
 			n.start()
-			equal(t, "clean epoch kept", n.dir.CleanEpoch(), c.started)
+			equal(t, "clean epoch kept", n.dir.cleanEpoch(), c.started)
 		})
 	}
 }
@@ -76,7 +76,7 @@ func TestAnAbandonedDirectoryIsNotTouchedAgain(t *testing.T) {
 		changes := n.countChanges()
 		n.dir.Abandon()
 		equal(n.t, "files left open", n.sim.OpenFiles(), 0)
-		n.dir.NoteMetadata(9)
+		n.dir.noteMetadata(9)
 		wantError(n.t, n.dir.Delete(n.logs), errClosed)
 		wantMessage(n.t, n.log.Reset(1), "no longer")
 		wantMessage(n.t, n.dir.NewLog(n.spec(partition("u", 1))).Reset(1), "no longer")

@@ -34,8 +34,8 @@ type Tombstones interface {
 	HasName(topic string, partition int32) bool
 }
 
-// FirstPartition returns the name of some partition's directory, if there is any.
-func (d *Dir) FirstPartition() (string, error) {
+// firstPartition returns the name of some partition's directory, if there is any.
+func (d *Dir) firstPartition() (string, error) {
 	entries, err := d.fs.ReadDir(d.path)
 	for _, e := range entries {
 		if _, ok := parsePartitionDir(e.Name); ok && e.IsDir {
@@ -101,7 +101,7 @@ func (d *Dir) Recover(ctx context.Context, version uint64, specs []Spec, tombsto
 			return nil, err
 		}
 	}
-	if d.NoteMetadata(version); d.Err() != nil {
+	if d.noteMetadata(version); d.Err() != nil {
 		return nil, d.Err()
 	}
 	if d.lost.Load() {

@@ -32,7 +32,7 @@ func TestAClaimLasts(t *testing.T) {
 		_, claimed := n.dir.Identity()
 		equal(n.t, "claimed", claimed, false)
 		want := Identity{ClusterID: "c", NodeID: 3, DirectoryID: n.ids[0].TopicID}
-		must(n.t, n.dir.Claim(want))
+		must(n.t, n.dir.claim(want))
 		n.cutPower()
 		n.start()
 		got, _ := n.dir.Identity()
@@ -76,7 +76,7 @@ func TestUnknownPartitionDataStopsRecoveryUntouched(t *testing.T) {
 			forget(n)
 			before := n.tree(dataDir)
 			wantMessage(t, n.tryStart(), dataDir+"/t-0 holds a partition")
-			first, err := n.dir.FirstPartition()
+			first, err := n.dir.firstPartition()
 			must(t, err)
 			equal(t, "first partition", first, "gone-0")
 			pass(time.Hour)

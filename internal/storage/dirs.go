@@ -96,13 +96,13 @@ func (ds *Dirs) FirstOffline() *Dir {
 
 // IsShortOfSpace reports whether any directory is.
 func (ds *Dirs) IsShortOfSpace() bool {
-	return slices.ContainsFunc(ds.Online(), (*Dir).IsShortOfSpace)
+	return slices.ContainsFunc(ds.Online(), (*Dir).isShortOfSpace)
 }
 
-// NoteMetadata is Dir.NoteMetadata for every log directory.
+// NoteMetadata is Dir.noteMetadata for every log directory.
 func (ds *Dirs) NoteMetadata(version uint64) {
 	for _, d := range ds.logDirs {
-		d.NoteMetadata(version)
+		d.noteMetadata(version)
 	}
 }
 
@@ -116,19 +116,19 @@ func (ds *Dirs) Delete(logs []*Log) (err error) {
 	return err
 }
 
-// CleanEpoch is Dir.CleanEpoch if all log directories agree, and otherwise -1.
+// CleanEpoch is Dir.cleanEpoch if all log directories agree, and otherwise -1.
 func (ds *Dirs) CleanEpoch() int64 {
-	epoch := ds.logDirs[0].CleanEpoch()
-	if slices.ContainsFunc(ds.logDirs, func(d *Dir) bool { return d.Err() != nil || d.CleanEpoch() != epoch }) {
+	epoch := ds.logDirs[0].cleanEpoch()
+	if slices.ContainsFunc(ds.logDirs, func(d *Dir) bool { return d.Err() != nil || d.cleanEpoch() != epoch }) {
 		return noCleanEpoch
 	}
 	return epoch
 }
 
-// SetCleanEpoch is Dir.SetCleanEpoch for every log directory.
+// SetCleanEpoch is Dir.setCleanEpoch for every log directory.
 func (ds *Dirs) SetCleanEpoch(epoch int64) {
 	for _, d := range ds.logDirs {
-		d.SetCleanEpoch(epoch)
+		d.setCleanEpoch(epoch)
 	}
 }
 

@@ -119,5 +119,5 @@ func (d *Dir) claimAnew(id Identity) error {
 	if d.identity != nil && *d.identity == id {
 		return nil
 	}
-	return d.Claim(id)
+	return d.claim(id)
 }

@@ -171,7 +171,7 @@ func (ds *Dirs) checkContents() error {
 		if d.identity != nil && slices.Contains(ds.logDirs, d) {
 			continue
 		}
-		switch partition, err := d.FirstPartition(); {
+		switch partition, err := d.firstPartition(); {
 		case err != nil:
 			if err := d.Excuse(err); err != nil {
 				return err

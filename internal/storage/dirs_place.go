@@ -38,7 +38,7 @@ func (ds *Dirs) choose() *Dir {
 		return ds.logDirs[0]
 	}
 	candidates := ds.logDirs
-	for _, unfit := range []func(*Dir) bool{func(d *Dir) bool { return d.Err() != nil }, (*Dir).IsCordoned, (*Dir).IsShortOfSpace} {
+	for _, unfit := range []func(*Dir) bool{func(d *Dir) bool { return d.Err() != nil }, (*Dir).IsCordoned, (*Dir).isShortOfSpace} {
 		if fit := slices.DeleteFunc(slices.Clone(candidates), unfit); len(fit) > 0 {
 			candidates = fit
 		}

@@ -15,10 +15,10 @@ var versionKey = markKey{partition: -1}
 var errOldMetadata = errors.New("the metadata is older than the data: on a single node, restore the whole data directory from one backup; " +
 	"in a cluster whose quorum was recovered, keep a copy of the directory and start with an empty one")
 
-// NoteMetadata records that the node acts on a version of the metadata, which
+// noteMetadata records that the node acts on a version of the metadata, which
 // must be durable already. Calls must not overlap. Like any mark it is not
 // synced, so it can be left too low but never too high.
-func (d *Dir) NoteMetadata(version uint64) {
+func (d *Dir) noteMetadata(version uint64) {
 	if d.Err() != nil || d.closed.Load() {
 		return
 	}

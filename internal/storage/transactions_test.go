@@ -235,7 +235,7 @@ func TestTransactionsRaiseTheFormat(t *testing.T) {
 				line, _, _ := strings.Cut(string(n.contents(filepath.Join(n.path, identityName))), "\n")
 				equal(t, "version", line, fmt.Sprint("format.version=", version))
 			}
-			must(t, n.dir.Claim(Identity{ClusterID: "c", DirectoryID: n.ids[0].TopicID}))
+			must(t, n.dir.claim(Identity{ClusterID: "c", DirectoryID: n.ids[0].TopicID}))
 			n.add(sequenced(2, 0))
 			want(FormatVersion)
 			equal(t, "state without transactions", n.log.txns == nil && n.log.active().aborts == nil, true)

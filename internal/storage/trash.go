@@ -18,7 +18,7 @@ type trash struct {
 }
 
 func (t *trash) add(path string, delay time.Duration) {
-	if t.dir.IsShortOfSpace() {
+	if t.dir.isShortOfSpace() {
 		delay = 0
 	}
 	t.mu.Lock()

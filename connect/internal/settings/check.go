@@ -123,8 +123,8 @@ func CheckTopic(name string) error {
 	return nil
 }
 
-// Join makes one error of faults, or nil.
-func Join(faults []*connect.SettingError) error {
+// join makes one error of faults, or nil.
+func join(faults []*connect.SettingError) error {
 	all := make([]error, len(faults))
 	for i, fault := range faults {
 		all[i] = fault

@@ -52,7 +52,7 @@ func (w *Worker) ClientConfig(role Role, connector connect.Config) (connect.Conf
 		overrides = connector.Under(role.OverridePrefix())
 	}
 	if faults := w.checkOverrides(role, overrides); len(faults) > 0 {
-		return nil, Join(faults)
+		return nil, join(faults)
 	}
 	ownLogin := withhold(cfg, overrides)
 	maps.Copy(cfg, overrides)
@@ -72,7 +72,7 @@ func (w *Worker) ClientConfig(role Role, connector connect.Config) (connect.Conf
 			faults = append(faults, Fault(role.OverridePrefix()+jaasKey, "a connector that overrides bootstrap.servers or a security key does not get the worker's credentials, so it needs its own"))
 		}
 	}
-	return cfg, Join(faults)
+	return cfg, join(faults)
 }
 
 // ClientOptions returns the brokers, TLS, SASL and tuning of a client: from the worker's keys, its keys for

@@ -61,18 +61,18 @@ type Advertised struct {
 func Parse(properties map[string]string) (w *Worker, notices []string, err error) {
 	all, faults := parseProviders(properties)
 	if len(faults) > 0 {
-		return nil, nil, Join(faults)
+		return nil, nil, join(faults)
 	}
 	resolved, secrets, faults := all.resolve(properties, true)
 	if len(faults) > 0 {
-		return nil, nil, Join(faults)
+		return nil, nil, join(faults)
 	}
 	cfg, faults := Check(workerKeys, resolved, func(name string) bool { return resolved[name] != properties[name] })
 	notices, unknown := review(cfg)
 	w = newWorker(cfg)
 	w.providers, w.Secrets = all, secrets
 	faults = slices.Concat(faults, unknown, w.parseListeners(), w.parsePolicy(), w.checkMode())
-	err = Join(faults)
+	err = join(faults)
 	for role := Internal; role <= Admin && err == nil; role++ {
 		_, err = w.ClientOptions(role, nil)
 	}

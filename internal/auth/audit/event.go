@@ -19,8 +19,8 @@ const (
 	Login  Kind = "login"
 	Denial Kind = "denial"
 	Change Kind = "change"
-	// Gap stands for events that were not recorded.
-	Gap Kind = "gap"
+	// gap stands for events that were not recorded.
+	gap Kind = "gap"
 )
 
 // maxTextBytes bounds each text of an event, since strangers choose some of them.

@@ -89,7 +89,7 @@ func TestAFloodFromOneAddressHidesNoOther(t *testing.T) {
 			tr.Record(Event{Kind: Login, Address: "10.0.0.1", Claimed: fmt.Sprint(i), Error: "no"})
 		}
 		tr.Record(Event{Kind: Denial, Address: "10.0.0.2"})
-		if got := tr.settled(); got[Denial] != 1 || got[Login] != maxFailuresPerAddress || got[Gap] != 5000-maxFailuresPerAddress {
+		if got := tr.settled(); got[Denial] != 1 || got[Login] != maxFailuresPerAddress || got[gap] != 5000-maxFailuresPerAddress {
 			t.Errorf("the records stand for %v", got)
 		}
 	})
@@ -108,7 +108,7 @@ func TestRecordsOutlastAnOutageAndLossesAreStated(t *testing.T) {
 		}
 		tr.fail(nil)
 		got := tr.settled()
-		if got[Gap] == 0 || got[Change]+got[Gap] != changes || tr.Err() != nil {
+		if got[gap] == 0 || got[Change]+got[gap] != changes || tr.Err() != nil {
 			t.Errorf("the records stand for %v, and Err is %v", got, tr.Err())
 		}
 		for i, e := range tr.entries[:got[Change]] {

@@ -66,7 +66,7 @@ func (l *Log) endWindow() {
 func (l *Log) noteGap() {
 	if missing := l.missing; missing > 0 && l.queuedBytes < maxQueuedBytes/4 {
 		l.missing = 0
-		l.enqueue(Event{Kind: Gap}, missing)
+		l.enqueue(Event{Kind: gap}, missing)
 	}
 }
 

@@ -50,7 +50,7 @@ func TestRules(t *testing.T) {
 		"DEFAULT": "CN=Al,O=x", `RULE:^CN=(.*?),O=y$/$1/, RULE:^CN=(.*?),O=(.*)$/$1@$2/L`: "al@x", `RULE:^CN=(.*),.*/$1_$3\/$10/U`: "AL_$3/AL0",
 		"RULE:(.*)/x$1/": "xCN=Al,O=xx", "RULE:^(.*)$/x$1/": "xCN=Al,O=x", "RULE:CN=Al/a/": "",
 	} {
-		rules, err := ParseRules(text)
+		rules, err := parseRules(text)
 		if err != nil {
 			t.Fatal(err)
 		}

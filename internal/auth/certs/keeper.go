@@ -53,7 +53,7 @@ type Keeper struct {
 
 // NewKeeper loads the stores, or says why it cannot.
 func NewKeeper(c config.TLS, use Use, read ReadFile, logger *slog.Logger) (*Keeper, error) {
-	rules, err := ParseRules(c.PrincipalRules)
+	rules, err := parseRules(c.PrincipalRules)
 	if err != nil {
 		return nil, fmt.Errorf("ssl.principal.mapping.rules: %w", err)
 	}

@@ -24,8 +24,8 @@ type rule struct {
 // firstRule lets a pattern hold commas, and slashes that are escaped.
 var firstRule = regexp.MustCompile(`^(?:DEFAULT|RULE:((?:\\.|[^\\/])*)/((?:\\.|[^\\/])*)/([LU]?)[^,]*)\s*(?:,[\s,]*|$)`)
 
-// ParseRules reads a list of DEFAULT and RULE:pattern/replacement/[LU]. An empty one means DEFAULT.
-func ParseRules(text string) (Rules, error) {
+// parseRules reads a list of DEFAULT and RULE:pattern/replacement/[LU]. An empty one means DEFAULT.
+func parseRules(text string) (Rules, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return Rules{{}}, nil
 	}

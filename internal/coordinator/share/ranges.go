@@ -6,8 +6,8 @@ import (
 )
 
 func checkRanges(ranges []Range) error {
-	if len(ranges) > MaxRanges {
-		return fmt.Errorf("there are %d ranges of records, and the limit is %d", len(ranges), MaxRanges)
+	if len(ranges) > maxRanges {
+		return fmt.Errorf("there are %d ranges of records, and the limit is %d", len(ranges), maxRanges)
 	}
 	for _, r := range ranges {
 		switch {

@@ -164,7 +164,7 @@ func (sh *shard) write(s *coordinator.Step, e *entry, req Request) Result {
 		return Result{}
 	}
 	// Each end of a new range adds at most one, so most writes need not be merged twice.
-	if len(e.Ranges)+2*len(req.Ranges) > MaxRanges {
+	if len(e.Ranges)+2*len(req.Ranges) > maxRanges {
 		if err := checkRanges(e.merged(req.Start, req.Ranges).Ranges); err != nil {
 			return refuse(kerr.InvalidRequest, "share partition %s would be too large: %w", req.Key, err)
 		}

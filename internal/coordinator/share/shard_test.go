@@ -213,7 +213,7 @@ func TestWhatCannotBeStoredIsRefused(t *testing.T) {
 	b.expect(kerr.InvalidRequest, Initialize, Key{Topic: b.key.Topic}, Update{})
 	b.expect(kerr.UnknownTopicOrPartition, Initialize, Key{"g", b.key.Topic, 3}, Update{})
 	var full []Range
-	for i := range int64(MaxRanges) {
+	for i := range int64(maxRanges) {
 		full = append(full, Range{2 * i, 2 * i, Acknowledged, 1})
 	}
 	b.expect(nil, Write, b.key, Update{1, 1, 0, full})

@@ -13,9 +13,9 @@ import (
 // Topic holds the state of all share partitions.
 const Topic = "__share_group_state"
 
-// MaxRanges bounds the ranges of one share partition, and of one write. It leaves
+// maxRanges bounds the ranges of one share partition, and of one write. It leaves
 // room for 10,000 unsettled records, a settled run between any two, and a late write.
-const MaxRanges = 24_000
+const maxRanges = 24_000
 
 // Key names a share partition: one group on one partition.
 type Key struct {

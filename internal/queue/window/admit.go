@@ -38,7 +38,7 @@ func (w *Window) room() int64 {
 
 // capacity returns how many more records may be admitted even to finish a batch.
 func (w *Window) capacity() int64 {
-	return int64(max(MaxUnsettled, w.settings.MaxLocks)) - w.unsettled()
+	return int64(max(maxUnsettled, w.settings.MaxLocks)) - w.unsettled()
 }
 
 // Admit takes in what a scan found, as far as there is room. It ignores a scan that the window has moved on from.

@@ -20,10 +20,10 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator/share"
 )
 
-// MaxUnsettled bounds the unsettled records of a window, unless the limit on locks is higher, and so
+// maxUnsettled bounds the unsettled records of a window, unless the limit on locks is higher, and so
 // keeps the stored state within share.MaxRanges. With back-off or order by key, that limit
 // bounds only the records that are held. Without, it bounds the span from the start offset, as in Kafka.
-const MaxUnsettled = 10_000
+const maxUnsettled = 10_000
 
 // Window is the state of one share group on one partition.
 type Window struct {

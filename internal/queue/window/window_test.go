@@ -159,7 +159,7 @@ func TestAStuckKeyFillsOnlyTheWindow(t *testing.T) {
 	for acquired := e.take("a", 500); len(acquired) > 0; acquired = e.take("a", 500) {
 		e.ack("a", Accept, acquired...)
 	}
-	expect(t, []any{len(e.runs), len(e.newest), e.totals.Accepted}, fmt.Sprint([]any{MaxUnsettled, 1, MaxUnsettled - 1}))
+	expect(t, []any{len(e.runs), len(e.newest), e.totals.Accepted}, fmt.Sprint([]any{maxUnsettled, 1, maxUnsettled - 1}))
 }
 
 func TestReadCommittedAppliesToWhatWasAlreadyScanned(t *testing.T) {

@@ -56,9 +56,9 @@ func (t *Task) failure() error {
 	return t.fatal
 }
 
-// Settle applies the policy to the outcome of processing a record, which is the
+// settle applies the policy to the outcome of processing a record, which is the
 // current one if r is nil. It returns only fatal errors.
-func (t *Task) Settle(outcome error, r *kgo.Record) error {
+func (t *Task) settle(outcome error, r *kgo.Record) error {
 	if err := t.failure(); err != nil || outcome == nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (t *Task) Settle(outcome error, r *kgo.Record) error {
 // costs neither the current record nor others that are held. It returns only fatal errors.
 func (t *Task) Apart(key, value []byte, run func() error) error {
 	if err := guard(run); err != nil {
-		return t.Settle(err, &kgo.Record{Key: bytes.Clone(key), Value: bytes.Clone(value), Partition: t.cfg.Partition, Offset: -1})
+		return t.settle(err, &kgo.Record{Key: bytes.Clone(key), Value: bytes.Clone(value), Partition: t.cfg.Partition, Offset: -1})
 	}
 	return t.failure()
 }

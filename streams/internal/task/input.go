@@ -60,7 +60,7 @@ func (t *Task) Run(limit int) (processed int, err error) {
 			return processed, err
 		}
 		t.current, t.streamTime = in.queue[0], max(t.streamTime, in.headMs)
-		err = t.Settle(guard(in.source.Run), nil)
+		err = t.settle(guard(in.source.Run), nil)
 		if t.current = nil; err != nil {
 			return processed, err
 		}

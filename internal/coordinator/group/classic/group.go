@@ -175,7 +175,7 @@ func (g *Group) Describe() kmsg.DescribeGroupsResponseGroup {
 	for _, m := range g.members.list {
 		shown := kmsg.DescribeGroupsResponseGroupMember{MemberID: m.ID, InstanceID: m.Instance, ClientID: m.Caller.ClientID, ClientHost: m.Caller.Host}
 		if g.state == Stable {
-			shown.ProtocolMetadata, shown.MemberAssignment = m.Metadata(g.protocol), m.Assignment
+			shown.ProtocolMetadata, shown.MemberAssignment = m.metadata(g.protocol), m.Assignment
 		}
 		out.Members = append(out.Members, shown)
 	}

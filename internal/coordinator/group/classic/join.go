@@ -208,7 +208,7 @@ func (g *Group) joined(m *member) *kmsg.JoinGroupResponse {
 	answer := &kmsg.JoinGroupResponse{Generation: g.generation, ProtocolType: new(g.protocolType), Protocol: new(g.protocol), LeaderID: g.leader, MemberID: m.ID}
 	if m.ID == g.leader {
 		for _, other := range g.members.list {
-			answer.Members = append(answer.Members, kmsg.JoinGroupResponseMember{MemberID: other.ID, InstanceID: other.Instance, ProtocolMetadata: other.Metadata(g.protocol)})
+			answer.Members = append(answer.Members, kmsg.JoinGroupResponseMember{MemberID: other.ID, InstanceID: other.Instance, ProtocolMetadata: other.metadata(g.protocol)})
 		}
 	}
 	return answer

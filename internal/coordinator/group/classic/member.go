@@ -24,8 +24,8 @@ type Member struct {
 	Assignment []byte
 }
 
-// Metadata returns the member's input to a protocol.
-func (m *Member) Metadata(protocol string) []byte {
+// metadata returns the member's input to a protocol.
+func (m *Member) metadata(protocol string) []byte {
 	for _, p := range m.Protocols {
 		if p.Name == protocol {
 			return p.Metadata

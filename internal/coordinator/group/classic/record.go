@@ -49,7 +49,7 @@ func (g *Group) write(s *coordinator.Step, gen Generation) {
 		value.Members = append(value.Members, kmsg.GroupMetadataValueMember{
 			MemberID: m.ID, InstanceID: m.Instance, ClientID: m.Caller.ClientID, ClientHost: m.Caller.Host,
 			RebalanceTimeoutMillis: int32(m.RebalanceTimeout.Milliseconds()), SessionTimeoutMillis: int32(m.SessionTimeout.Milliseconds()),
-			Subscription: m.Metadata(gen.Protocol), Assignment: m.Assignment,
+			Subscription: m.metadata(gen.Protocol), Assignment: m.Assignment,
 		})
 	}
 	s.Write(coordinator.Record{Key: g.key(), Value: value.AppendTo(nil)})

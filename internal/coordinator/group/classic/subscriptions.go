@@ -21,7 +21,7 @@ func (g *Group) readSubscriptions() {
 	subscribed := map[string]bool{}
 	for _, m := range g.members.list {
 		var subscription kmsg.ConsumerMemberMetadata
-		if !readCommonPart(&subscription, m.Metadata(g.protocol)) {
+		if !readCommonPart(&subscription, m.metadata(g.protocol)) {
 			return
 		}
 		for _, topic := range subscription.Topics {

@@ -2,7 +2,7 @@
 // wrapper that encrypts. Package s3 has the one for buckets.
 //
 // An object is written once, whole, and never changed. A name is a path of
-// non-empty parts joined by slashes, of at most MaxNameBytes.
+// non-empty parts joined by slashes, of at most maxNameBytes.
 package objects
 
 import (
@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// MaxNameBytes bounds the name of an object. It leaves room for a bucket's prefix.
-const MaxNameBytes = 512
+// maxNameBytes bounds the name of an object. It leaves room for a bucket's prefix.
+const maxNameBytes = 512
 
 // Store is a flat set of named objects. It is safe for concurrent use.
 //
@@ -38,7 +38,7 @@ type Store interface {
 
 // CheckName returns an error for a name that not every store could hold.
 func CheckName(name string) error {
-	if len(name) > MaxNameBytes || !fs.ValidPath(name) || strings.Contains("/"+name, "/.") {
+	if len(name) > maxNameBytes || !fs.ValidPath(name) || strings.Contains("/"+name, "/.") {
 		return fmt.Errorf("%.80q is not the name of an object: %w", name, fs.ErrInvalid)
 	}
 	return nil
