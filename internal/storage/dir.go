@@ -193,9 +193,6 @@ func (d *Dir) Err() error {
 	return nil
 }
 
-// Failed returns a channel that is closed when the directory goes offline.
-func (d *Dir) Failed() <-chan struct{} { return d.failed }
-
 // allLogs returns the logs, in an order that only a deletion disturbs.
 func (d *Dir) allLogs() []*Log {
 	d.mu.Lock()

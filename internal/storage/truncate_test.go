@@ -108,7 +108,7 @@ func TestAFailedCutTakesTheDirectoryOffline(t *testing.T) {
 		wantMessage(n.t, n.log.Truncate(-1), "negative")
 		n.failOn(simdisk.OpTruncate, segmentSuffix, syscall.ENOSPC)
 		wantError(n.t, n.log.Truncate(1), kerr.KafkaStorageError)
-		<-n.dir.Failed()
+		<-n.dir.failed
 		_, err := n.log.AppendReplicated(led(1, 1, plain())[0], 1, time.Now())
 		wantError(n.t, err, kerr.KafkaStorageError)
 	})

@@ -93,9 +93,6 @@ func Open(ctx context.Context, cfg Config) (*Log, error) {
 	return l, nil
 }
 
-// Client is the log's own, for requests that have nothing to do with consuming.
-func (l *Log) Client() *kgo.Client { return l.client }
-
 // Close returns once Apply is no longer called.
 func (l *Log) Close() {
 	l.cancel()

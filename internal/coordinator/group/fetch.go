@@ -11,17 +11,9 @@ import (
 )
 
 // Fetch returns the offsets asked for, or all if the topics are nil. One that was never committed is -1.
-func (sh *Shard) Fetch(s *coordinator.Step, req *kmsg.OffsetFetchRequestGroup, version int16) kmsg.OffsetFetchResponseGroup {
-	return sh.fetch(s, req, version, false)
-}
-
-// FetchStable is Fetch, except that a partition fails while a transaction has an
-// offset for it. That lasts until the marker, which may come after EndTxn is answered.
-func (sh *Shard) FetchStable(s *coordinator.Step, req *kmsg.OffsetFetchRequestGroup, version int16) kmsg.OffsetFetchResponseGroup {
-	return sh.fetch(s, req, version, true)
-}
-
-func (sh *Shard) fetch(s *coordinator.Step, req *kmsg.OffsetFetchRequestGroup, version int16, stable bool) kmsg.OffsetFetchResponseGroup {
+// With stable, a partition fails while a transaction has an offset for it. That lasts until the marker,
+// which may come after EndTxn is answered.
+func (sh *Shard) Fetch(s *coordinator.Step, req *kmsg.OffsetFetchRequestGroup, version int16, stable bool) kmsg.OffsetFetchResponseGroup {
 	out := kmsg.OffsetFetchResponseGroup{Group: req.Group}
 	g := sh.groups[req.Group]
 	if g == nil {

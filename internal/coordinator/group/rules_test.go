@@ -23,7 +23,7 @@ func TestALiveGroupGuardsItsOffsets(t *testing.T) {
 			{Topic: "t", Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}},
 		}})
 		st.want("deleting an offset", codeName(deleted.Topics[0].Partitions[0].ErrorCode), "GROUP_SUBSCRIBED_TO_TOPIC")
-		p := st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: "t", Partitions: []int32{0}}}}, 9).Topics[0].Partitions[0]
+		p := st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: "t", Partitions: []int32{0}}}}, 9, false).Topics[0].Partitions[0]
 		st.want("an offset never committed", fmt.Sprintf("%d %d %d %q", p.ErrorCode, p.Offset, p.LeaderEpoch, *p.Metadata), `0 -1 -1 ""`)
 	})
 }

@@ -170,7 +170,7 @@ func (v *Service) Fetch(ctx context.Context, req *kmsg.OffsetFetchRequestGroup, 
 	}
 	resp, err := ask(ctx, v, req.Group, access, func(sh *Shard, s *coordinator.Step) kmsg.OffsetFetchResponseGroup {
 		s.Confirm()
-		return sh.fetch(s, req, version, stable)
+		return sh.Fetch(s, req, version, stable)
 	})
 	if err != nil {
 		return kmsg.OffsetFetchResponseGroup{Group: req.Group, ErrorCode: kafkaerr.Code(err)}

@@ -53,7 +53,7 @@ func wideStage(t *testing.T) *stage {
 
 func (st *stage) hasOffsets() (has bool) {
 	st.Do(func(s *coordinator.Step) {
-		has = len(st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: longID}, 9).Topics) > 0
+		has = len(st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: longID}, 9, false).Topics) > 0
 	})
 	return has
 }

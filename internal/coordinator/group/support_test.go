@@ -182,7 +182,7 @@ func (a *actor) commit(topic string, offset int64) string {
 
 func (st *stage) offsets() (shown string) {
 	st.Do(func(s *coordinator.Step) {
-		shown = showOffsets(st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1}, 9))
+		shown = showOffsets(st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1}, 9, false))
 	})
 	return shown
 }

@@ -28,7 +28,7 @@ func (st *stage) propose(req *kmsg.TxnOffsetCommitRequest) (verdict string) {
 
 func (st *stage) stable(topics ...kmsg.OffsetFetchRequestGroupTopic) (shown string) {
 	st.Do(func(s *coordinator.Step) {
-		shown = showOffsets(st.Machine.FetchStable(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1, Topics: topics}, 9))
+		shown = showOffsets(st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1, Topics: topics}, 9, true))
 	})
 	return shown
 }

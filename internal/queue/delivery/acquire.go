@@ -91,7 +91,7 @@ func (p *Partition) take(ctx context.Context, holder Holder, want Want) (Deliver
 	if err != nil {
 		return Delivery{}, nil, err
 	}
-	d := Delivery{LockDuration: p.settings.LockDuration}
+	var d Delivery
 	d.Acquired, d.Records = p.window.Acquire(holder, window.Limits{
 		MaxRecords: want.MaxRecords, MaxBytes: want.MaxBytes, BatchSize: want.BatchSize, Strict: want.Strict, AtLeastOne: want.AtLeastOne,
 	}, now)

@@ -14,7 +14,6 @@ package delivery
 import (
 	"context"
 	"log/slog"
-	"time"
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/coordinator/share"
@@ -74,10 +73,9 @@ type Want struct {
 
 // Delivery is what a fetch got. If Records is above 0, the caller closes Payload.
 type Delivery struct {
-	Acquired     []Acquired
-	Records      int
-	Payload      source.Payload
-	LockDuration time.Duration
+	Acquired []Acquired
+	Records  int
+	Payload  source.Payload
 	// Blocked means that there is nothing now, and that only this holder's own acknowledgements could change that.
 	Blocked bool
 	// Holds means that there is nothing now, and that this holder has records still to acknowledge.

@@ -2,7 +2,6 @@ package source
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/record"
@@ -43,20 +42,6 @@ func (p *Payload) AppendTo(reply *wire.Reply) (err error) {
 	}
 	*p = Payload{}
 	return err
-}
-
-// Bytes returns a copy of the batches.
-func (p *Payload) Bytes() ([]byte, error) {
-	all := make([]byte, 0, p.size)
-	for _, part := range p.parts {
-		all = append(all, part.thinned...)
-		at := len(all)
-		all = slices.Grow(all, part.span.Len())[:at+part.span.Len()]
-		if err := part.span.Fill(all[at:]); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
 }
 
 // addSpan takes over closing the span.

@@ -8,8 +8,7 @@ import (
 
 // Position is where a task would go on reading a topic. Its Offset is -1 until a record has been processed.
 type Position struct {
-	Offset      int64
-	LeaderEpoch int32
+	Offset int64
 }
 
 // input is the queue of one source partition.
@@ -111,6 +110,6 @@ func (t *Task) decodeHead(in *input) error {
 
 func (in *input) pop() {
 	r := in.queue[0]
-	in.position, in.decoded = Position{Offset: r.Offset + 1, LeaderEpoch: r.LeaderEpoch}, false
+	in.position, in.decoded = Position{Offset: r.Offset + 1}, false
 	in.queue[0], in.queue = nil, in.queue[1:]
 }

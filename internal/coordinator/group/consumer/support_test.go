@@ -82,7 +82,7 @@ func (st *stage) commit(id string, epoch int32, topics ...string) (verdict strin
 
 func (st *stage) committed(id *string, epoch int32) (shown string) {
 	st.Do(func(s *coordinator.Step) {
-		resp := st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberID: id, MemberEpoch: epoch}, 9)
+		resp := st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberID: id, MemberEpoch: epoch}, 9, false)
 		shown = codeName(resp.ErrorCode)
 		for _, topic := range resp.Topics {
 			shown += " " + topic.Topic

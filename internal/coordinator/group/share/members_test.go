@@ -143,7 +143,7 @@ func TestAShareGroupAndOtherGroupsKeepApart(t *testing.T) {
 		st.code("commit", sh.Commit(s, commit).Topics[0].Partitions[0].ErrorCode, kerr.GroupIDNotFound)
 		pending := &kmsg.TxnOffsetCommitRequest{Group: "g", Generation: -1, Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: "t", Partitions: make([]kmsg.TxnOffsetCommitRequestTopicPartition, 1)}}}
 		st.code("commit in a transaction", sh.CommitPending(s, pending).Topics[0].Partitions[0].ErrorCode, kerr.IllegalGeneration)
-		st.code("fetch", sh.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g"}, 9).ErrorCode, kerr.GroupIDNotFound)
+		st.code("fetch", sh.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g"}, 9, false).ErrorCode, kerr.GroupIDNotFound)
 		st.code("delete offsets", sh.DeleteOffsets(s, &kmsg.OffsetDeleteRequest{Group: "g"}).ErrorCode, kerr.GroupIDNotFound)
 		st.code("describe", sh.Describe("g", 6).ErrorCode, kerr.GroupIDNotFound)
 		st.code("streams", sh.StreamsHeartbeat(s, caller, &kmsg.StreamsGroupHeartbeatRequest{Group: "g", MemberID: "m"}).ErrorCode, kerr.GroupIDNotFound)

@@ -27,7 +27,7 @@ func (st stage) kept() (out []any) {
 	st.Reload()
 	for _, g := range st.Machine.List(nil, nil) {
 		st.Do(func(s *coordinator.Step) {
-			out = append(out, g.GroupType, len(st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1}, 9).Topics))
+			out = append(out, g.GroupType, len(st.Machine.Fetch(s, &kmsg.OffsetFetchRequestGroup{Group: "g", MemberEpoch: -1}, 9, false).Topics))
 		})
 	}
 	return out

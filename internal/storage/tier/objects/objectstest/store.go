@@ -40,10 +40,10 @@ type Faults struct {
 	Damaged float64
 }
 
-// Calls counts the calls made of a store, and the bytes that they moved.
+// Calls counts the calls made of a store, and the bytes that they read.
 type Calls struct {
 	Puts, Gets, Stats, Deletes, Lists int
-	PutBytes, GotBytes                int64
+	GotBytes                          int64
 }
 
 // Store is an objects.Store in memory. It starts no goroutine.
@@ -185,7 +185,6 @@ func (s *Store) Put(ctx context.Context, name string, body io.ReaderAt, size int
 		return err
 	}
 	return s.call(ctx, &s.calls.Puts, func() error {
-		s.calls.PutBytes += size
 		if s.chance(s.faults.Late) {
 			s.late = append(s.late, latePut{name, data, time.Now().Add(s.upTo(s.faults.LateBy))})
 			return ErrFault
