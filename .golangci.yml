@@ -95,6 +95,7 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         importer:
           list-mode: lax
           files: ["**/internal/importer/**", "!$test"]
@@ -155,6 +156,7 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         console:
           list-mode: lax
           files: ["**/internal/console/**", "!**/internal/console/web/webtest/**", "!$test"]
@@ -195,6 +197,7 @@ linters:
           allow:
             - github.com/klamm-io/klamm/streams
             - github.com/klamm-io/klamm/internal/groupclient
+            - github.com/klamm-io/klamm/internal/sleep
         connect:
           list-mode: lax
           files: ["**/connect/*.go", "**/connect/internal/**", "**/connect/worker/**", "**/examples/connector/**", "!$test"]
@@ -210,6 +213,7 @@ linters:
             - github.com/klamm-io/klamm/internal/javatime
             - github.com/klamm-io/klamm/internal/groupclient
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         connectors:
           list-mode: lax
           files: ["**/internal/connectors/**", "!$test"]
@@ -225,6 +229,7 @@ linters:
             - github.com/klamm-io/klamm/internal/javatime
             - github.com/klamm-io/klamm/internal/groupclient
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         api:
           list-mode: lax
           files: ["**/internal/api/**", "!$test"]
@@ -266,6 +271,7 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         coordinator:
           list-mode: lax
           files: ["**/internal/coordinator/**", "!$test"]
@@ -285,6 +291,7 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         replica:
           list-mode: lax
           files: ["**/internal/replica/**", "!$test"]
@@ -303,6 +310,7 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         control:
           list-mode: lax
           files: ["**/internal/controller/**", "**/internal/quorum/**", "!$test"]
@@ -320,6 +328,7 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         storage:
           list-mode: lax
           files: ["**/internal/storage/**", "!$test"]
@@ -335,6 +344,7 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         wire:
           list-mode: lax
           files: ["**/internal/wire/**", "**/internal/auth/**", "**/internal/quota/**", "!$test"]
@@ -349,6 +359,7 @@ linters:
             - github.com/klamm-io/klamm/internal/disk
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/version
+            - github.com/klamm-io/klamm/internal/sleep
         metadata:
           list-mode: lax
           files: ["**/internal/metadata/**", "**/internal/config/**", "!$test"]
@@ -371,7 +382,7 @@ linters:
             - github.com/klamm-io/klamm/internal/version
         leaves:
           list-mode: lax
-          files: ["**/internal/groupclient/**", "**/internal/kafkaerr/**", "**/internal/partitioner/**", "**/internal/version/**", "!$test"]
+          files: ["**/internal/groupclient/**", "**/internal/kafkaerr/**", "**/internal/partitioner/**", "**/internal/sleep/**", "**/internal/version/**", "!$test"]
           deny: [{pkg: github.com/klamm-io/klamm/, desc: imports point down the rooms and never up}]
           allow:
             - github.com/klamm-io/klamm/internal/kafkaerr

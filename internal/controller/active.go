@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // retryPause spaces the attempts at a change that the log refuses, as on a full disk.
@@ -83,7 +84,7 @@ func isLeaderless(image *metadata.Image, key metadata.PartitionKey) bool {
 }
 
 func (c *Controller) rebalance(ctx context.Context) {
-	for pause(ctx, c.settings().LeaderRebalanceInterval) {
+	for sleep.For(ctx, c.settings().LeaderRebalanceInterval) {
 		// One decision moves a bounded number, so that others get their turn in between.
 		for more := c.settings().AutoLeaderRebalance; more; {
 			elections, _ := Run(ctx, c, Rebalance{}) // The next round tries again.
@@ -114,17 +115,5 @@ func (c *Controller) growInternalTopics(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-// pause reports whether ctx outlasted d.
-func pause(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -57,7 +58,7 @@ func (c *Controller) runBalancer(ctx context.Context) {
 			switch {
 			case err != nil:
 				c.cfg.Logger.Debug("balancing is held up", "err", err)
-				pause(ctx, retryPause)
+				sleep.For(ctx, retryPause)
 				continue
 			case again:
 				continue

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -111,7 +112,7 @@ func (c *Controller) watchBrokers(ctx context.Context, term uint64) {
 func (c *Controller) runSession(ctx context.Context, b *metadata.Broker, term uint64) {
 	for {
 		cause := c.awaitLoss(ctx, b, term)
-		for lost := time.Now(); ctx.Err() == nil && !c.pulses.last(b).at.After(lost); pause(ctx, retryPause) {
+		for lost := time.Now(); ctx.Err() == nil && !c.pulses.last(b).at.After(lost); sleep.For(ctx, retryPause) {
 			refusal, err := Run(ctx, c, FenceBroker{ID: b.ID, Epoch: b.Epoch})
 			if err == nil && refusal == nil && !b.Stopping && !c.isOwnPredecessor(b) {
 				c.cfg.Logger.Warn("fenced a broker", "broker", b.ID, "cause", cause)
@@ -120,7 +121,7 @@ func (c *Controller) runSession(ctx context.Context, b *metadata.Broker, term ui
 				break
 			}
 		}
-		if !pause(ctx, retryPause) {
+		if !sleep.For(ctx, retryPause) {
 			return
 		}
 	}
@@ -181,7 +182,7 @@ func (c *Controller) awaitRefusal(ctx context.Context, b *metadata.Broker, term 
 		case isRefusal(err):
 			return reached || c.confirmRefusal(ctx, b, term)
 		}
-		if !pause(ctx, wait) {
+		if !sleep.For(ctx, wait) {
 			return false
 		}
 	}
@@ -193,7 +194,7 @@ func (c *Controller) confirmRefusal(ctx context.Context, b *metadata.Broker, ter
 	if c.pulses.last(b).term == term {
 		grace = 2 * c.settings().HeartbeatInterval
 	}
-	if c.pulses.last(b).outlivesRefusal || !pause(ctx, grace) {
+	if c.pulses.last(b).outlivesRefusal || !sleep.For(ctx, grace) {
 		return false
 	}
 	if c.pulses.last(b).at.Before(refusedAt) {

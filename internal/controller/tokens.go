@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // Every user may create tokens, so there is a limit for each as well as for all.
@@ -149,7 +150,7 @@ func (r SweepTokens) Decide(s State) (records []*metadata.Record, _ int) {
 
 // sweepTokens begins with a sweep, since a controller may not stay active for a whole interval.
 func (c *Controller) sweepTokens(ctx context.Context) {
-	for more := true; more; more = pause(ctx, c.settings().Users.TokenSweepInterval) {
+	for more := true; more; more = sleep.For(ctx, c.settings().Users.TokenSweepInterval) {
 		if c.Image().TokenCount() == 0 {
 			continue
 		}

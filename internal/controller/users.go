@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // maxScramCredentials bounds a cluster's users, each counted once for each mechanism.
@@ -124,7 +125,7 @@ func (c *Controller) seedWhenPossible(ctx context.Context) {
 		return
 	}
 	_, err := c.cfg.Feed.Await(ctx, func(image *metadata.Image) bool { return image.Level >= metadata.LevelSecured })
-	for err == nil && c.seedUsers(ctx) != nil && pause(ctx, retryPause) {
+	for err == nil && c.seedUsers(ctx) != nil && sleep.For(ctx, retryPause) {
 		c.cfg.Logger.Debug("trying again to write the initial SCRAM users")
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/replica"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -84,9 +85,7 @@ func (s *shard[M]) run(ctx context.Context) {
 		if ctx.Err() == nil && !errors.Is(err, errResumed) && s.tenure.Leads() {
 			s.logger.Error("a coordinator has dropped its state, and will load it again", "err", err)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !sleep.For(ctx, wait) {
 			return
 		}
 	}

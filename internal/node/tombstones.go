@@ -6,6 +6,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -33,9 +34,7 @@ func (n *Node) reportDeletions(ctx context.Context) {
 			err = n.replicas.Await(ctx, version)
 		}
 		if err != nil {
-			select {
-			case <-time.After(reportPause):
-			case <-ctx.Done():
+			if !sleep.For(ctx, reportPause) {
 				return
 			}
 		}

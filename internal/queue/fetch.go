@@ -8,6 +8,7 @@ import (
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/queue/delivery"
 	"github.com/klamm-io/klamm/internal/queue/source"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // Clients acknowledge only between fetches, and franz-go fetches again as soon as its records are polled. A long poll
@@ -33,10 +34,7 @@ type Fetch struct {
 func (f *Fetch) sitOut(ctx context.Context) {
 	ctx, stop := f.Watch(ctx)
 	defer stop()
-	select {
-	case <-time.After(f.MaxWait):
-	case <-ctx.Done():
-	}
+	sleep.For(ctx, f.MaxWait)
 }
 
 // unwatchedWait is how long a fetch waits for the state's store before it begins to watch its caller. One that has

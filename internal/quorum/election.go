@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/raft/v3"
 
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // election times the campaigns of a voter without a leader. Eager ones are
@@ -117,7 +118,7 @@ func (q *Quorum) outlives(ctx context.Context, leader Leadership) bool {
 		if resigned || errors.Is(err, syscall.ECONNREFUSED) {
 			return true
 		}
-		if !pause(ctx, q.cfg.RetryBackoff) {
+		if !sleep.For(ctx, q.cfg.RetryBackoff) {
 			return false
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/disk"
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // idName holds the raft id of a controller that has no log yet. Others may list
@@ -142,7 +143,7 @@ func (q *Quorum) enter() error {
 		if obstacle == nil {
 			return q.begin(first)
 		}
-		if waiting.note(q, obstacle); !pause(q.ctx, wait) {
+		if waiting.note(q, obstacle); !sleep.For(q.ctx, wait) {
 			return nil
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -79,7 +80,7 @@ func (q *Quorum) WhileViable(ctx context.Context) (context.Context, context.Canc
 		}
 		asking.Go(func() {
 			call := q.at(cmp.Or(q.cfg.seedAddress(m.GetNodeId()), storedAddress(m)), q.cfg.ElectionTimeout)
-			for pause(ctx, q.cfg.RetryBackoff) {
+			for sleep.For(ctx, q.cfg.RetryBackoff) {
 				if _, err := call(ctx, &pb.Request{Kind: &pb.Request_Probe{Probe: new(pb.Probe)}}); errors.Is(err, syscall.ECONNREFUSED) {
 					if 2*int(gone.Add(1)) >= voters {
 						cancel()

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const maxWaitingChanges = 4 * maxMembers
@@ -194,7 +195,7 @@ func (q *Quorum) RemoveVoter(ctx context.Context, nodeID int32, directory [16]by
 			return q.CatchUp(ctx)
 		}
 		// The successor refuses until it has applied its first entry.
-		if !errors.Is(err, ErrNotLeader) || time.Now().After(deadline) || !pause(ctx, q.cfg.RetryBackoff) {
+		if !errors.Is(err, ErrNotLeader) || time.Now().After(deadline) || !sleep.For(ctx, q.cfg.RetryBackoff) {
 			return err
 		}
 	}

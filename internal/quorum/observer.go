@@ -8,6 +8,7 @@ import (
 	"time"
 
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // shunTimeouts is for how many election timeouts an observer stays away from a leader that it could not reach.
@@ -55,7 +56,7 @@ func (o *observer) run() error {
 		}
 		if failures++; failures >= o.moveOn() {
 			q.board.update(func(v *view) { v.leader = Leadership{NodeID: -1, Term: v.leader.Term} })
-			pause(q.ctx, q.cfg.RetryBackoff)
+			sleep.For(q.ctx, q.cfg.RetryBackoff)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -130,7 +131,7 @@ func (d *driver) runLink(ctx context.Context, l *link, to uint64) error {
 				<-l.messages
 			}
 			d.post(func() error { d.node.ReportUnreachable(to); return nil })
-			pause(ctx, min(d.q.cfg.RetryBackoff, d.q.cfg.ElectionTimeout/electionTicks))
+			sleep.For(ctx, min(d.q.cfg.RetryBackoff, d.q.cfg.ElectionTimeout/electionTicks))
 		}
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // Quorum is this node's part in the metadata quorum. It is safe for concurrent use.
@@ -101,17 +101,6 @@ func until(ctx context.Context, closed <-chan struct{}) (context.Context, contex
 	return ctx, cancel
 }
 
-// pause reports whether ctx outlasted the wait.
-func pause(ctx context.Context, wait time.Duration) bool {
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 // Leader returns the leadership and a channel that closes when it next changes.
 func (q *Quorum) Leader() (Leadership, <-chan struct{}) { return q.board.leader() }
 
@@ -168,7 +157,7 @@ func (q *Quorum) askCommit(ctx context.Context) (index uint64, ok bool) {
 	}
 	resp, err := q.callLeader(ctx, leader, &pb.Request{Kind: &pb.Request_ReadIndex{ReadIndex: new(pb.ReadIndex)}})
 	if err != nil {
-		pause(ctx, q.cfg.RetryBackoff)
+		sleep.For(ctx, q.cfg.RetryBackoff)
 	}
 	return resp.GetIndex(), err == nil
 }

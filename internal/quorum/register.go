@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 func (q *Quorum) join(leader Leadership) (*pb.Response, error) {
@@ -28,7 +29,7 @@ func (q *Quorum) stayRegistered() error {
 		v, err := q.board.read(), error(nil)
 		if v.leader.NodeID >= 0 && !q.registered(v) {
 			if _, err = q.join(v.leader); err == nil || errors.Is(err, ErrNotLeader) {
-				pause(q.ctx, q.cfg.RetryBackoff)
+				sleep.For(q.ctx, q.cfg.RetryBackoff)
 				continue
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -188,7 +189,7 @@ type memConn struct {
 
 // travel returns who listens at the far end, after the time that a message takes.
 func (c *cluster) travel(ctx context.Context, from, to string) (*Quorum, error) {
-	pause(ctx, latency)
+	sleep.For(ctx, latency)
 	c.mu.Lock()
 	q, cut := c.listening[to], c.cut[[2]string{from, to}]
 	c.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/disk"
 	pb "github.com/klamm-io/klamm/internal/quorum/quorumpb"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const shortageRetry = 100 * time.Millisecond
@@ -146,7 +147,7 @@ func (w *writer) retry(step func() error) error {
 		w.q.cfg.Logger.Error("the metadata log is waiting for disk space or a file descriptor", "err", err)
 	}
 	for ; mayPass(err); err = step() {
-		if !pause(w.q.ctx, shortageRetry) { // No event announces either.
+		if !sleep.For(w.q.ctx, shortageRetry) { // No event announces either.
 			return ErrClosed
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
@@ -207,9 +208,7 @@ func (p mover) Wait(ctx context.Context) error {
 		if delay < time.Millisecond {
 			return nil
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		if !sleep.For(ctx, delay) {
 			return ctx.Err()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -60,7 +61,7 @@ func (m *Manager) sendProposals(ctx context.Context) {
 			}
 		}
 		if len(again) > 0 {
-			pause(ctx)
+			sleep.For(ctx, controllerRetryPause)
 			m.proposing.add(again...)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/controller"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // ReportAgain repeats the positions of leaderless partitions, which a new controller does not have.
@@ -38,7 +39,7 @@ func (m *Manager) sendReports(ctx context.Context) {
 				if p.repair() {
 					delete(disowned, p)
 				} else {
-					pause(ctx)
+					sleep.For(ctx, controllerRetryPause)
 				}
 				m.reporting.add(p)
 			case need != needsNothing:
@@ -52,14 +53,14 @@ func (m *Manager) sendReports(ctx context.Context) {
 			continue
 		}
 		if repeated {
-			pause(ctx)
+			sleep.For(ctx, controllerRetryPause)
 		}
 		version, err := m.controller.Report(ctx, report)
 		if err == nil && len(damaged) > 0 {
 			err = m.Await(ctx, version)
 		}
 		if err != nil {
-			pause(ctx)
+			sleep.For(ctx, controllerRetryPause)
 			m.reporting.add(partitions...)
 			continue
 		}

@@ -3,7 +3,6 @@ package replica
 import (
 	"context"
 	"sync"
-	"time"
 )
 
 // workList hands partitions to one goroutine, each once however often it was added.
@@ -64,16 +63,6 @@ func signal(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:
-	}
-}
-
-// pause sleeps before the controller is asked again, or until ctx ends.
-func pause(ctx context.Context) {
-	timer := time.NewTimer(controllerRetryPause)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/sim"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // lagger reads the tiered topic from offset 0 again and again, mostly from leaders.
@@ -22,7 +23,7 @@ type lagger struct {
 func (r *lagger) run(ctx context.Context) {
 	defer r.hangUp()
 	positions := map[sim.Partition]int64{}
-	for sleep(ctx, r.upTo(400*time.Millisecond)) {
+	for sleep.For(ctx, r.upTo(400*time.Millisecond)) {
 		p := pick(r.rng, r.watched...)
 		for p.Topic != r.tier.topic {
 			p = pick(r.rng, r.watched...)

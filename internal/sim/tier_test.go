@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/sim"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/internal/storage/tier/objects/objectstest"
 )
 
@@ -101,7 +102,7 @@ func (t *tiering) run(prepare func() bool, work func(giveUp *time.Timer)) {
 
 // disturb changes the store's faults now and then, except during a repair.
 func (t *tiering) disturb(ctx context.Context, dice *rand.Rand) {
-	for sleep(ctx, time.Duration(dice.Int64N(int64(3*time.Second)))) {
+	for sleep.For(ctx, time.Duration(dice.Int64N(int64(3*time.Second)))) {
 		faults := pick(dice, []objectstest.Faults{
 			{}, {}, {Down: true}, {Hang: true}, {Jitter: 50 * time.Millisecond}, {Delay: 300 * time.Millisecond, Jitter: 2 * time.Second},
 			{Refused: 0.2, Unanswered: 0.3}, {Late: 0.5, LateBy: latestPut}, {Damaged: 0.5},
@@ -113,16 +114,6 @@ func (t *tiering) disturb(ctx context.Context, dice *rand.Rand) {
 			t.store.SetFaults(faults)
 		}
 		t.weather.Unlock()
-	}
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/internal/storage/compact"
 )
 
@@ -43,7 +44,7 @@ func newCleaner(ds *Dirs) *cleaner {
 // charge counts bytes read or written, and waits until the throttle allows them.
 func (c *cleaner) charge(ctx context.Context, bytes int) error {
 	c.dirs.metrics.cleanerBytes.Add(float64(bytes))
-	for pause := c.owe(bytes); pause > 0 && sleep(ctx, pause); {
+	for pause := c.owe(bytes); pause > 0 && sleep.For(ctx, pause); {
 		pause = c.owe(0)
 	}
 	if ctx.Err() != nil {

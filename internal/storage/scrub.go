@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -25,7 +26,7 @@ func (d *Dir) startScrub() {
 	d.stopScrub = stop
 	d.scrubbing.Go(func() {
 		var began time.Time
-		for sleep(ctx, min(scrubDelay, d.settings().ScrubInterval)) {
+		for sleep.For(ctx, min(scrubDelay, d.settings().ScrubInterval)) {
 			if s := d.settings(); s.ScrubBytesPerSecond > 0 && (began.IsZero() || time.Since(began) >= s.ScrubInterval) {
 				began = time.Now()
 				d.scrub(ctx, spread(began.String()))
@@ -64,7 +65,7 @@ func (l *Log) scrubRange(ctx context.Context, left Offsets) bool {
 		left.Start, read = l.scrubStep(left)
 		rate := l.Dir().settings().ScrubBytesPerSecond
 		l.Dir().metrics.scrubbedBytes.Add(float64(read))
-		if rate <= 0 || !sleep(ctx, time.Duration(float64(max(read, scrubStepBytes))/float64(rate)*float64(time.Second))) {
+		if rate <= 0 || !sleep.For(ctx, time.Duration(float64(max(read, scrubStepBytes))/float64(rate)*float64(time.Second))) {
 			return false
 		}
 	}
@@ -144,16 +145,4 @@ func (v *view) skipUnreadable(cause error) error {
 		v.log.reportDamage(&v.segment, h, cause)
 	}
 	return nil
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

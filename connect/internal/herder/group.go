@@ -13,6 +13,7 @@ import (
 
 	"github.com/klamm-io/klamm/connect/internal/herder/assign"
 	"github.com/klamm-io/klamm/internal/groupclient"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // The type is Kafka Connect's, so that tools know the group. The protocol is ours, so that the broker refuses to mix in Java workers.
@@ -155,7 +156,7 @@ func (l *loop) join(ctx context.Context) error {
 // watchContact calls lost if the group's coordinator does not answer for a session. No heartbeats run during a join, so nothing else would notice.
 func (h *Herder) watchContact(ctx context.Context, lost func()) {
 	session := h.worker.SessionTimeout
-	for heard := time.Now(); pause(ctx, session/8); {
+	for heard := time.Now(); sleep.For(ctx, session/8); {
 		ping, cancel := context.WithTimeout(ctx, session/2)
 		if h.reachesCoordinator(ping) {
 			heard = time.Now()

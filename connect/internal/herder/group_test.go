@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/connect/internal/settings"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -35,7 +36,7 @@ func TestAJoinEndsWhenOnlyTheCoordinatorIsOutOfReach(t *testing.T) {
 	}
 	whole := without("")
 	for !whole.reachesCoordinator(ctx) {
-		if !pause(ctx, backoff(0)) {
+		if !sleep.For(ctx, backoff(0)) {
 			t.Fatal("the coordinator was never reached")
 		}
 	}

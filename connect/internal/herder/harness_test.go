@@ -17,6 +17,7 @@ import (
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/connect/internal/catalog"
 	"github.com/klamm-io/klamm/connect/internal/settings"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -240,7 +241,7 @@ type counter struct {
 }
 
 func (c *counter) Poll(ctx context.Context) ([]connect.SourceRecord, error) {
-	if c.next > 0 && !pause(ctx, 100*time.Millisecond) {
+	if c.next > 0 && !sleep.For(ctx, 100*time.Millisecond) {
 		return nil, ctx.Err()
 	}
 	c.next++

@@ -239,13 +239,3 @@ func (h *Herder) bound(ctx context.Context, timeout time.Duration) (context.Cont
 func backoff(failures int) time.Duration {
 	return min(50*time.Millisecond<<min(failures, 10), 5*time.Second)
 }
-
-// pause reports false if ctx has ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"github.com/klamm-io/klamm/connect/internal/herder/assign"
 	"github.com/klamm-io/klamm/connect/internal/herder/store"
 	"github.com/klamm-io/klamm/connect/internal/runner"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // reviveAfter gives the configs or the rebalance that may explain a task's fencing time to arrive.
@@ -28,7 +29,7 @@ func (h *Herder) taskChanged(id runner.TaskID, state runner.State, trace string)
 
 // revive restarts a task that has ended unasked. A former owner that woke up late has fenced it, and nobody else runs it.
 func (h *Herder) revive(j assign.Job) {
-	if pause(h.alive, reviveAfter) {
+	if sleep.For(h.alive, reviveAfter) {
 		select {
 		case h.taskRestarts <- taskRestart{job: j, only: runner.Unassigned, owned: make(chan bool, 1)}:
 		case <-h.alive.Done():

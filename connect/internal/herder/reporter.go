@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-io/klamm/connect/internal/herder/assign"
 	"github.com/klamm-io/klamm/connect/internal/herder/store"
 	"github.com/klamm-io/klamm/connect/internal/runner"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // maxTrace is the most bytes of a cause that a status keeps.
@@ -101,7 +102,7 @@ func (r *reporter) run(ctx context.Context) {
 			if ctx.Err() == nil {
 				r.h.logger.Warn("writing statuses failed; trying again", "error", err)
 			}
-			if failures++; !pause(ctx, backoff(failures)) {
+			if failures++; !sleep.For(ctx, backoff(failures)) {
 				return
 			}
 			continue

@@ -13,6 +13,7 @@ import (
 	"github.com/klamm-io/klamm/connect/internal/herder/assign"
 	"github.com/klamm-io/klamm/connect/internal/herder/store"
 	"github.com/klamm-io/klamm/connect/internal/runner"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // quietFailures is how often handing over task configs may fail before the status says so. A change of leader causes a few.
@@ -107,7 +108,7 @@ func (s supervisor) split(ctx context.Context, bound *catalog.Bound) ([]map[stri
 		}
 		s.h.logger.Warn("a connector cannot make its tasks yet; trying again", "connector", s.job.Connector, "error", cause)
 		s.report(ctx, s.well(), cause)
-		if !pause(ctx, wait) {
+		if !sleep.For(ctx, wait) {
 			return nil, ctx.Err()
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/klamm-io/klamm/connect/internal/herder"
 	"github.com/klamm-io/klamm/internal/auth/certs"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -49,18 +50,9 @@ func (s *Server) dispatch(ctx context.Context, c *call) (reply, error) {
 		if elsewhere, ok := errors.AsType[*herder.ForwardError](err); ok {
 			answer, err = s.forward(ctx, elsewhere.URL, c)
 		}
-		if !errors.Is(err, herder.ErrRebalancing) || c.query.Has("forward") || time.Now().After(giveUp) || !pause(ctx) {
+		if !errors.Is(err, herder.ErrRebalancing) || c.query.Has("forward") || time.Now().After(giveUp) || !sleep.For(ctx, retryPause) {
 			return answer, err
 		}
-	}
-}
-
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(retryPause):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

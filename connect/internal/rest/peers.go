@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/klamm-io/klamm/connect/internal/herder"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // PutTaskConfigs implements herder.Peers.
@@ -52,7 +53,7 @@ func (s *Server) AwaitHealth(ctx context.Context) error {
 		case <-h.Done():
 			return h.Err()
 		default:
-			if !pause(ctx) {
+			if !sleep.For(ctx, retryPause) {
 				return ctx.Err()
 			}
 		}
@@ -70,7 +71,7 @@ func (s *Server) Ensure(ctx context.Context, config map[string]string, state str
 		}
 		for {
 			// Nobody waits for this answer, so it outlasts any rebalance.
-			if _, err = s.dispatch(ctx, &call{method: method, path: path, query: url.Values{}, body: body}); !errors.Is(err, herder.ErrRebalancing) || !pause(ctx) {
+			if _, err = s.dispatch(ctx, &call{method: method, path: path, query: url.Values{}, body: body}); !errors.Is(err, herder.ErrRebalancing) || !sleep.For(ctx, retryPause) {
 				return err
 			}
 			s.logger.Warn("still trying to put a connector", "connector", config["name"], "err", err)

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // describe returns those of the topics that exist.
@@ -87,9 +87,7 @@ func (l *link) ensureCopies(ctx context.Context, topics kadm.TopicDetails, cfg c
 		if ready {
 			return copies, nil
 		}
-		select {
-		case <-time.After(metadataAge):
-		case <-ctx.Done():
+		if !sleep.For(ctx, metadataAge) {
 			return nil, l.target.failed("waiting for new partitions", ctx.Err())
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/internal/storage/tier/objects"
 )
 
@@ -174,18 +175,8 @@ func (c *Collector) workOff(ctx context.Context, work backlog) {
 			c.cfg.Logger.Warn("cannot delete unused objects of the tier, and will keep trying", "err", err)
 		}
 		// Uploads have probably failed too.
-		if work.all = true; !idle(ctx, pause) {
+		if work.all = true; !sleep.For(ctx, pause) {
 			return
 		}
-	}
-}
-
-// idle reports whether a span of time passed before ctx ended.
-func idle(ctx context.Context, span time.Duration) bool {
-	select {
-	case <-time.After(span):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

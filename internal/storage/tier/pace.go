@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // maxPause is how long a waiter may take to notice that the rate has changed.
@@ -24,9 +26,7 @@ func (p *pace) wait(ctx context.Context, bytes int64, perSecond func() int64) er
 		if pause == 0 {
 			return nil
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return ctx.Err()
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/klamm-io/klamm/internal/metadata"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // deleteBatch is how many objects are deleted by one call.
@@ -19,7 +20,7 @@ func (c *Collector) collect(ctx context.Context, image *metadata.Image, work *ba
 		}
 	}
 	// Other brokers get time to see the image, and to finish their reads.
-	if work.isEmpty() || !idle(ctx, c.cfg.Settings().Broker().Tier.TaskInterval) {
+	if work.isEmpty() || !sleep.For(ctx, c.cfg.Settings().Broker().Tier.TaskInterval) {
 		return nil
 	}
 	for len(work.segments) > 0 {

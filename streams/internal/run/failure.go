@@ -1,10 +1,8 @@
 package run
 
 import (
-	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -47,14 +45,4 @@ var refusals = []error{
 func isFatal(err error) bool {
 	_, marked := errors.AsType[fatalError](err)
 	return marked || slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

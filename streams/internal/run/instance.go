@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/streams/internal/cluster"
 	"github.com/klamm-io/klamm/streams/internal/graph"
 	"github.com/klamm-io/klamm/streams/internal/member"
@@ -71,7 +72,7 @@ func (in *Instance) Run(ctx context.Context) (err error) {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() {
-		pause(work, in.cfg.TransactionTimeout)
+		sleep.For(work, in.cfg.TransactionTimeout)
 		abandon()
 	})()
 	return in.persist(ctx, work)
@@ -99,7 +100,7 @@ func (in *Instance) persist(stop, work context.Context) error {
 			in.cfg.Logger.Warn("going back to the last commit", "error", err)
 			in.update(func() { in.counts.Aborts++ })
 		}
-		if !pause(stop, backoff) {
+		if !sleep.For(stop, backoff) {
 			return nil
 		}
 	}

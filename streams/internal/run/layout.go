@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/streams/internal/assign"
 	"github.com/klamm-io/klamm/streams/internal/cluster"
 	"github.com/klamm-io/klamm/streams/internal/graph"
@@ -116,7 +117,7 @@ func (in *Instance) describe(ctx context.Context, l *layout) (missing string, er
 			return "", nil
 		case time.Since(start) > topicPatience:
 			return l.names[i], nil
-		case !pause(ctx, minBackoff):
+		case !sleep.For(ctx, minBackoff):
 			return "", ctx.Err()
 		}
 	}

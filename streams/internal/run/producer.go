@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/streams/internal/cluster"
 )
 
@@ -143,7 +144,7 @@ func insist(ctx context.Context, commit func() error) error {
 			return nil
 		}
 		again := kerr.IsRetriable(err) && !errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.ConcurrentTransactions)
-		if !again || !pause(ctx, minBackoff) {
+		if !again || !sleep.For(ctx, minBackoff) {
 			return fmt.Errorf("committing offsets: %w", err)
 		}
 	}

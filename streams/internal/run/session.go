@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/streams/internal/cluster"
 	"github.com/klamm-io/klamm/streams/internal/member"
 )
@@ -75,7 +76,7 @@ func (in *Instance) newSession(stop, work context.Context) (_ *session, err erro
 }
 
 func (s *session) watchTopics(stale <-chan struct{}) {
-	for pause(s.ctx, cluster.Rest) {
+	for sleep.For(s.ctx, cluster.Rest) {
 		select {
 		case <-stale:
 		case <-time.After(topicsInterval):

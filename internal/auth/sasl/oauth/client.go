@@ -16,6 +16,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // NewClient returns a mechanism that gets a token when it first needs one, and again
@@ -132,9 +133,7 @@ func (c *cache) request(ctx context.Context, haveOld bool) (string, time.Duratio
 		if err == nil || haveOld || (errors.As(err, &status) && status.lasting()) || time.Since(start) > c.cfg.LoginBackoff.Max-pause {
 			return token, life, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !sleep.For(ctx, pause) {
 			return "", 0, err
 		}
 	}

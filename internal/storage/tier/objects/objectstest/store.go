@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/internal/storage/tier/objects"
 )
 
@@ -144,10 +145,7 @@ func (s *Store) call(ctx context.Context, count *int, effect func() error) error
 	delay := s.faults.Delay + s.upTo(s.faults.Jitter)
 	s.mu.Unlock()
 	if delay > 0 {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-		}
+		sleep.For(ctx, delay)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
