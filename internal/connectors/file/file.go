@@ -8,11 +8,9 @@ package file
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -29,8 +27,8 @@ func Plugins() []connect.Plugin {
 	file := connect.Setting{Name: keyFile, Required: true, Doc: "The file, which must be under a directory in the worker's " + keyRoots + "."}
 	source := connector("org.apache.kafka.connect.file.FileStreamSourceConnector", file,
 		connect.Setting{Name: keyTopic, Required: true, Doc: "The topic that gets the lines."},
-		connect.Setting{Name: keyBatch, Kind: connect.KindInt, Default: "2000", Check: upTo(1<<31 - 1), Doc: "The most lines in one poll."},
-		connect.Setting{Name: keyMaxLine, Kind: connect.KindInt, Default: "1000000", Check: upTo(64 << 20), Doc: "A longer line fails the task."},
+		connect.Setting{Name: keyBatch, Kind: connect.KindInt, Default: "2000", Check: vet.Between(1, 1<<31-1), Doc: "The most lines in one poll."},
+		connect.Setting{Name: keyMaxLine, Kind: connect.KindInt, Default: "1000000", Check: vet.Between(1, 64<<20), Doc: "A longer line fails the task."},
 		connect.Setting{Name: keyFormat, Default: "string", Choices: []string{"string", "bytes"}, Doc: "The type of a value. A string must be UTF-8."})
 	sink := connector("org.apache.kafka.connect.file.FileStreamSinkConnector", file)
 	return []connect.Plugin{
@@ -57,14 +55,5 @@ func connector(class string, settings ...connect.Setting) connect.Connector {
 		Split: func(context.Context, connect.Env, connect.Config, int) ([]connect.Config, error) {
 			return []connect.Config{{}}, nil
 		},
-	}
-}
-
-func upTo(most int64) func(string) error {
-	return func(value string) error {
-		if n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil || n < 1 || n > most {
-			return fmt.Errorf("must be from 1 to %d", most)
-		}
-		return nil
 	}
 }

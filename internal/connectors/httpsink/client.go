@@ -18,6 +18,7 @@ import (
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/auth/certs"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 const (
@@ -88,7 +89,7 @@ func hider(header http.Header) *strings.Replacer {
 func (c *client) send(ctx context.Context, method, address string, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return fault("http.api.url", "does not give a valid URL")
+		return vet.Fault("http.api.url", "does not give a valid URL")
 	}
 	request.Header = c.header.Clone()
 	response, err := c.http.Do(request)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/connectors/plainjson"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 const (
@@ -85,7 +86,7 @@ func text(d connect.Data) ([]byte, error) {
 func newHeader(cfg connect.Config) (http.Header, error) {
 	header := http.Header{}
 	if cfg["header.separator"] == "" {
-		return nil, fault("header.separator", "must not be empty")
+		return nil, vet.Fault("header.separator", "must not be empty")
 	}
 	for i, item := range strings.Split(cfg["headers"], cfg["header.separator"]) {
 		if strings.TrimSpace(item) == "" {
@@ -94,10 +95,10 @@ func newHeader(cfg connect.Config) (http.Header, error) {
 		name, value, found := strings.Cut(item, ":")
 		name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
 		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fault("headers", "item %d is not NAME:VALUE on one line", i+1)
+			return nil, vet.Fault("headers", "item %d is not NAME:VALUE on one line", i+1)
 		}
 		if name == "Content-Length" || name == "Transfer-Encoding" || name == "Host" {
-			return nil, fault("headers", "%s follows from the request, and cannot be set", name)
+			return nil, vet.Fault("headers", "%s follows from the request, and cannot be set", name)
 		}
 		header.Add(name, value)
 	}
@@ -110,7 +111,7 @@ func newHeader(cfg connect.Config) (http.Header, error) {
 	credentials, err := authorization(cfg)
 	if credentials != "" {
 		if header.Get("Authorization") != "" {
-			return nil, fault("headers", "has Authorization, which auth.type sets too")
+			return nil, vet.Fault("headers", "has Authorization, which auth.type sets too")
 		}
 		header.Set("Authorization", credentials)
 	}
@@ -121,15 +122,15 @@ func authorization(cfg connect.Config) (string, error) {
 	kind, user, token := cfg["auth.type"], cfg["connection.user"], strings.TrimSpace(cfg["bearer.token"])
 	switch {
 	case kind != "BASIC" && user+cfg["connection.password"] != "":
-		return "", fault("auth.type", "must be BASIC for connection.user and connection.password to be used")
+		return "", vet.Fault("auth.type", "must be BASIC for connection.user and connection.password to be used")
 	case kind != "BEARER" && token != "":
-		return "", fault("auth.type", "must be BEARER for bearer.token to be used")
+		return "", vet.Fault("auth.type", "must be BEARER for bearer.token to be used")
 	case kind == "BASIC" && (user == "" || strings.Contains(user, ":")):
-		return "", fault("connection.user", "BASIC needs a user with no colon")
+		return "", vet.Fault("connection.user", "BASIC needs a user with no colon")
 	case kind == "BASIC":
 		return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+cfg["connection.password"])), nil
 	case kind == "BEARER" && (token == "" || !httpguts.ValidHeaderFieldValue(token)):
-		return "", fault("bearer.token", "BEARER needs a token on one line")
+		return "", vet.Fault("bearer.token", "BEARER needs a token on one line")
 	case kind == "BEARER":
 		return "Bearer " + token, nil
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -72,8 +73,8 @@ func number(name string, value int, doc string) connect.Setting {
 	}}
 }
 
-// unbuilt has the settings of Confluent's connector that are taken only with their defaults.
-var unbuilt = []struct{ name, value, advice string }{
+// unsupported has the settings of Confluent's connector that are taken only with their defaults.
+var unsupported = []struct{ name, value, advice string }{
 	{"behavior.on.error", "fail", "use errors.tolerance and a dead-letter topic"},
 	{"max.retries", "10", "passing failures are retried without end"},
 	{"retry.on.status.codes", "400-", "408, 429 and 5xx are retried"},
@@ -87,16 +88,12 @@ var unbuilt = []struct{ name, value, advice string }{
 	{"https.host.verifier.enabled", "true", "use https.ssl.endpoint.identification.algorithm"},
 }
 
-func fault(name, format string, args ...any) error {
-	return &connect.SettingError{Name: name, Err: fmt.Errorf(format, args...)}
-}
-
 func validate(_ context.Context, _ connect.Env, cfg connect.Config) error {
 	_, err := newHeader(cfg)
 	faults := []error{err}
-	for _, u := range unbuilt {
+	for _, u := range unsupported {
 		if value := strings.TrimSpace(cfg[u.name]); value != "" && !strings.EqualFold(value, u.value) {
-			faults = append(faults, fault(u.name, "is not supported: %s", u.advice))
+			faults = append(faults, vet.Fault(u.name, "is not supported: %s", u.advice))
 		}
 	}
 	for name, value := range tlsProperties(cfg) {
@@ -104,11 +101,11 @@ func validate(_ context.Context, _ connect.Env, cfg connect.Config) error {
 			faults = append(faults, &connect.SettingError{Name: tlsPrefix + name, Err: err})
 		}
 		if value != "" && strings.Contains(name, "store") && !strings.HasPrefix(strings.ToLower(cfg["http.api.url"]), "https:") {
-			faults = append(faults, fault(tlsPrefix+name, "needs an http.api.url that starts with https"))
+			faults = append(faults, vet.Fault(tlsPrefix+name, "needs an http.api.url that starts with https"))
 		}
 	}
 	if cfg["behavior.on.null.values"] == "delete" && !strings.Contains(cfg["http.api.url"], keyVariable) {
-		faults = append(faults, fault("behavior.on.null.values", "delete needs %s in http.api.url, or one record would delete what all share", keyVariable))
+		faults = append(faults, vet.Fault("behavior.on.null.values", "delete needs %s in http.api.url, or one record would delete what all share", keyVariable))
 	}
 	return errors.Join(faults...)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/auth/login"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 const (
@@ -48,7 +49,7 @@ func dial(env connect.Env, side string, properties connect.Config) (*cluster, er
 	}
 	c := &cluster{side: side, brokers: properties.List(config.BootstrapServersKey)}
 	if len(c.brokers) == 0 {
-		return nil, fault(side+".cluster."+config.BootstrapServersKey, "names no broker")
+		return nil, vet.Fault(side+".cluster."+config.BootstrapServersKey, "names no broker")
 	}
 	c.login, err = login.New(settings, auth.Env{
 		ReadFile: os.ReadFile,
@@ -134,7 +135,7 @@ func dialTarget(ctx context.Context, env connect.Env, cfg connect.Config) (*clus
 	}
 	id, err := target.id(ctx)
 	if err == nil && id != writtenID {
-		err = fault(targetPrefix+config.BootstrapServersKey, "is cluster %s, but the worker writes to %s: run the connector on a worker of the target, or set producer.override.bootstrap.servers", id, writtenID)
+		err = vet.Fault(targetPrefix+config.BootstrapServersKey, "is cluster %s, but the worker writes to %s: run the connector on a worker of the target, or set producer.override.bootstrap.servers", id, writtenID)
 	}
 	if err != nil {
 		target.Close()
@@ -168,7 +169,7 @@ func newLink(ctx context.Context, env connect.Env, cfg connect.Config) (l *link,
 	}
 	sourceID, err := l.source.id(ctx)
 	if err == nil && sourceID == targetID {
-		err = fault(sourcePrefix+config.BootstrapServersKey, "is the target cluster itself, so copies would be copied again without end")
+		err = vet.Fault(sourcePrefix+config.BootstrapServersKey, "is the target cluster itself, so copies would be copied again without end")
 	}
 	if err != nil {
 		l.close()

@@ -12,10 +12,10 @@ package mirror
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -58,7 +58,7 @@ func checkpointConnector() connect.SourceConnector {
 			Info: info("MirrorCheckpointConnector", readerSettings(), checkpointSettings()),
 			Validate: func(ctx context.Context, env connect.Env, cfg connect.Config) error {
 				if interval(cfg, "emit.checkpoints") == 0 && interval(cfg, "sync.group.offsets") == 0 {
-					return fault("emit.checkpoints.enabled", "with this and sync.group.offsets.enabled both off, the connector has nothing to do")
+					return vet.Fault("emit.checkpoints.enabled", "with this and sync.group.offsets.enabled both off, the connector has nothing to do")
 				}
 				return validate(ctx, env, cfg)
 			},
@@ -75,10 +75,6 @@ func heartbeatConnector() connect.SourceConnector {
 		Open:      openHeartbeats,
 		Verbatim:  true,
 	}
-}
-
-func fault(name, format string, args ...any) error {
-	return &connect.SettingError{Name: name, Err: fmt.Errorf(format, args...)}
 }
 
 // schedule says when a periodic job is due. One with no period never is.

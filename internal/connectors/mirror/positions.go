@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 const assignedKey = "task.assigned.partitions"
@@ -69,7 +70,7 @@ func assigned(cfg connect.Config) (map[string][]int32, error) {
 		dash := strings.LastIndexByte(item, '-')
 		n, err := strconv.ParseInt(item[dash+1:], 10, 32)
 		if dash < 1 || err != nil {
-			return nil, fault(assignedKey, "%q is not TOPIC-PARTITION", item)
+			return nil, vet.Fault(assignedKey, "%q is not TOPIC-PARTITION", item)
 		}
 		topics[item[:dash]] = append(topics[item[:dash]], int32(n))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/config"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 const (
@@ -32,7 +33,7 @@ func commonSettings() []connect.Setting {
 		{Name: "replication.policy.class", Default: defaultPolicy, Choices: []string{defaultPolicy, identityPolicy}, Doc: "Whether a copy's name starts with the source's alias."},
 		{Name: "replication.policy.separator", Default: ".", Check: checkName, Doc: "What comes between an alias and a topic."},
 		flag("replication.policy.internal.topic.separator.enabled", true, "Whether the mirror's own topics use that separator too."),
-		{Name: "admin.timeout.ms", Kind: connect.KindLong, Default: "60000", Check: atLeast(1), Doc: "The time for one round of work on topics or groups."},
+		{Name: "admin.timeout.ms", Kind: connect.KindLong, Default: "60000", Check: vet.AtLeast(1), Doc: "The time for one round of work on topics or groups."},
 		only("enabled", "true", "stop the connector instead"),
 		only("forwarding.admin.class", "org.apache.kafka.clients.admin.ForwardingAdmin", noJava),
 	}
@@ -62,7 +63,7 @@ func sourceSettings() []connect.Setting {
 		patterns("config.properties.exclude", "follower.replication.throttled.replicas, leader.replication.throttled.replicas, "+
 			"message.timestamp.difference.max.ms, log.message.timestamp.before.max.ms, log.message.timestamp.after.max.ms, "+
 			"message.timestamp.type, unclean.leader.election.enable, min.insync.replicas", "The topic configs that are not copied."),
-		{Name: "offset.lag.max", Kind: connect.KindLong, Default: "100", Check: atLeast(0), Doc: "The most records of a partition from one offset sync to the next."},
+		{Name: "offset.lag.max", Kind: connect.KindLong, Default: "100", Check: vet.AtLeast(0), Doc: "The most records of a partition from one offset sync to the next."},
 		flag("emit.offset-syncs.enabled", true, "Whether to write the offset syncs, which translation needs."),
 		flag("heartbeats.replication.enabled", true, "Whether topics of heartbeats are mirrored whatever the filters say."),
 		only("sync.topic.acls.enabled", "false", "ACLs are not mirrored, so create them on the target"),
@@ -126,15 +127,6 @@ func replicas(name string, n int) connect.Setting {
 	}}
 }
 
-func atLeast(least int64) func(string) error {
-	return func(value string) error {
-		if n, _ := strconv.ParseInt(strings.TrimSpace(value), 10, 64); n < least {
-			return fmt.Errorf("must be at least %d", least)
-		}
-		return nil
-	}
-}
-
 var topicCharacters = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,200}$`)
 
 func checkName(value string) error {
@@ -162,15 +154,15 @@ var clientKey = regexp.MustCompile(`^(?:source\.|target\.)?(?:consumer|producer|
 func validate(_ context.Context, env connect.Env, cfg connect.Config) error {
 	var faults []error
 	if cfg[sourcePrefix+"alias"] == cfg[targetPrefix+"alias"] {
-		faults = append(faults, fault(targetPrefix+"alias", "must differ from the source's alias"))
+		faults = append(faults, vet.Fault(targetPrefix+"alias", "must differ from the source's alias"))
 	}
 	separator := cfg["replication.policy.separator"]
 	if separator == "" {
-		faults = append(faults, fault("replication.policy.separator", "must not be empty"))
+		faults = append(faults, vet.Fault("replication.policy.separator", "must not be empty"))
 	}
 	for _, name := range []string{sourcePrefix + "alias", targetPrefix + "alias"} {
 		if separator != "" && cfg["replication.policy.class"] != identityPolicy && strings.Contains(cfg[name], separator) {
-			faults = append(faults, fault(name, "must not hold the separator %q, or cycles would go unnoticed", separator))
+			faults = append(faults, vet.Fault(name, "must not hold the separator %q, or cycles would go unnoticed", separator))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg)) {

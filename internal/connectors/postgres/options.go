@@ -21,8 +21,8 @@ type options struct {
 	placeholder              []byte
 }
 
-// unbuilt has Debezium's settings that would change the results, each with the one value that is accepted.
-var unbuilt = map[string]string{
+// unsupported has Debezium's settings that would change the results, each with the one value that is accepted.
+var unsupported = map[string]string{
 	"binary.handling.mode":                   "bytes",
 	"converters":                             "",
 	"database.initial.statements":            "",
@@ -68,7 +68,7 @@ func parseOptions(cfg connect.Config) (*options, error) {
 	var faults []error
 	fault := func(name string, err error) { faults = append(faults, &connect.SettingError{Name: name, Err: err}) }
 	for _, name := range slices.Sorted(maps.Keys(cfg)) {
-		accepted, known := unbuilt[name]
+		accepted, known := unsupported[name]
 		known = known || strings.HasPrefix(name, "column.mask.") || strings.HasPrefix(name, "column.truncate.")
 		if value := strings.TrimSpace(cfg[name]); known && value != "" && !strings.EqualFold(value, accepted) {
 			if newer := strings.NewReplacer("whitelist", "include.list", "blacklist", "exclude.list").Replace(name); newer != name {

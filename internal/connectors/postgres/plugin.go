@@ -11,11 +11,10 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
-	"strconv"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -37,7 +36,7 @@ func Plugins() []connect.Plugin {
 
 var settings = []connect.Setting{
 	{Name: "database.hostname", Required: true, Check: matching(`[\w.:%-]+`, "one host name or IP address"), Doc: "The server."},
-	{Name: "database.port", Kind: connect.KindInt, Default: "5432", Check: between(1, 65535), Doc: "Its port."},
+	{Name: "database.port", Kind: connect.KindInt, Default: "5432", Check: vet.Between(1, 65535), Doc: "Its port."},
 	{Name: "database.user", Required: true, Doc: "A role with REPLICATION that may read the tables."},
 	{Name: "database.password", Kind: connect.KindPassword, Doc: "Its password."},
 	{Name: "database.dbname", Required: true, Doc: "The database."},
@@ -65,9 +64,9 @@ var settings = []connect.Setting{
 	{Name: "time.precision.mode", Default: "adaptive", Choices: []string{"adaptive", "adaptive_time_microseconds", "connect"}, Doc: "What date, time and timestamp become."},
 	{Name: "interval.handling.mode", Default: "numeric", Choices: []string{"numeric", "string"}, Doc: "What interval becomes."},
 	{Name: "unavailable.value.placeholder", Default: "__debezium_unavailable_value", Doc: "Stands for a large value that an update did not change. After hex: come its bytes."},
-	{Name: "heartbeat.interval.ms", Kind: connect.KindInt, Default: "0", Check: between(0, 1<<31-1), Doc: "How often a heartbeat record is written, or 0."},
+	{Name: "heartbeat.interval.ms", Kind: connect.KindInt, Default: "0", Check: vet.Between(0, 1<<31-1), Doc: "How often a heartbeat record is written, or 0."},
 	{Name: "topic.heartbeat.prefix", Default: "__debezium-heartbeat", Check: matching(`[\w.-]+`, "letters, digits, dots, hyphens and underscores"), Doc: "Heartbeats go to this, a dot and topic.prefix."},
-	{Name: "max.batch.size", Kind: connect.KindInt, Default: "2048", Check: between(1, 1<<16), Doc: "The records after which a poll ends."},
+	{Name: "max.batch.size", Kind: connect.KindInt, Default: "2048", Check: vet.Between(1, 1<<16), Doc: "The records after which a poll ends."},
 }
 
 func matching(pattern, what string) func(string) error {
@@ -75,15 +74,6 @@ func matching(pattern, what string) func(string) error {
 	return func(value string) error {
 		if !whole.MatchString(value) {
 			return errors.New("must be " + what)
-		}
-		return nil
-	}
-}
-
-func between(least, most int) func(string) error {
-	return func(value string) error {
-		if n, err := strconv.Atoi(value); err != nil || n < least || n > most {
-			return fmt.Errorf("must be from %d to %d", least, most)
 		}
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/connectors/plainjson"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 // format makes objects. All that can be wrong with a record shows in encode, while it can still be rejected alone.
@@ -43,7 +44,7 @@ func newFormat(cfg connect.Config) (format, error) {
 	switch cfg["format.class"] {
 	case formatParquet:
 		if compressed {
-			return nil, fault("s3.compression.type", "does not apply to Parquet: use parquet.codec")
+			return nil, vet.Fault("s3.compression.type", "does not apply to Parquet: use parquet.codec")
 		}
 		return &parquetFormat{codec: codecs[cfg["parquet.codec"]], tables: map[*connect.Schema]*table{}}, nil
 	case formatBytes:

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 	"github.com/klamm-io/klamm/internal/javatime"
 )
 
@@ -38,25 +39,25 @@ func newLayout(cfg connect.Config) (*layout, error) {
 		extractor: cfg["timestamp.extractor"], timeField: cfg["timestamp.field"],
 	}
 	if l.delim == "" {
-		return nil, fault("directory.delim", "must not be empty")
+		return nil, vet.Fault("directory.delim", "must not be empty")
 	} else if l.fileDelim == "" || strings.ContainsAny(l.fileDelim, "0123456789") {
-		return nil, fault("file.delim", "must not be empty or have digits, or two objects could get one name")
+		return nil, vet.Fault("file.delim", "must not be empty or have digits, or two objects could get one name")
 	}
 	if dir := strings.Trim(strings.TrimSpace(cfg["topics.dir"]), "/"); dir != "" {
 		if err := checkKey(dir, l.delim); err != nil {
-			return nil, fault("topics.dir", "%w", err)
+			return nil, vet.Fault("topics.dir", "%w", err)
 		}
 		l.prefix = dir + l.delim
 	}
 	var err error
 	if l.zone, err = time.LoadLocation(cfg["timezone"]); err != nil {
-		return nil, fault("timezone", "must be a name such as UTC or Europe/Vienna")
+		return nil, vet.Fault("timezone", "must be a name such as UTC or Europe/Vienna")
 	}
 	pattern := "'year'=YYYY'" + l.delim + "month'=MM'" + l.delim + "day'=dd"
 	switch cfg["partitioner.class"] {
 	case byField:
 		if l.fields = cfg.List("partition.field.name"); len(l.fields) == 0 {
-			return nil, fault("partition.field.name", "is required by FieldPartitioner")
+			return nil, vet.Fault("partition.field.name", "is required by FieldPartitioner")
 		}
 		return l, nil
 	case byDay:
@@ -65,9 +66,9 @@ func newLayout(cfg connect.Config) (*layout, error) {
 		l.duration, pattern = time.Hour, pattern+"'"+l.delim+"hour'=HH"
 	case byTime:
 		if l.duration, pattern = cfg.Millis("partition.duration.ms"), cfg["path.format"]; l.duration <= 0 {
-			return nil, fault("partition.duration.ms", "must be more than 0 for TimeBasedPartitioner")
+			return nil, vet.Fault("partition.duration.ms", "must be more than 0 for TimeBasedPartitioner")
 		} else if pattern == "" {
-			return nil, fault("path.format", "is required by TimeBasedPartitioner")
+			return nil, vet.Fault("path.format", "is required by TimeBasedPartitioner")
 		}
 	default:
 		return l, nil
@@ -79,14 +80,14 @@ func (l *layout) setPattern(pattern, locale string) (err error) {
 	english := slices.Contains([]string{"", "en", "us"}, strings.ToLower(locale[:min(2, len(locale))]))
 	for i, part := range strings.Split(pattern, "'") {
 		if quoted := i%2 == 1; !quoted && !english && (strings.Contains(part, "MMM") || strings.ContainsAny(part, "Eaz")) {
-			return fault("locale", "must be English, since path.format has names of months, days or the like")
+			return vet.Fault("locale", "must be English, since path.format has names of months, days or the like")
 		}
 	}
 	if l.pattern, err = javatime.Compile(pattern); err == nil {
 		err = checkKey(l.timeDirectory(0), l.delim)
 	}
 	if err != nil {
-		return fault("path.format", "%w", err)
+		return vet.Fault("path.format", "%w", err)
 	}
 	return nil
 }

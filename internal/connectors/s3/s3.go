@@ -12,12 +12,11 @@ package s3
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -53,15 +52,15 @@ func settings() []connect.Setting {
 		{Name: "s3.sse.kms.key.id", Doc: "The key for aws:kms."},
 		{Name: "s3.acl.canned", Doc: "The canned ACL of each object."},
 
-		{Name: "flush.size", Kind: connect.KindInt, Required: true, Check: within(1, 1<<31-1), Doc: "How many records of a Kafka partition are written together."},
+		{Name: "flush.size", Kind: connect.KindInt, Required: true, Check: vet.Between(1, 1<<31-1), Doc: "How many records of a Kafka partition are written together."},
 		{Name: "rotate.interval.ms", Kind: connect.KindLong, Default: "-1", Doc: "The longest span of timestamp.extractor's times that is written together."},
 		{Name: "rotate.schedule.interval.ms", Kind: connect.KindLong, Default: "-1", Doc: "Writes what is waiting at each multiple of this since midnight in timezone."},
-		{Name: "klamm.buffer.bytes", Kind: connect.KindInt, Default: "67108864", Check: within(1, maxBufferBytes), Doc: "When a task holds more, it writes its largest partition early."},
+		{Name: "klamm.buffer.bytes", Kind: connect.KindInt, Default: "67108864", Check: vet.Between(1, maxBufferBytes), Doc: "When a task holds more, it writes its largest partition early."},
 		{Name: "behavior.on.null.values", Default: "fail", Choices: []string{"fail", "ignore"}, Doc: "What a record with a null value does."},
 
 		{Name: "format.class", Required: true, Choices: []string{formatJSON, formatParquet, formatBytes}, Doc: "The objects' format."},
 		{Name: "s3.compression.type", Default: "none", Choices: []string{"none", "gzip"}, Doc: "For JSON and bytes."},
-		{Name: "s3.compression.level", Kind: connect.KindInt, Default: "-1", Check: within(-1, 9), Doc: "For gzip."},
+		{Name: "s3.compression.level", Kind: connect.KindInt, Default: "-1", Check: vet.Between(-1, 9), Doc: "For gzip."},
 		{Name: "parquet.codec", Default: "snappy", Choices: []string{"none", "uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"}, Doc: "For Parquet."},
 		{Name: "format.bytearray.extension", Default: ".bin", Doc: "The end of the name of an object of bytes."},
 		{Name: "format.bytearray.separator", Doc: `What follows each value of bytes, with escapes such as \t. The default is a line feed.`},
@@ -69,7 +68,7 @@ func settings() []connect.Setting {
 		{Name: "topics.dir", Default: "topics", Doc: "What every key starts with."},
 		{Name: "directory.delim", Default: "/", Doc: "What separates the directories in a key."},
 		{Name: "file.delim", Default: "+", Doc: "What separates topic, partition and offset in a name."},
-		{Name: "filename.offset.zero.pad.width", Kind: connect.KindInt, Default: "10", Check: within(0, 40), Doc: "The least digits of the offset in a name."},
+		{Name: "filename.offset.zero.pad.width", Kind: connect.KindInt, Default: "10", Check: vet.Between(0, 40), Doc: "The least digits of the offset in a name."},
 		{Name: "partitioner.class", Default: byDefault, Choices: []string{byDefault, byField, byTime, byDay, byHour}, Doc: "What picks a record's directory."},
 		{Name: "partition.field.name", Kind: connect.KindList, Doc: "The fields of FieldPartitioner."},
 		{Name: "partition.duration.ms", Kind: connect.KindLong, Default: "-1", Doc: "The time that a directory of TimeBasedPartitioner covers."},
@@ -80,8 +79,8 @@ func settings() []connect.Setting {
 	}
 }
 
-// unbuilt has the settings of Confluent's connector that would change results, with the one value that each may have.
-var unbuilt = [][2]string{
+// unsupported has the settings of Confluent's connector that would change results, with the one value that each may have.
+var unsupported = [][2]string{
 	{"storage.class", "io.confluent.connect.s3.storage.S3Storage"},
 	{"s3.credentials.provider.class", "com.amazonaws.auth.DefaultAWSCredentialsProviderChain"},
 	{"schema.compatibility", "NONE"}, {"s3.schema.partition.affix.type", "NONE"}, {"json.decimal.format", "BASE64"},
@@ -93,31 +92,18 @@ func validate(_ context.Context, _ connect.Env, cfg connect.Config) error {
 	_, layoutErr := newLayout(cfg)
 	_, formatErr := newFormat(cfg)
 	faults := []error{layoutErr, formatErr}
-	for _, setting := range unbuilt {
+	for _, setting := range unsupported {
 		if value := strings.TrimSpace(cfg[setting[0]]); value != "" && !strings.EqualFold(value, setting[1]) {
-			faults = append(faults, fault(setting[0], "is not supported: remove it, or set it to %q", setting[1]))
+			faults = append(faults, vet.Fault(setting[0], "is not supported: remove it, or set it to %q", setting[1]))
 		}
 	}
 	if (cfg["aws.access.key.id"] == "") != (cfg["aws.secret.access.key"] == "") {
-		faults = append(faults, fault("aws.secret.access.key", "must be set if, and only if, aws.access.key.id is"))
+		faults = append(faults, vet.Fault("aws.secret.access.key", "must be set if, and only if, aws.access.key.id is"))
 	}
 	if cfg["s3.sse.kms.key.id"] != "" && cfg["s3.ssea.name"] != "aws:kms" {
-		faults = append(faults, fault("s3.sse.kms.key.id", "needs s3.ssea.name=aws:kms"))
+		faults = append(faults, vet.Fault("s3.sse.kms.key.id", "needs s3.ssea.name=aws:kms"))
 	}
 	return errors.Join(faults...)
-}
-
-func fault(setting, format string, args ...any) error {
-	return &connect.SettingError{Name: setting, Err: fmt.Errorf(format, args...)}
-}
-
-func within(least, most int64) func(string) error {
-	return func(value string) error {
-		if n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil || n < least || n > most {
-			return fmt.Errorf("must be from %d to %d", least, most)
-		}
-		return nil
-	}
 }
 
 func checkURL(value string) error {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 // reader reads one table, or the query if it has no name.
@@ -51,14 +52,14 @@ func (r *reader) inspect(ctx context.Context, db database) (err error) {
 			return err
 		}
 		if r.idSQL = "t." + db.quote(name); nullable(name) {
-			return fault("incrementing.column.name", "%q %s", name, why)
+			return vet.Fault("incrementing.column.name", "%q %s", name, why)
 		}
 	}
 	if !r.byTime {
 		return nil
 	}
 	if !slices.ContainsFunc(r.timeColumns, func(name string) bool { return !nullable(name) }) {
-		return fault("timestamp.column.name", "%q %s", r.timeColumns[0], why)
+		return vet.Fault("timestamp.column.name", "%q %s", r.timeColumns[0], why)
 	}
 	names := make([]string, len(r.timeColumns))
 	for i, name := range r.timeColumns {
@@ -74,7 +75,7 @@ func (r *reader) inspect(ctx context.Context, db database) (err error) {
 		}
 	}, func([][]byte) error { return nil })
 	if err == nil && r.timeKind != kindTimestamp && r.timeKind != kindInstant {
-		return fault("timestamp.column.name", "must name columns of a timestamp or datetime type")
+		return vet.Fault("timestamp.column.name", "must name columns of a timestamp or datetime type")
 	}
 	return err
 }
@@ -88,7 +89,7 @@ func (r *reader) incrementingColumn(ctx context.Context, db database) (string, e
 		return "", err
 	}
 	if len(rows) != 1 {
-		return "", fault("incrementing.column.name", "is required, since the table has no single auto-increment column")
+		return "", vet.Fault("incrementing.column.name", "is required, since the table has no single auto-increment column")
 	}
 	return rows[0][0], nil
 }
@@ -244,12 +245,12 @@ func (r *reader) decode(cells [][]byte) (_ *connect.SourceRecord, at mark, err e
 	}
 	if at.hasAt = r.byTime; at.hasAt {
 		if at.at, err = r.parseTimestamp(cells[len(values)], r.timeKind); err != nil {
-			return nil, at, fault("timestamp.column.name", "%w", err)
+			return nil, at, vet.Fault("timestamp.column.name", "%w", err)
 		}
 	}
 	if at.hasID = r.byID; at.hasID {
 		if at.id, err = strconv.ParseInt(string(cells[len(cells)-1]), 10, 64); err != nil {
-			return nil, at, fault("incrementing.column.name", "must name a column of integers of up to 64 bits")
+			return nil, at, vet.Fault("incrementing.column.name", "must name a column of integers of up to 64 bits")
 		}
 	}
 	return &connect.SourceRecord{Record: connect.Record{Topic: r.prefix + r.name.Name, Value: connect.Data{Schema: r.schema, Value: values}}}, at, nil

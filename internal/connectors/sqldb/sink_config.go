@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -28,7 +29,7 @@ func sinkConnector() connect.SinkConnector {
 					{Name: "auto.create", Kind: connect.KindBool, Default: "false", Doc: "Whether to create a missing table."},
 					{Name: "auto.evolve", Kind: connect.KindBool, Default: "false", Doc: "Whether to add missing columns."},
 					{Name: "fields.whitelist", Kind: connect.KindList, Doc: "The value's fields to write, if not all."},
-					{Name: "batch.size", Kind: connect.KindInt, Default: "3000", Check: atLeast(0), Doc: "The most rows in a statement."},
+					{Name: "batch.size", Kind: connect.KindInt, Default: "3000", Check: vet.AtLeast(0), Doc: "The most rows in a statement."},
 					{Name: "replace.null.with.default", Kind: connect.KindBool, Default: "true", Doc: "Whether a null becomes its schema's default, outside Debezium's envelopes."},
 					{Name: "unavailable.value.placeholder", Default: "__debezium_unavailable_value", Doc: "A value that leaves its column as it is."},
 					{Name: "connection.username", Doc: "Debezium's name for connection.user."},
@@ -75,7 +76,7 @@ type sinkConfig struct {
 	batchSize   int
 }
 
-var unbuiltSinkSettings = map[string]string{
+var unsupportedSinkSettings = map[string]string{
 	"field.include.list": "", "field.exclude.list": "", "truncate.enabled": "false", "use.time.zone": "UTC", "database.time_zone": "UTC",
 	"date.timezone": "DB_TIMEZONE", "timestamp.fields.list": "", "table.types": "TABLE", "trim.sensitive.log": "false",
 	"collection.naming.strategy": "io.debezium.sink.naming.DefaultCollectionNamingStrategy",
@@ -99,11 +100,11 @@ func newSinkConfig(cfg connect.Config) (*sinkConfig, error) {
 	if c.keyMode == keyKafka && len(c.keyFields) == 0 {
 		c.keyFields = []string{"__connect_topic", "__connect_partition", "__connect_offset"}
 	}
-	faults := []error{err, refuseUnbuilt(cfg, unbuiltSinkSettings)}
+	faults := []error{err, refuseUnsupported(cfg, unsupportedSinkSettings)}
 	if digits, ok := strings.CutPrefix(c.placeholder, "hex:"); ok {
 		decoded, err := hex.DecodeString(digits)
 		if c.placeholder = string(decoded); err != nil {
-			faults = append(faults, fault("unavailable.value.placeholder", "%w", err))
+			faults = append(faults, vet.Fault("unavailable.value.placeholder", "%w", err))
 		}
 	}
 	format := cmp.Or(cfg["collection.name.format"], cfg["table.name.format"])
@@ -112,15 +113,15 @@ func newSinkConfig(cfg connect.Config) (*sinkConfig, error) {
 		c.format = tableName{schema, name}
 	}
 	if c.format.Name == "" || strings.Contains(c.format.Name, ".") || strings.Contains(strings.ReplaceAll(format, "${topic}", ""), "${") {
-		faults = append(faults, fault("table.name.format", "must be TABLE or SCHEMA.TABLE, with no variable but ${topic}"))
+		faults = append(faults, vet.Fault("table.name.format", "must be TABLE or SCHEMA.TABLE, with no variable but ${topic}"))
 	}
 	switch {
 	case c.deletes && c.keyMode != keyFromKey:
-		faults = append(faults, fault("delete.enabled", "needs pk.mode=record_key, since a tombstone has only a key"))
+		faults = append(faults, vet.Fault("delete.enabled", "needs pk.mode=record_key, since a tombstone has only a key"))
 	case c.write != insert && c.keyMode == keyNone:
-		faults = append(faults, fault("pk.mode", "must name a key for insert.mode=%s", c.write))
+		faults = append(faults, vet.Fault("pk.mode", "must name a key for insert.mode=%s", c.write))
 	case c.keyMode == keyKafka && len(c.keyFields) != 3:
-		faults = append(faults, fault("pk.fields", "must name three columns for pk.mode=kafka: topic, partition and offset"))
+		faults = append(faults, vet.Fault("pk.fields", "must name three columns for pk.mode=kafka: topic, partition and offset"))
 	}
 	return c, errors.Join(faults...)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 	"github.com/klamm-io/klamm/internal/version"
 )
 
@@ -19,18 +20,18 @@ func sourceConnector() connect.SourceConnector {
 					{Name: "mode", Required: true, Choices: []string{"bulk", "incrementing", "timestamp", "timestamp+incrementing"}, Doc: "How new rows are found."},
 					{Name: "incrementing.column.name", Doc: "A unique integer column that only grows. The default is the table's auto-increment column."},
 					{Name: "timestamp.column.name", Kind: connect.KindList, Doc: "Timestamp columns, of which the first that is not null says when a row last changed."},
-					{Name: "timestamp.initial", Kind: connect.KindLong, Check: atLeast(-1), Doc: "Where to start without an offset, in milliseconds since 1970, or -1 for now."},
-					{Name: "timestamp.delay.interval.ms", Kind: connect.KindLong, Default: "0", Check: atLeast(0), Doc: "How old a row must be; set it above the longest transaction."},
+					{Name: "timestamp.initial", Kind: connect.KindLong, Check: vet.AtLeast(-1), Doc: "Where to start without an offset, in milliseconds since 1970, or -1 for now."},
+					{Name: "timestamp.delay.interval.ms", Kind: connect.KindLong, Default: "0", Check: vet.AtLeast(0), Doc: "How old a row must be; set it above the longest transaction."},
 					{Name: "validate.non.null", Kind: connect.KindBool, Default: "true", Doc: "Whether to refuse a table whose incrementing or timestamp columns allow NULL."},
 					{Name: "table.whitelist", Kind: connect.KindList, Doc: "The tables to read, each as TABLE or SCHEMA.TABLE."},
 					{Name: "table.blacklist", Kind: connect.KindList, Doc: "The tables not to read."},
 					{Name: "table.types", Kind: connect.KindList, Default: "TABLE", Choices: []string{"TABLE", "VIEW", "MATERIALIZED VIEW", "PARTITIONED TABLE"}, Doc: "The kinds of table to read."},
 					{Name: "schema.pattern", Doc: "A LIKE pattern for the schemas of the tables."},
-					{Name: "table.poll.interval.ms", Kind: connect.KindLong, Default: "60000", Check: atLeast(1), Doc: "How often to look for new and dropped tables."},
+					{Name: "table.poll.interval.ms", Kind: connect.KindLong, Default: "60000", Check: vet.AtLeast(1), Doc: "How often to look for new and dropped tables."},
 					{Name: "query", Doc: "A SELECT to read instead of tables."},
 					{Name: "topic.prefix", Doc: "What comes before a table's name in its topic, or the whole topic of a query."},
-					{Name: "poll.interval.ms", Kind: connect.KindInt, Default: "5000", Check: atLeast(1), Doc: "The pause between rounds of queries."},
-					{Name: "batch.max.rows", Kind: connect.KindInt, Default: "100", Check: atLeast(1), Doc: "The most rows in a batch."},
+					{Name: "poll.interval.ms", Kind: connect.KindInt, Default: "5000", Check: vet.AtLeast(1), Doc: "The pause between rounds of queries."},
+					{Name: "batch.max.rows", Kind: connect.KindInt, Default: "100", Check: vet.AtLeast(1), Doc: "The most rows in a batch."},
 					{Name: "numeric.mapping", Default: "none", Choices: []string{"none", "precision_only", "best_fit", "best_fit_eager_double"}, Doc: "Which decimals become integers or doubles."},
 				}...),
 			},
@@ -67,7 +68,7 @@ type sourceConfig struct {
 	batchRows int
 }
 
-var unbuiltSourceSettings = map[string]string{
+var unsupportedSourceSettings = map[string]string{
 	"query.suffix": "", "catalog.pattern": "", "numeric.precision.mapping": "false", "timestamp.granularity": "connect_logical",
 	"transaction.isolation.mode": "DEFAULT", "table.include.list": "", "table.exclude.list": "", "query.masked": "",
 	"timestamp.columns.mapping": "", "incrementing.column.mapping": "",
@@ -84,10 +85,10 @@ func newSourceConfig(cfg connect.Config) (*sourceConfig, error) {
 	if cfg["timestamp.initial"] != "" {
 		c.initial = new(cfg.Int("timestamp.initial"))
 	}
-	faults := []error{err, refuseUnbuilt(cfg, unbuiltSourceSettings)}
+	faults := []error{err, refuseUnsupported(cfg, unsupportedSourceSettings)}
 	check := func(wrong bool, setting, why string) {
 		if wrong {
-			faults = append(faults, fault(setting, "%s", why))
+			faults = append(faults, vet.Fault(setting, "%s", why))
 		}
 	}
 	white, black := len(cfg.List("table.whitelist")) > 0, len(cfg.List("table.blacklist")) > 0

@@ -8,13 +8,12 @@ package sqldb
 
 import (
 	"errors"
-	"fmt"
-	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // A container may have no zone files for db.timezone.
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 // Plugins returns the sink and the source.
@@ -33,25 +32,12 @@ func connectionSettings() []connect.Setting {
 	}
 }
 
-func atLeast(least int64) func(string) error {
-	return func(value string) error {
-		if n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err != nil || n < least {
-			return fmt.Errorf("must be at least %d", least)
-		}
-		return nil
-	}
-}
-
-func fault(setting, format string, args ...any) error {
-	return &connect.SettingError{Name: setting, Err: fmt.Errorf(format, args...)}
-}
-
-// refuseUnbuilt finds settings of the Java connectors that are not built, unless they have the default given here.
-func refuseUnbuilt(cfg connect.Config, defaults map[string]string) error {
+// refuseUnsupported finds settings of the Java connectors that these do not support, unless they have the default given here.
+func refuseUnsupported(cfg connect.Config, defaults map[string]string) error {
 	var faults []error
 	for name, usual := range defaults {
 		if value := strings.TrimSpace(cfg[name]); value != "" && !strings.EqualFold(value, usual) {
-			faults = append(faults, fault(name, "is not supported; remove it"))
+			faults = append(faults, vet.Fault(name, "is not supported; remove it"))
 		}
 	}
 	return errors.Join(faults...)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 // taskTables is the key of a task's tables. They are JSON, since a name may hold commas and dots.
@@ -52,7 +53,7 @@ func chooseTables(cfg connect.Config, database string, found [][]string) (names 
 	pattern := strings.NewReplacer("%", ".*", `\\_`, "_", "_", ".").Replace(regexp.QuoteMeta(cfg["schema.pattern"]))
 	schemas, err := regexp.Compile("^" + pattern + "$")
 	if err != nil {
-		return nil, fault("schema.pattern", "%w", err)
+		return nil, vet.Fault("schema.pattern", "%w", err)
 	}
 	white, black, types := cfg.List("table.whitelist"), cfg.List("table.blacklist"), cfg.List("table.types")
 	topics := map[string]tableName{}
@@ -66,7 +67,7 @@ func chooseTables(cfg connect.Config, database string, found [][]string) (names 
 			continue
 		}
 		if other, taken := topics[name.Name]; taken {
-			return nil, fault("table.whitelist", "tables %q and %q would share a topic; name one with its schema", other, name)
+			return nil, vet.Fault("table.whitelist", "tables %q and %q would share a topic; name one with its schema", other, name)
 		}
 		topics[name.Name], names = name, append(names, name)
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/klamm-io/klamm/connect"
+	"github.com/klamm-io/klamm/internal/connectors/vet"
 )
 
 type tlsMode int
@@ -57,18 +58,18 @@ type target struct {
 func newTarget(cfg connect.Config) (*target, error) {
 	t, err := parseURL(cfg["connection.url"])
 	if err != nil {
-		return nil, fault("connection.url", "%w", err)
+		return nil, vet.Fault("connection.url", "%w", err)
 	}
 	t.user = cmp.Or(cfg["connection.user"], cfg["connection.username"], t.user)
 	t.password = cmp.Or(cfg["connection.password"], t.password)
 	if t.user == "" {
-		return nil, fault("connection.user", "is required, unless the URL has a user parameter")
+		return nil, vet.Fault("connection.user", "is required, unless the URL has a user parameter")
 	}
 	if name := cfg["dialect.name"]; name != "" && t.postgres != (name == "PostgreSqlDatabaseDialect") {
-		return nil, fault("dialect.name", "does not agree with connection.url")
+		return nil, vet.Fault("dialect.name", "does not agree with connection.url")
 	}
 	if t.zone, err = time.LoadLocation(cfg["db.timezone"]); err != nil {
-		return nil, fault("db.timezone", "%w", err)
+		return nil, vet.Fault("db.timezone", "%w", err)
 	}
 	return t, nil
 }
@@ -172,13 +173,13 @@ func (t *target) tlsConfig() (*tls.Config, error) {
 	if t.rootFile != "" {
 		pem, err := os.ReadFile(t.rootFile)
 		if cfg.RootCAs = x509.NewCertPool(); err != nil || !cfg.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fault("connection.url", "its root certificate is not a PEM file that the worker can read")
+			return nil, vet.Fault("connection.url", "its root certificate is not a PEM file that the worker can read")
 		}
 	}
 	if t.certFile != "" || t.certsKey != "" {
 		pair, err := tls.LoadX509KeyPair(t.certFile, t.certsKey)
 		if err != nil {
-			return nil, fault("connection.url", "its sslcert and sslkey are not a pair of PEM files that the worker can read")
+			return nil, vet.Fault("connection.url", "its sslcert and sslkey are not a pair of PEM files that the worker can read")
 		}
 		cfg.Certificates = []tls.Certificate{pair}
 	}
