@@ -72,6 +72,17 @@ func withMembers[T any](ctx context.Context, v *Service, id string, access coord
 	return coordinator.Call(ctx, v.Runtime, id, access, decide)
 }
 
+// describe answers for one group with what show gives, or with what refuse makes of an error.
+func describe[T any](ctx context.Context, v *Service, id string, show func(*Shard, *coordinator.Step, string) T, refuse func(string, error) T) T {
+	resp, err := withMembers(ctx, v, id, coordinator.Reads, func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[T]) {
+		reply.Send(s, show(sh, s, id))
+	})
+	if err != nil {
+		return refuse(id, err)
+	}
+	return resp
+}
+
 // ask is coordinator.Ask for a request that any group may be the subject of.
 func ask[T any](ctx context.Context, v *Service, id string, access coordinator.Access, decide func(*Shard, *coordinator.Step) T) (none T, err error) {
 	if err := checkID(id, true); err != nil {
@@ -133,13 +144,7 @@ func (v *Service) ConsumerHeartbeat(ctx context.Context, caller coordinator.Call
 
 // DescribeConsumers answers for one group of a ConsumerGroupDescribe.
 func (v *Service) DescribeConsumers(ctx context.Context, id string) kmsg.ConsumerGroupDescribeResponseGroup {
-	resp, err := withMembers(ctx, v, id, coordinator.Reads, func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[kmsg.ConsumerGroupDescribeResponseGroup]) {
-		reply.Send(s, sh.DescribeConsumers(s, id))
-	})
-	if err != nil {
-		return undescribedConsumers(id, err)
-	}
-	return resp
+	return describe(ctx, v, id, (*Shard).DescribeConsumers, undescribedConsumers)
 }
 
 // StartCommit returns once a commit has its place among the group's writes. wait

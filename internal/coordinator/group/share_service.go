@@ -70,13 +70,7 @@ func endsBy(ctx context.Context, job *share.Job, deadline time.Time) bool {
 
 // DescribeShare answers for one group of a ShareGroupDescribe.
 func (v *Service) DescribeShare(ctx context.Context, id string) kmsg.ShareGroupDescribeResponseGroup {
-	resp, err := withMembers(ctx, v, id, coordinator.Reads, func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[kmsg.ShareGroupDescribeResponseGroup]) {
-		reply.Send(s, sh.DescribeShare(s, id))
-	})
-	if err != nil {
-		return undescribedShare(id, err)
-	}
-	return resp
+	return describe(ctx, v, id, (*Shard).DescribeShare, undescribedShare)
 }
 
 // change waits for the turn of an admin's change, and then for its job, if it has one.

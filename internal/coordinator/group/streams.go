@@ -26,13 +26,7 @@ func (v *Service) StreamsHeartbeat(ctx context.Context, caller coordinator.Calle
 
 // DescribeStreams answers for one group of a StreamsGroupDescribe.
 func (v *Service) DescribeStreams(ctx context.Context, id string) kmsg.StreamsGroupDescribeResponseGroup {
-	resp, err := withMembers(ctx, v, id, coordinator.Reads, func(sh *Shard, s *coordinator.Step, reply coordinator.Reply[kmsg.StreamsGroupDescribeResponseGroup]) {
-		reply.Send(s, sh.DescribeStreams(s, id))
-	})
-	if err != nil {
-		return undescribedStreams(id, err)
-	}
-	return resp
+	return describe(ctx, v, id, (*Shard).DescribeStreams, undescribedStreams)
 }
 
 // StreamsHeartbeat takes a heartbeat that has passed streams.CheckHeartbeat. A join makes a streams group of any free one.

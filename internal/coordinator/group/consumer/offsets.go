@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/coordinator/group/offsets"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 // Subscribes reports whether members may be reading a topic.
@@ -45,15 +46,8 @@ func (g *Group) CheckCommit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) 
 		return kerr.UnknownMemberID
 	case m.profile.classic == nil && req.Version < offsets.MemberEpochVersion:
 		return kerr.UnsupportedVersion
-	case req.Generation == m.current.epoch:
-		return nil
-	case req.Generation > m.current.epoch:
+	case !offsets.MayCommit(s.Image, req, m.current.epoch, m.current.heldSince):
 		return m.stale()
-	}
-	for topic, index := range offsets.Committed(s.Image, req) {
-		if !m.current.heldAt(partition{topic.ID, index}, req.Generation) {
-			return m.stale()
-		}
 	}
 	return nil
 }
@@ -63,12 +57,12 @@ func (g *Group) CheckPendingCommit(s *coordinator.Step, req *kmsg.OffsetCommitRe
 	return g.CheckCommit(s, req)
 }
 
-func (c *current) heldAt(p partition, epoch int32) bool {
-	since, held := c.assigned[p]
-	if !held {
+func (c *current) heldSince(topic *metadata.Topic, index int32) (since int32, held bool) {
+	p := partition{topic.ID, index}
+	if since, held = c.assigned[p]; !held {
 		since, held = c.revoking[p]
 	}
-	return held && since <= epoch
+	return since, held
 }
 
 // CheckFetch admits a member at its epoch, and anybody who does not claim to be one.

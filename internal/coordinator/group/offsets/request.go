@@ -15,8 +15,22 @@ const (
 	TopicIDsVersion = 10
 )
 
-// Committed yields the partitions of a request that exist. The others fail alone.
-func Committed(image *metadata.Image, req *kmsg.OffsetCommitRequest) iter.Seq2[*metadata.Topic, int32] {
+// MayCommit reports whether a member that is at an epoch may make a commit: one of that epoch, or of an
+// earlier one since which it has held every partition. heldSince gives the epoch at which it got one that it holds.
+func MayCommit(image *metadata.Image, req *kmsg.OffsetCommitRequest, epoch int32, heldSince func(*metadata.Topic, int32) (int32, bool)) bool {
+	if req.Generation >= epoch {
+		return req.Generation == epoch
+	}
+	for topic, index := range committed(image, req) {
+		if since, held := heldSince(topic, index); !held || since > req.Generation {
+			return false
+		}
+	}
+	return true
+}
+
+// committed yields the partitions of a request that exist. The others fail alone.
+func committed(image *metadata.Image, req *kmsg.OffsetCommitRequest) iter.Seq2[*metadata.Topic, int32] {
 	return func(yield func(*metadata.Topic, int32) bool) {
 		for i := range req.Topics {
 			asked := &req.Topics[i]

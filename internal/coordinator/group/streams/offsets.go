@@ -9,6 +9,7 @@ import (
 	"github.com/klamm-io/klamm/internal/coordinator"
 	"github.com/klamm-io/klamm/internal/coordinator/group/codec"
 	"github.com/klamm-io/klamm/internal/coordinator/group/offsets"
+	"github.com/klamm-io/klamm/internal/metadata"
 )
 
 // Subscribes reports whether members may be reading a topic.
@@ -43,21 +44,17 @@ func (g *Group) CheckCommit(s *coordinator.Step, req *kmsg.OffsetCommitRequest) 
 		return kerr.UnknownMemberID
 	case req.Version < offsets.MemberEpochVersion:
 		return kerr.UnsupportedVersion
-	case req.Generation == m.current.epoch:
-		return nil
-	case req.Generation > m.current.epoch:
-		return kerr.StaleMemberEpoch
 	}
-	for topic, partition := range offsets.Committed(s.Image, req) {
+	activeSince := func(topic *metadata.Topic, partition int32) (since int32, held bool) {
 		id, isRead := g.topology.readers[topic.Name]
 		d := duty{task{id, partition}, active}
-		since, held := m.current.assigned[d]
-		if !held {
+		if since, held = m.current.assigned[d]; !held {
 			since, held = m.current.revoking[d]
 		}
-		if !isRead || !held || since > req.Generation {
-			return kerr.StaleMemberEpoch
-		}
+		return since, held && isRead
+	}
+	if !offsets.MayCommit(s.Image, req, m.current.epoch, activeSince) {
+		return kerr.StaleMemberEpoch
 	}
 	return nil
 }
