@@ -4,10 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
 var consumerGroupDescribeLayout = layout{values(text()), fixed(1)}
@@ -35,8 +32,8 @@ func (c *call) describeConsumers(ctx context.Context, id string) (none kmsg.Cons
 	out := c.Groups.DescribeConsumers(ctx, id)
 	for _, m := range out.Members {
 		for _, assigned := range slices.Concat(m.Assignment.TopicPartitions, m.TargetAssignment.TopicPartitions) {
-			if !c.may(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, assigned.Topic) {
-				return none, kafkaerr.New(kerr.TopicAuthorizationFailed, "the group is assigned a topic that the caller may not describe")
+			if err := c.needAssigned(assigned.Topic); err != nil {
+				return none, err
 			}
 		}
 	}

@@ -69,6 +69,14 @@ func eachID[T any](ctx context.Context, ids []string, answer func(context.Contex
 	return answers
 }
 
+// needAssigned refuses to describe a group that is assigned a topic which the caller may not describe, without naming that.
+func (c *call) needAssigned(topic string) error {
+	if c.may(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, topic) {
+		return nil
+	}
+	return kafkaerr.New(kerr.TopicAuthorizationFailed, "the group is assigned a topic that the caller may not describe")
+}
+
 // checkConsumerProtocol gives the error on which clients fall back to classic groups.
 func (c *call) checkConsumerProtocol() error {
 	if c.Settings().Broker().Groups.Consumer.Enabled {

@@ -12,7 +12,6 @@ import (
 	"github.com/klamm-io/klamm/internal/kafkaerr"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/queue"
-	"github.com/klamm-io/klamm/internal/queue/delivery"
 )
 
 // The modes of acquiring: one finishes the batch that it has begun, and one stops at MaxRecords.
@@ -74,11 +73,7 @@ func (c *call) shareFetch(req *kmsg.ShareFetchRequest) *queue.Fetch {
 func sharePartitions(req *kmsg.ShareFetchRequest) (all []queue.Partition) {
 	for _, topic := range req.Topics {
 		for _, p := range topic.Partitions {
-			acks := make([]delivery.Ack, len(p.AcknowledgementBatches))
-			for i, b := range p.AcknowledgementBatches {
-				acks[i] = delivery.Ack{First: b.FirstOffset, Last: b.LastOffset, Types: b.AcknowledgeTypes}
-			}
-			all = append(all, queue.Partition{Key: metadata.PartitionKey{Topic: topic.TopicID, Index: p.Partition}, Acks: acks})
+			all = append(all, sharePartition(topic.TopicID, p.Partition, p.AcknowledgementBatches))
 		}
 	}
 	return all

@@ -3,10 +3,7 @@ package api
 import (
 	"context"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/klamm-io/klamm/internal/kafkaerr"
 )
 
 var shareGroupDescribeLayout = layout{values(text()), fixed(1)}
@@ -31,8 +28,8 @@ func (c *call) describeShare(ctx context.Context, id string) (none kmsg.ShareGro
 	out := c.Groups.DescribeShare(ctx, id)
 	for _, m := range out.Members {
 		for _, assigned := range m.Assignment.TopicPartitions {
-			if !c.may(kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, assigned.Topic) {
-				return none, kafkaerr.New(kerr.TopicAuthorizationFailed, "the group is assigned a topic that the caller may not describe")
+			if err := c.needAssigned(assigned.Topic); err != nil {
+				return none, err
 			}
 		}
 	}
