@@ -23,6 +23,6 @@
 //
 // # Adding a key
 //
-// Put it in a table_*.go file, read it in typed.go, and rewrite the reference
-// page with "go test ./internal/config -update".
+// Put it in a table_*.go file, read it into a field of [Broker], [Topic] or [Group],
+// and rewrite the reference page with "go test ./internal/config -update".
 package config

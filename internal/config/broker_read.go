@@ -2,52 +2,10 @@ package config
 
 import (
 	"log/slog"
-	"slices"
 	"strconv"
-	"time"
 )
 
 const defaultRequestMemoryBytes = 256 << 20
-
-// reader returns the checked value of a key, or "" if it has none. The table's
-// types and ranges make every conversion below exact.
-type reader func(name string) string
-
-func (ls layers) brokerReader() reader {
-	return func(name string) string {
-		value, _ := ls.lookup(brokerKeys().must(name))
-		return value
-	}
-}
-
-func (ls layers) topicReader(overrides layer) reader {
-	return func(name string) string {
-		value, _ := ls.lookupTopic(topicKeys().must(name), overrides)
-		return value
-	}
-}
-
-func (r reader) bool(name string) bool   { return r(name) == "true" }
-func (r reader) int64(name string) int64 { return mustInt(r(name)) }
-func (r reader) int(name string) int     { return int(r.int64(name)) }
-func (r reader) int32(name string) int32 { return int32(r.int64(name)) } //nolint:gosec // See reader.
-func (r reader) int16(name string) int16 { return int16(r.int64(name)) } //nolint:gosec // See reader.
-
-// millis takes a negative count, like one too long to represent, for Forever.
-func (r reader) millis(name string) time.Duration {
-	ms := r.int64(name)
-	if ms < 0 || ms > Forever.Milliseconds() {
-		return Forever
-	}
-	return time.Duration(ms) * time.Millisecond
-}
-
-func (r reader) seconds(name string) time.Duration {
-	if s := r.int64(name); s <= int64(Forever/time.Second) {
-		return time.Duration(s) * time.Second
-	}
-	return Forever
-}
 
 func (s *Static) newBroker(ls layers) *Broker {
 	r := ls.brokerReader()
@@ -184,59 +142,4 @@ func newReplicationSettings(r reader) ReplicationSettings {
 		MoveThrottle:          r.int64("replica.alter.log.dirs.io.max.bytes.per.second"),
 		MoveThreads:           moveThreads,
 	}
-}
-
-func (ls layers) newTopic(overrides layer) *Topic {
-	r := ls.topicReader(overrides)
-	policy := splitList(r("cleanup.policy"))
-	t := &Topic{
-		TakesDeadLetters: r.bool("errors.deadletterqueue.group.enable"),
-
-		Durability:        Durability(r("klamm.durability")),
-		MinInSyncReplicas: r.int("min.insync.replicas"),
-
-		UncleanLeaderElection: r.bool("unclean.leader.election.enable"),
-		LeaderThrottled:       newThrottledReplicas(r("leader.replication.throttled.replicas")),
-		FollowerThrottled:     newThrottledReplicas(r("follower.replication.throttled.replicas")),
-
-		Delete:          slices.Contains(policy, "delete"),
-		Compact:         slices.Contains(policy, "compact"),
-		Retention:       r.millis("retention.ms"),
-		RetentionBytes:  r.int64("retention.bytes"),
-		FileDeleteDelay: r.millis("file.delete.delay.ms"),
-
-		DeleteRetention:  r.millis("delete.retention.ms"),
-		MinCompactionLag: r.millis("min.compaction.lag.ms"),
-		MaxCompactionLag: r.millis("max.compaction.lag.ms"),
-		MinDirtyRatio:    r.float64("min.cleanable.dirty.ratio"),
-
-		SegmentBytes:       r.int64("segment.bytes"),
-		SegmentAge:         r.millis("segment.ms"),
-		SegmentJitter:      r.millis("segment.jitter.ms"),
-		SegmentIndexBytes:  r.int64("segment.index.bytes"),
-		IndexIntervalBytes: r.int64("index.interval.bytes"),
-		Preallocate:        r.bool("preallocate"),
-		FlushMessages:      r.int64("flush.messages"),
-		FlushInterval:      r.millis("flush.ms"),
-
-		MaxMessageBytes:      r.int("max.message.bytes"),
-		Compression:          r("compression.type"),
-		GzipLevel:            r.int("compression.gzip.level"),
-		LZ4Level:             r.int("compression.lz4.level"),
-		ZstdLevel:            r.int("compression.zstd.level"),
-		LogAppendTime:        r("message.timestamp.type") == "LogAppendTime",
-		TimestampBeforeMaxMs: r.int64("message.timestamp.before.max.ms"),
-		TimestampAfterMaxMs:  r.int64("message.timestamp.after.max.ms"),
-	}
-	// One node's own flush count may add syncs, but not weaken the mode that the
-	// other replicas rely on.
-	shared := layers{cluster: ls.cluster, static: ls.static}.topicReader(overrides)
-	if t.FlushMessages == 1 || shared.int64("flush.messages") == 1 {
-		t.Durability = DurabilityFsync
-	}
-	if r("internal.segment.bytes") != "" {
-		t.SegmentBytes = r.int64("internal.segment.bytes")
-	}
-	t.setTier(r)
-	return t
 }
