@@ -135,7 +135,7 @@ func (s settingReport) describeValue() string {
 		text = *s.Value
 	}
 	// A refused key that got this far has its default, so it asks for nothing.
-	if s.Status == config.StatusNotBuilt || s.Status == config.StatusIgnored {
+	if s.Status == config.StatusIgnored {
 		text += "  [" + string(s.Status) + "]"
 	}
 	return text

@@ -84,8 +84,8 @@ func (f *connectFlags) client(cmd *cobra.Command) (*connectClient, error) {
 		return nil, usagef("--password-file needs --user")
 	}
 	tls, err := certs.ClientConfig(config.TLS{
-		TrustStore: config.Store{Type: config.StorePEM, Location: f.ca},
-		KeyStore:   config.Store{Type: config.StorePEM, Location: f.cert},
+		TrustStore: config.Store{Location: f.ca},
+		KeyStore:   config.Store{Location: f.cert},
 	}, func(name string) ([]byte, error) {
 		text, err := os.ReadFile(name)
 		if err != nil || name != f.cert || f.key == "" {

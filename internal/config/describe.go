@@ -87,12 +87,10 @@ func newEntry(k *key, value *string, synonyms []Synonym) Entry {
 	}
 	switch k.status {
 	case StatusHonoured:
-	case StatusNotBuilt:
-		entry.Doc += " It has no effect in this version."
 	case StatusIgnored:
 		entry.Doc += " Klamm ignores it."
 	case StatusRefused:
-		entry.Doc += " This version accepts only the default."
+		entry.Doc += " Klamm accepts only the default."
 	}
 	return entry
 }

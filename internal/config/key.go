@@ -6,16 +6,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Status says what this version does with a key.
+// Status says what Klamm does with a key.
 type Status string
 
 // The statuses of a key.
 const (
 	// StatusHonoured keys take effect.
 	StatusHonoured Status = "honoured"
-	// StatusNotBuilt keys are checked and reported, but their feature is missing.
-	StatusNotBuilt Status = "no effect yet"
-	// StatusIgnored keys tune something that only Apache Kafka has.
+	// StatusIgnored keys tune something that only Apache Kafka has, or narrow to one listener what all of them share.
 	StatusIgnored Status = "ignored"
 	// StatusRefused keys are an error at any value but their default.
 	StatusRefused Status = "refused"

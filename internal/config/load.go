@@ -67,7 +67,7 @@ func Load(sources Sources) (*Static, error) {
 	for name := range l.values {
 		static.origins[name] = l.assignments[l.latest[name]].origin
 	}
-	// Released versions started with any mix of these, so newGroup brings them into line instead.
+	// These do not stop the start: newGroup brings them into line.
 	for _, protocol := range [...]string{"share", "streams"} {
 		for _, c := range (layers{static: l.values}).coordinatorConflicts(protocol) {
 			l.notef("%s; %s groups get a value that is allowed instead", c.reason, protocol)

@@ -13,17 +13,21 @@ func (l *loader) notef(format string, args ...any) {
 
 // noteIdleKeys tells of the keys that are set but will not do what they say.
 func (l *loader) noteIdleKeys() {
-	byStatus := map[Status][]string{}
+	var notices, foreign, shared []string
 	for _, name := range slices.Sorted(maps.Keys(l.values)) {
-		status := findBrokerKey(name).status
-		byStatus[status] = append(byStatus[status], clip(name))
+		switch base := listenerBase(name); {
+		case findBrokerKey(name).status != StatusIgnored:
+		case base != nil && base.status == StatusHonoured:
+			shared = append(shared, clip(name))
+		default:
+			foreign = append(foreign, clip(name))
+		}
 	}
-	var notices []string
-	if names := byStatus[StatusIgnored]; len(names) > 0 {
-		notices = append(notices, "ignoring keys that apply only to Apache Kafka and its JVM: "+strings.Join(names, ", "))
+	if len(foreign) > 0 {
+		notices = append(notices, "ignoring keys that apply only to Apache Kafka and its JVM: "+strings.Join(foreign, ", "))
 	}
-	if names := byStatus[StatusNotBuilt]; len(names) > 0 {
-		notices = append(notices, "these keys have no effect yet, as their features are not built: "+strings.Join(names, ", "))
+	if len(shared) > 0 {
+		notices = append(notices, "ignoring keys that cannot differ by listener; set them without the prefix: "+strings.Join(shared, ", "))
 	}
 
 	for _, family := range append([][]string{{"log.dirs", "log.dir"}}, unitFamilies()...) {

@@ -207,7 +207,7 @@ log.retention.ms=5
 	static := mustLoad(t, Sources{File: path})
 	equal(t, "notices", static.Notices(), []string{
 		"ignoring keys that apply only to Apache Kafka and its JVM: config.providers, config.providers.file.param.secret",
-		"these keys have no effect yet, as their features are not built: listener.name.plaintext.max.connections.per.ip",
+		"ignoring keys that cannot differ by listener; set them without the prefix: listener.name.plaintext.max.connections.per.ip",
 		path + ":8: log.retention.hours is overruled by log.retention.ms",
 		path + ":1: ignoring unknown key my.plugin.token",
 		path + ":2: ignoring unknown key inter.broker.protocol.version",

@@ -24,13 +24,9 @@ func Reference() string {
 	p.printf("\n## Topic keys\n\nA topic without its own value follows the node keys in \"Default from\", listed under [node keys](#node-keys).\n")
 	p.fullTables(topicKeys(), "Default from", func(k key) string { return code(k.parents...) })
 
-	p.printf("\n## Group keys\n\nThese are set on the group resource, and apply to groups of the consumer protocol. " +
-		"Each must lie between the node's `group.consumer.min.*` and `group.consumer.max.*` keys of the same name.\n")
+	p.printf("\n## Group keys\n\nThese are set on the group resource, and apply to consumer, streams and share groups, but not to classic ones. " +
+		"Where the node has `group.PROTOCOL.min.*` and `group.PROTOCOL.max.*` keys of the same name, a value must lie between them.\n")
 	p.fullTables(groupKeys(), "Default from", func(k key) string { return code(k.parents...) })
-
-	p.printf("\n## Keys with no effect yet\n\nThese are checked, stored and reported as in Kafka, but their features are not built. " +
-		"One notice at the start names those that are set. † marks a dynamic node key.\n")
-	p.shortTables(StatusNotBuilt)
 
 	p.printf("\n## Ignored keys\n\nThese tune parts of Apache Kafka that Klamm does not have. They are checked and reported, " +
 		"and one notice at the start names those that are set. † marks a dynamic node key.\n")

@@ -102,7 +102,7 @@ func findBrokerKey(name string) *key {
 		k := *base
 		k.name = name
 		if k.status == StatusHonoured && !k.perListener {
-			k.status, k.doc = StatusNotBuilt, base.name+" for one listener."
+			k.status, k.doc = StatusIgnored, base.name+" cannot differ by listener."
 		}
 		return &k
 	}

@@ -66,10 +66,10 @@ func (t TLS) String() string {
 	return fmt.Sprintf("{key store %s, trust store %s}", t.KeyStore, t.TrustStore)
 }
 
-// Store is a file of keys or certificates, or certificates as PEM in a setting.
+// Store is a file of keys or certificates, or certificates as PEM in a setting. Its content shows its format.
 type Store struct {
-	Type, Location, Password string
-	Inline                   string
+	Location, Password string
+	Inline             string
 }
 
 // IsSet reports whether there is anything to load.
@@ -85,7 +85,7 @@ func (s Store) String() string {
 
 func newTLS(r reader) TLS {
 	store := func(prefix, inline string) Store {
-		return Store{Type: strings.ToUpper(r(prefix + "type")), Location: r(prefix + "location"), Password: r(prefix + "password"), Inline: r(prefix + inline)}
+		return Store{Location: r(prefix + "location"), Password: r(prefix + "password"), Inline: r(prefix + inline)}
 	}
 	t := TLS{
 		KeyStore: store("ssl.keystore.", "certificate.chain"), TrustStore: store("ssl.truststore.", "certificates"),

@@ -16,7 +16,7 @@ import (
 func TestStoresOfOtherTools(t *testing.T) {
 	const javaSubject = `1.2.840.113549.1.9.1=#160d6e406578616d706c652e6f7267,CN=node,UID=\ x\ ,2.5.4.12=#0c024472,OU=\#1+OU=a\=b,O=Müller\, Söhne \+ Co,C=DE,DC=org`
 	store := func(name, password string) config.Store {
-		return config.Store{Type: config.StoreJKS, Location: "testdata/" + name, Password: password}
+		return config.Store{Location: "testdata/" + name, Password: password}
 	}
 	for keys, trust := range map[string]config.Store{
 		"openssl.pem": store("ca.pem", ""), "openssl.p12": store("trust.jks", ""),
