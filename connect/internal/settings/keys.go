@@ -2,10 +2,7 @@ package settings
 
 import (
 	"errors"
-	"maps"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/klamm-io/klamm/connect"
 	"github.com/klamm-io/klamm/internal/config"
@@ -63,40 +60,4 @@ var workerKeys = []connect.Setting{
 	{Name: "access.control.allow.origin", Kind: connect.KindList},
 	{Name: "access.control.allow.methods", Kind: connect.KindList},
 	refused("admin.listeners", "there is no separate admin listener; remove the key"),
-}
-
-// openPrefixes are those of keys that others read.
-var openPrefixes = []string{
-	"klamm.", "key.converter.", "value.converter.", "header.converter.", "config.providers.", "listeners.https.",
-	"config.storage.", "offset.storage.", "status.storage.",
-}
-
-var javaPrefixes = []string{"plugin.", "metric.", "metrics.", "connect.protocol", "worker.sync.", "worker.unsync.", "inter.worker."}
-
-// review returns a notice for each key that has no effect, and a fault for each that looks like a security key and is none.
-func review(cfg connect.Config) (notices []string, faults []*connect.SettingError) {
-	for _, name := range slices.Sorted(maps.Keys(cfg)) {
-		under := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
-		role, key := Internal, name
-		for _, r := range []Role{Producer, Consumer, Admin} {
-			if rest, ok := strings.CutPrefix(name, r.prefix()); ok {
-				role, key = r, rest
-			}
-		}
-		switch {
-		case slices.ContainsFunc(workerKeys, func(s connect.Setting) bool { return s.Name == name }):
-		case slices.ContainsFunc(openPrefixes, under), config.IsClientKey(key), role.tunes(key):
-		case isSecurityKey(key):
-			faults = append(faults, Fault(name, "is not a security key that the worker can honour"))
-		case slices.ContainsFunc(javaPrefixes, under):
-			notices = append(notices, name+" is ignored: it concerns only Kafka's Java worker")
-		default:
-			notices = append(notices, name+" is ignored: the worker has no such setting")
-		}
-	}
-	return notices, faults
-}
-
-func isSecurityKey(name string) bool {
-	return strings.HasPrefix(name, "ssl.") || strings.HasPrefix(name, "sasl.") || strings.HasPrefix(name, "security.") || strings.HasPrefix(name, "klamm.kerberos.")
 }

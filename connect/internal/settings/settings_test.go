@@ -34,6 +34,33 @@ func TestKeysWithNoEffectGetANoticeUnlessTheyAreForSecurity(t *testing.T) {
 	}
 }
 
+func TestKeysThatOtherSettingsLeaveIdleGetANotice(t *testing.T) {
+	standalone := map[string]string{"offset.storage.file.filename": "f"}
+	distributed := map[string]string{"group.id": "g", "config.storage.topic": "c", "offset.storage.topic": "o", "status.storage.topic": "s"}
+	for _, c := range []struct {
+		base      map[string]string
+		key, want string
+	}{
+		{standalone, "klamm.file.roots", ""},
+		{standalone, "klamm.file.root", "no such setting"},
+		{standalone, "rebalance.timeout.ms", "distributed"},
+		{standalone, "status.storage.topic", "distributed"},
+		{standalone, allowlistKey, "not Allowlist"},
+		{standalone, "config.providers.env.class", "does not list"},
+		{distributed, "rebalance.timeout.ms", ""},
+		{distributed, "offset.storage.file.filename", "offset.storage.topic"},
+		{distributed, "config.storage.partitions", "one partition"},
+		{distributed, "offset.storage.cleanup.policy", "compacted"},
+	} {
+		properties := maps.Clone(c.base)
+		properties[c.key] = "5"
+		_, notices, err := Parse(properties)
+		if got := strings.Join(notices, "\n"); err != nil || len(notices) != min(len(c.want), 1) || !strings.Contains(got, c.want) {
+			t.Errorf("%s gave %q, %v; want a notice with %q", c.key, notices, err, c.want)
+		}
+	}
+}
+
 func TestPlaceholdersReachOnlyWhatIsAllowed(t *testing.T) {
 	dir := t.TempDir()
 	in, outside := filepath.Join(dir, "in"), filepath.Join(dir, "outside")

@@ -72,6 +72,7 @@ func Parse(properties map[string]string) (w *Worker, notices []string, err error
 	w = newWorker(cfg)
 	w.providers, w.Secrets = all, secrets
 	faults = slices.Concat(faults, unknown, w.parseListeners(), w.parsePolicy(), w.checkMode())
+	notices = append(notices, w.noteIdle(properties)...)
 	err = join(faults)
 	for role := Internal; role <= Admin && err == nil; role++ {
 		_, err = w.ClientOptions(role, nil)
