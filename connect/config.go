@@ -81,5 +81,8 @@ type SettingError struct {
 	Err  error
 }
 
+// Error returns the setting's name and the text of Err.
 func (e *SettingError) Error() string { return e.Name + ": " + e.Err.Error() }
+
+// Unwrap returns Err.
 func (e *SettingError) Unwrap() error { return e.Err }

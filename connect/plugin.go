@@ -75,5 +75,8 @@ type RetryError struct {
 	After time.Duration
 }
 
+// Error returns the text of Err.
 func (e *RetryError) Error() string { return e.Err.Error() }
+
+// Unwrap returns Err.
 func (e *RetryError) Unwrap() error { return e.Err }
