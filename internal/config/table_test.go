@@ -1,8 +1,6 @@
 package config
 
 import (
-	"flag"
-	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -10,24 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-var update = flag.Bool("update", false, "rewrite docs/configuration.md")
-
-func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../docs/configuration.md"
-	if *update {
-		if err := os.WriteFile(path, []byte(Reference()), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	have, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if string(have) != Reference() {
-		t.Fatal("docs/configuration.md is stale; run: go test ./internal/config -update")
-	}
-}
 
 func TestDefaultsPassTheirOwnRules(t *testing.T) {
 	for _, set := range []*keySet{topicKeys(), brokerKeys()} {

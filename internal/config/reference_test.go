@@ -2,10 +2,13 @@ package config
 
 import (
 	_ "embed" // For the page's introduction.
+	"flag"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -13,8 +16,8 @@ import (
 //go:embed reference_intro.md
 var referenceIntro string
 
-// Reference returns docs/configuration.md.
-func Reference() string {
+// reference returns docs/configuration.md.
+func reference() string {
 	var p page
 	p.printf("<!-- Written from internal/config by \"go test ./internal/config -update\". -->\n%s", referenceIntro)
 
@@ -124,4 +127,22 @@ func (k key) describeValues() string {
 		return parts[0]
 	}
 	return parts[0] + ": " + strings.Join(parts[1:], ", ")
+}
+
+var update = flag.Bool("update", false, "rewrite docs/configuration.md")
+
+func TestReferenceIsCurrent(t *testing.T) {
+	const path = "../../docs/configuration.md"
+	if *update {
+		if err := os.WriteFile(path, []byte(reference()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	have, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if string(have) != reference() {
+		t.Fatal("docs/configuration.md is stale; run: go test ./internal/config -update")
+	}
 }
