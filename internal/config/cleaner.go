@@ -1,7 +1,6 @@
 package config
 
 import (
-	"strconv"
 	"time"
 )
 
@@ -26,9 +25,4 @@ func newCleanerSettings(r reader) CleanerSettings {
 		s.Threads = r.int("log.cleaner.threads")
 	}
 	return s
-}
-
-func (r reader) float64(name string) float64 {
-	value, _ := strconv.ParseFloat(r(name), 64) // See reader.
-	return value
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"strconv"
 	"time"
 )
 
@@ -46,4 +47,9 @@ func (r reader) seconds(name string) time.Duration {
 		return time.Duration(s) * time.Second
 	}
 	return Forever
+}
+
+func (r reader) float64(name string) float64 {
+	value, _ := strconv.ParseFloat(r(name), 64) // See reader.
+	return value
 }
