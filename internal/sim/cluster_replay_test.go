@@ -81,7 +81,7 @@ func (g *consumerGroup) replay(m *member, index int32, end int64) (view groupVie
 	world := coordinator.World{Now: time.Now(), Image: n.Image(), Settings: n.Settings(), Random: rand.Reader, Logger: slog.New(slog.DiscardHandler)}
 	outcome := coordinator.Decide(shard, world, func(s *coordinator.Step) {
 		shard.Loaded(s)
-		view, err = viewOf(shard.Describe(g.name, describeVersion), shard.DescribeConsumers(s, g.name), shard.Fetch(s, &g.fetchRequest().Groups[0], fetchVersion))
+		view, err = viewOf(shard.Describe(g.name, describeVersion), shard.DescribeConsumers(s, g.name), shard.Fetch(s, &g.fetchRequest().Groups[0], fetchVersion, false))
 	})
 	return view, cmp.Or(outcome.Err, err)
 }

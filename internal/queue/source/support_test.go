@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -169,17 +168,3 @@ func (f *fixture) offsets(runs ...source.Run) (offsets []int64) {
 }
 
 func between(first, last int64) source.Run { return source.Run{First: first, Last: last} }
-
-// Bytes returns a copy of the batches.
-func (p *Payload) Bytes() ([]byte, error) {
-	all := make([]byte, 0, p.size)
-	for _, part := range p.parts {
-		all = append(all, part.thinned...)
-		at := len(all)
-		all = slices.Grow(all, part.span.Len())[:at+part.span.Len()]
-		if err := part.span.Fill(all[at:]); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
-}
