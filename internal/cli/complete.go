@@ -55,7 +55,7 @@ func flagCompleters() map[string]completer {
 		"topic": of["TOPIC"], "internal-topics": of["TOPIC"], "group": of["GROUP"], "transactional-id": of["TXN_ID"],
 		"profile": of["PROFILE"], "delegation-token": of["TOKEN_ID"], "drain": of["BROKER"], "data-dir": of["DATA_DIR"],
 		"principal": of["USER"], "user-principal": of["USER"], "owner": of["USER"], "renewer": of["USER"],
-		"from": positions, "to": positions, "partition reassign to": of["BROKER"], "disk move to": of["DIRECTORY"], "disk drain to": of["DIRECTORY"],
+		"before": fromChoices("end"), "from": positions, "to": positions, "partition reassign to": of["BROKER"], "disk move to": of["DIRECTORY"], "disk drain to": of["DIRECTORY"],
 		"acks":                 fromChoices("all", "1", "0"),
 		"compression":          fromChoices("none", "gzip", "snappy", "lz4", "zstd"),
 		"isolation":            fromChoices("read_uncommitted", "read_committed"),

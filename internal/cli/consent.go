@@ -31,8 +31,15 @@ func losses() map[string]loss {
 		}
 		return "Move the offsets of " + cmd.Flags().Arg(0) + " (--dry-run shows where to)"
 	}
+	trimTopic := func(cmd *cobra.Command, name string) string {
+		if partitions := cmd.Flag("partition"); partitions.Changed {
+			name = "partitions " + partitions.Value.String() + " of " + name
+		}
+		return "Delete the records of " + name + " before " + cmd.Flag("before").Value.String()
+	}
 	return map[string]loss{
 		"topic delete":       always("Delete NAMES with all records"),
+		"topic trim":         trimTopic,
 		"group delete":       deleteGroup,
 		"group reset":        reset,
 		"queue delete":       deleteGroup,

@@ -53,6 +53,8 @@ func TestDestructiveCommandsAskAtATerminal(t *testing.T) {
 		{"n", "group reset g c --to end --dry-run", exitOK, ""},
 		{"n", "group reset g c", exitUsage, ""},
 		{"n", "group reset g c --to end", exitFailure, "Move the offsets of g"},
+		{"n", "topic trim c -p 0 --before end", exitFailure, "Delete the records of partitions [0] of c before end? [y/N]"},
+		{"n", "topic trim c --before soon", exitUsage, ""},
 		{"n", "partition elect c", exitOK, ""},
 		{"n", "partition elect c --unclean", exitFailure, "may lack acknowledged records"},
 	} {

@@ -6,20 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/klamm-io/klamm/klammtest"
 )
 
 // trim deletes the records of partition 0 of topic "t" before offset.
 func (s shell) trim(offset int64) {
 	s.t.Helper()
-	c := s.connect()
-	var offsets kadm.Offsets
-	offsets.AddOffset("t", 0, offset, -1)
-	if responses, err := c.admin.DeleteRecords(s.t.Context(), offsets); err != nil || responses.Error() != nil {
-		s.t.Fatal(err, responses.Error())
-	}
+	s.run("topic", "trim", "t", "-p", "0", "--before", fmt.Sprint(offset)).ok()
 }
 
 func TestConsumeFromEachKindOfPosition(t *testing.T) {

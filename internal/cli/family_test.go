@@ -108,7 +108,7 @@ func TestAFlagIsTheSameEverywhere(t *testing.T) {
 func TestEveryCommandHasTheFamilysFlags(t *testing.T) {
 	t.Parallel()
 	withoutResult := []string{"serve", "connect serve"}
-	destructive := []string{"delete", "reset", "abort", "expire", "remove", "unregister", "recover", "upgrade", "elect", "rebalance", "offsets"}
+	destructive := []string{"delete", "trim", "reset", "abort", "expire", "remove", "unregister", "recover", "upgrade", "elect", "rebalance", "offsets"}
 	questions, overrides := losses(), flagCompleters()
 	walkCommands(newRootCommand(), func(cmd *cobra.Command) {
 		if !cmd.Runnable() {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -167,7 +168,7 @@ Every broker needs their keys until retention has removed them.`,
 			if properties == "" {
 				t = newTable("KEY", "FILES")
 				defer notef(cmd.ErrOrStderr(), tierKeysAdvice)
-			} else if tiered, err = surveyTier(cmd.Context(), properties); err != nil {
+			} else if tiered, err = surveyTier(cmd.Context(), properties, newProgress(cmd.ErrOrStderr())); err != nil {
 				return err
 			}
 			names := slices.AppendSeq(slices.Collect(maps.Keys(files)), maps.Keys(tiered))
@@ -207,11 +208,7 @@ are not rewrapped.`,
 				return err
 			}
 			defer func() { _ = lock.Close() }() // Nothing was written to it.
-			fsys, err := keys.adopt(dir)
-			if err != nil {
-				return err
-			}
-			count, err := fsys.Rewrap(dir)
+			count, err := rewrapDir(cmd.Context(), dir, keys, newProgress(cmd.ErrOrStderr()))
 			if err != nil {
 				return err
 			}
@@ -222,4 +219,33 @@ are not rewrapped.`,
 	}
 	keys.register(cmd.Flags())
 	return cmd
+}
+
+// rewrapDir takes a directory that is locked. A signal stops it between two files.
+func rewrapDir(ctx context.Context, dir string, keys keysFlag, bar *progress) (int, error) {
+	fsys, err := keys.adopt(dir)
+	if err != nil {
+		return 0, err
+	}
+	files, err := crypt.Survey(disk.OS{}, dir, storage.IsPlainFile)
+	if err != nil {
+		return 0, err
+	}
+	var done, total int
+	for _, count := range files {
+		total += count
+	}
+	defer bar.clear()
+	fsys.FS = visitedDisk{fsys.FS, func(path string) error {
+		if filepath.Base(path) != crypt.ListName {
+			done++
+			bar.showCount(done, total, "file")
+		}
+		return ctx.Err()
+	}}
+	count, err := fsys.Rewrap(dir)
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("the rewrap was interrupted; keep all the keys, and run the same command to go on")
+	}
+	return count, err
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,7 +32,7 @@ func TestADirectoryIsEncryptedReadOfflineAndRewrapped(t *testing.T) {
 	klamm("keys", "encrypt", plain, dir, "--keys", keys).fails(1, "stop it first")
 	n.Stop()
 	klamm("keys", "needed", plain).fails(1, "not an encrypted data directory")
-	klamm("keys", "encrypt", plain, dir, "--keys", keys).ok()
+	klamm("keys", "encrypt", plain, dir, "--keys", keys, "--json").shows(`{ "data_dir": "` + dir + `" }`).ok()
 	klamm("keys", "encrypt", plain, dir, "--keys", keys).fails(1, "not empty")
 
 	for want, command := range map[string][]string{
@@ -43,7 +45,10 @@ func TestADirectoryIsEncryptedReadOfflineAndRewrapped(t *testing.T) {
 	}
 	shows(klamm("log", "dump", "--records", filepath.Join(plain, "orders-0"), "--keys", keys), "a-secret")
 
-	klamm("keys", "add", keys, "--name", "second").ok()
+	klamm("keys", "add", keys, "--name", "second", "--json").prints("{\n  \"key\": \"second\"\n}\n")
+	if list := decodeOutput[[]listedKey](klamm("keys", "list", keys, "--json")); len(list) != 2 || list[0].Active || !list[1].Active || list[1].Key != "second" {
+		t.Errorf("the keys are %+v", list)
+	}
 	text, err := os.ReadFile(keys)
 	_, second, _ := strings.Cut(string(text), "\n")
 	if err != nil || os.WriteFile(keys+"2", []byte(second), 0o600) != nil {
@@ -55,7 +60,19 @@ func TestADirectoryIsEncryptedReadOfflineAndRewrapped(t *testing.T) {
 	shows(klamm("keys", "needed", dir), "first")
 	klamm("log", "dump", filepath.Join(dir, "orders-0"), "--keys", keys+"2").fails(1, `no key named "first"`)
 	klamm("keys", "rewrap", dir, "--keys", keys+"2").fails(1, `no key named "first"`)
-	klamm("keys", "rewrap", dir, "--keys", keys).ok()
+	interrupted, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	var screen strings.Builder
+	_, err = rewrapDir(interrupted, dir, keysFlag(keys), &progress{out: &screen})
+	if err == nil || !strings.Contains(err.Error(), "keep all the keys") {
+		t.Errorf("a rewrap that was interrupted gave %v", err)
+	}
+	old := decodeOutput[[]neededKey](klamm("keys", "needed", dir, "--json"))[0]
+	count, err := rewrapDir(t.Context(), dir, keysFlag(keys), &progress{out: &screen})
+	if err != nil || old.Key != "first" || old.Objects != nil || count != old.Files || !strings.Contains(screen.String(), fmt.Sprintf("1 of %d files", count)) {
+		t.Errorf("of %+v, rewrapped %d and showed %q: %v", old, count, &screen, err)
+	}
+	klamm("keys", "rewrap", dir, "--keys", keys, "--json").prints("{\n  \"files\": 0\n}\n")
 	if needed := klamm("keys", "needed", dir).ok(); strings.Contains(needed, "first") {
 		t.Fatalf("after a rewrap the directory needs\n%s", needed)
 	}

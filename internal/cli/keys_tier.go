@@ -16,7 +16,7 @@ import (
 const tierKeysAdvice = "Objects in a tier keep the keys that they were uploaded under; 'klamm keys needed --tier' counts them."
 
 // surveyTier counts the objects under each key, in the tier of a node's properties file.
-func surveyTier(ctx context.Context, properties string) (map[string]int, error) {
+func surveyTier(ctx context.Context, properties string, bar *progress) (map[string]int, error) {
 	static, err := config.Load(config.Sources{File: properties, Env: os.Environ()})
 	if err != nil {
 		return nil, err
@@ -29,5 +29,5 @@ func surveyTier(ctx context.Context, properties string) (map[string]int, error) 
 	if err != nil {
 		return nil, err
 	}
-	return objects.SurveyKeys(ctx, store)
+	return objects.SurveyKeys(ctx, shownStore{store, bar})
 }

@@ -28,4 +28,9 @@ func TestKeysNeededCountsTheTier(t *testing.T) {
 	if !strings.HasPrefix(got, "KEY FILES OBJECTS new ") || !strings.HasSuffix(got, " 0 old 0 1") {
 		t.Errorf("the keys needed are %s", got)
 	}
+	execute(t, nil, "keys", "needed", dir, "--tier", properties, "--json").shows(`{ "key": "old", "files": 0, "objects": 1 }`).ok()
+	var screen strings.Builder
+	if _, err := surveyTier(t.Context(), properties, &progress{out: &screen}); err != nil || !strings.Contains(screen.String(), "1 object") {
+		t.Errorf("the survey showed %q: %v", &screen, err)
+	}
 }

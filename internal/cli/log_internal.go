@@ -34,6 +34,9 @@ func decodeInternalRecord(topic string, r record.Record) fmt.Stringer {
 		if parsed := parseGroupRecord(r); parsed != nil {
 			return parsed
 		}
+		if parsed := parseConsumerRecord(r); parsed != nil {
+			return parsed
+		}
 		if parsed := parseStreamsRecord(r); parsed != nil {
 			return parsed
 		}
@@ -47,4 +50,33 @@ func decodeInternalRecord(topic string, r record.Record) fmt.Stringer {
 		}
 	}
 	return nil
+}
+
+// recordHead is what the records of consumer groups and streams groups both begin with.
+type recordHead struct {
+	Type    string `json:"type"`
+	Group   string `json:"group"`
+	Member  string `json:"member,omitempty"`
+	Deleted bool   `json:"deleted,omitempty"`
+	Epoch   *int32 `json:"epoch,omitempty"`
+}
+
+// line goes on with those of the fields that are not empty.
+func (h recordHead) line(fields []keyValue) string {
+	text := fmt.Appendf(nil, "%s group=%q", h.Type, h.Group)
+	if h.Member != "" {
+		text = fmt.Appendf(text, " member=%q", h.Member)
+	}
+	if h.Epoch != nil {
+		text = fmt.Appendf(text, " epoch=%d", *h.Epoch)
+	}
+	for _, field := range fields {
+		if field.value != "" {
+			text = fmt.Appendf(text, " %s=%q", field.key, field.value)
+		}
+	}
+	if h.Deleted {
+		text = append(text, " deleted"...)
+	}
+	return string(text)
 }

@@ -12,11 +12,7 @@ import (
 
 // streamsRecord is the meaning of a streams group's record in the offsets topic.
 type streamsRecord struct {
-	Type    string   `json:"type"`
-	Group   string   `json:"group"`
-	Member  string   `json:"member,omitempty"`
-	Deleted bool     `json:"deleted,omitempty"`
-	Epoch   *int32   `json:"epoch,omitempty"`
+	recordHead
 	Client  string   `json:"client,omitempty"`
 	Host    string   `json:"host,omitempty"`
 	Process string   `json:"process,omitempty"`
@@ -42,31 +38,17 @@ func parseStreamsRecord(r record.Record) *streamsRecord {
 		return names
 	}
 	return &streamsRecord{
-		"streams-" + s.Kind, s.Group, s.Member, s.Deleted, s.Epoch, s.Client, s.Host, s.Process, s.Topics,
+		recordHead{"streams-" + s.Kind, s.Group, s.Member, s.Deleted, s.Epoch},
+		s.Client, s.Host, s.Process, s.Topics,
 		tasks(s.Active), tasks(s.Standby), tasks(s.Revoking),
 	}
 }
 
 // String gives the fields of a text line.
 func (r *streamsRecord) String() string {
-	text := fmt.Appendf(nil, "%s group=%q", r.Type, r.Group)
-	add := func(name string, values ...string) {
-		if value := strings.Join(values, ","); value != "" {
-			text = fmt.Appendf(text, " %s=%q", name, value)
-		}
-	}
-	if add("member", r.Member); r.Deleted {
-		return string(text) + " deleted"
-	}
-	if r.Epoch != nil {
-		text = fmt.Appendf(text, " epoch=%d", *r.Epoch)
-	}
-	add("client", r.Client)
-	add("host", r.Host)
-	add("process", r.Process)
-	add("topics", r.Topics...)
-	add("active", r.Active...)
-	add("standby", r.Standby...)
-	add("revoking", r.Revoking...)
-	return string(text)
+	list := func(names []string) string { return strings.Join(names, ",") }
+	return r.line([]keyValue{
+		{"client", r.Client}, {"host", r.Host}, {"process", r.Process}, {"topics", list(r.Topics)},
+		{"active", list(r.Active)}, {"standby", list(r.Standby)}, {"revoking", list(r.Revoking)},
+	})
 }

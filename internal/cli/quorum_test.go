@@ -72,7 +72,11 @@ func TestRecoverRevivesAQuorumThatLostItsMajority(t *testing.T) {
 	for range 2 {
 		recoverFrom(f.dataDir(1)).shows("Voters: 1,2", "Last entry: term").fails(exitFailure, "nothing was changed", "--yes", "acknowledged records")
 	}
-	recoverFrom(f.dataDir(1), "--yes").shows("now the only voter").ok()
+	recoverFrom(f.dataDir(1), "--json").shows(`"voters": [ 1, 2 ]`).fails(exitFailure, "nothing was changed")
+	found := decodeOutput[recovery](recoverFrom(f.dataDir(1), "--yes", "--json").notes("now the only voter"))
+	if found.ClusterID == "" || brokersCell(found.Voters) != "1,2" || found.Term == 0 || found.Index == 0 {
+		t.Errorf("the log was found as %+v", found)
+	}
 	ready(f.start(1, bothRoles, quick...))
 	sh.run("consume", "t").prints("hello\n")
 	ready(f.start(2, roleController, quick...))

@@ -14,7 +14,7 @@ func newTopicCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "topic",
 		SuggestFor: []string{"topics"},
-		Short:      "Create, list, describe, alter and delete topics",
+		Short:      "Create, list, describe, alter, trim and delete topics",
 		Example: `  klamm topic create orders -p 3 -c retention.ms=86400000
   klamm topic list
   klamm topic describe orders`,
@@ -26,6 +26,7 @@ func newTopicCommand() *cobra.Command {
 		newTopicListCommand(flags),
 		newTopicDescribeCommand(flags),
 		newTopicAlterCommand(flags),
+		newTopicTrimCommand(flags),
 		newTopicDeleteCommand(flags),
 	)
 	return cmd
