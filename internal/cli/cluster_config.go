@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -77,7 +78,7 @@ cluster's, and both beat its properties file.`,
 				return usagef("--all-configs needs a broker, since each has its own file")
 			}
 			return flags.use(cmd.Context(), func(ctx context.Context, c *cluster) error {
-				settings, err := scope.change(ctx, c, changes)
+				settings, err := scope.change(ctx, c, changes, cmd.ErrOrStderr())
 				if err != nil {
 					return err
 				}
@@ -115,7 +116,7 @@ func brokerSettingsTable(settings []brokerSetting) *table {
 }
 
 // change makes the changes, if any, and returns the settings that there are then.
-func (s settingsScope) change(ctx context.Context, c *cluster, changes []kadm.AlterConfig) ([]brokerSetting, error) {
+func (s settingsScope) change(ctx context.Context, c *cluster, changes []kadm.AlterConfig, notices io.Writer) ([]brokerSetting, error) {
 	r, err := admin.DescribeRoster(ctx, c.client)
 	if err != nil {
 		return nil, c.Explain(err)
@@ -145,6 +146,7 @@ func (s settingsScope) change(ctx context.Context, c *cluster, changes []kadm.Al
 	if err := c.alterError(c.admin.AlterBrokerConfigs(ctx, changes, s...)); err != nil {
 		return nil, fmt.Errorf("cannot change the settings of %s: %w", s, err)
 	}
+	noteUnknownKeys(notices, before, changes)
 	c.Spread(ctx)
 	var after []brokerSetting
 	settle(ctx, func() bool { // Kafka answers before the broker has taken the change on.
@@ -152,6 +154,15 @@ func (s settingsScope) change(ctx context.Context, c *cluster, changes []kadm.Al
 		return err != nil || s.shows(after, changes)
 	})
 	return after, err
+}
+
+// noteUnknownKeys is for Kafka, which stores any key, since a plugin may read it.
+func noteUnknownKeys(notices io.Writer, known []brokerSetting, changes []kadm.AlterConfig) {
+	for _, change := range changes {
+		if !isBrokerKey(known, change.Name) {
+			notef(notices, "Note: %q was stored, but brokers list no such setting. If it is misspelt, --delete-config removes it.", change.Name)
+		}
+	}
 }
 
 // isBrokerKey also accepts the keys that brokers take but list only once they are set.

@@ -1,6 +1,11 @@
 package cli
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
 
 func TestClusterConfig(t *testing.T) {
 	t.Parallel()
@@ -25,4 +30,14 @@ func TestClusterConfig(t *testing.T) {
 	config("7").fails(exitFailure, "broker 7 is not running")
 	config("log.retention.ms=1").fails(exitUsage, "-c key=value")
 	config("--all-configs").fails(exitUsage, "needs a broker")
+}
+
+// Klamm's brokers refuse such a key, so none of them can show this.
+func TestAKeyThatKafkaStoresWithoutKnowingItIsNoted(t *testing.T) {
+	var notices strings.Builder
+	noteUnknownKeys(&notices, []brokerSetting{{Key: "log.retention.ms"}},
+		[]kadm.AlterConfig{{Name: "log.retention.ms"}, {Name: "log.retension.ms"}, {Name: "listener.name.a.max.connections"}})
+	if got := notices.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, `"log.retension.ms" was stored`) {
+		t.Errorf("noted %q", got)
+	}
 }

@@ -95,3 +95,20 @@ func TestDoctorNamesTheCommandThatEndsAHangingTransaction(t *testing.T) {
 	execute(t, nil, strings.Fields(strings.Split(remedy, "'")[1])[1:]...).ok()
 	sh.run("doctor", "--json").diagnoses("ok transactions")
 }
+
+func TestDoctorsAdviceOnAnOfflinePartitionRunsAsWritten(t *testing.T) {
+	t.Parallel()
+	c, sh := startNodes(t, 3)
+	sh.run("topic", "create", "t", "-p", "3", "-r", "1").ok()
+	c.Kill(3)
+	sh.brokers = c.Addrs()[0]
+	sh.statusOnce(func(s clusterStatus) bool { return s.Brokers[2].State == brokerFenced })
+	findings := sh.run("doctor", "--json").diagnoses("problem partitions offline.*--unclean -b " + sh.brokers).Findings
+	for _, f := range findings {
+		for _, line := range regexp.MustCompile(`'(klamm [^']*)'`).FindAllStringSubmatch(f.Remedy, -1) {
+			if e := execute(t, nil, strings.Fields(line[1])[1:]...); e.code == exitUsage {
+				t.Errorf("%s: %s", line[1], e.stderr)
+			}
+		}
+	}
+}

@@ -206,6 +206,7 @@ func TestWrongFlagsAreExplained(t *testing.T) {
 		"topic create t --partitons 3":        "did you mean --partitions?",
 		"consume t --from-beginning":          "did you mean --from?",
 		"topic create --topic t":              "give that as an argument: klamm topic create TOPIC...",
+		"topic craete t -p 3":                 "did you mean 'klamm topic create'?",
 		"connect list -b x":                   "which --url names",
 		"topic create t -p many":              `--partitions takes a whole number, not "many"`,
 		"topic list --timeout 30":             "a time with its unit",

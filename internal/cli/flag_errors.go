@@ -13,6 +13,10 @@ import (
 // explainFlagError says what was probably meant, in place of the words of Go's parsers.
 func explainFlagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		// Flags are parsed first, so a misspelt command would pass for a fault of its flags.
+		if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
+			return rejectUnknownSubcommand(cmd, cmd.Flags().Args())
+		}
 		if slices.Contains([]string{"b", "brokers"}, unknown.GetSpecifiedName()) && cmd.Flag("url") != nil {
 			return fmt.Errorf("%w; this command calls a worker, which --url names", err)
 		}

@@ -44,9 +44,9 @@ Offsets and leader epochs must not fall. A gap in the offsets is damage in a
 directory that Klamm wrote, whose compaction leaves empty batches instead.
 Elsewhere it is a remark, since Kafka's compaction leaves gaps.
 
---records decodes transaction markers, the offsets and the classic, consumer and streams groups in
-__consumer_offsets, the transactions in __transaction_state, and the state of
-queues in __share_group_state.
+--records decodes transaction markers, the offsets and the classic, consumer and
+streams groups in __consumer_offsets, the transactions in __transaction_state, and
+the state of queues in __share_group_state.
 
 With --json, each line is an object whose "type" is "batch", "record", "damage"
 or "remark". Bytes that are not UTF-8 come as {"base64":"..."}.`,

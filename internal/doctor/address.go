@@ -175,7 +175,7 @@ func (e *exam) judgeFailure(ctx context.Context, address string, err error) Find
 	if errors.Is(err, context.DeadlineExceeded) {
 		return Finding{
 			Listener, Problem, fmt.Sprintf("%s is silent: it gave no answer in %s", address, e.step),
-			"A node is so until it has recovered its logs and found its controllers, and while it is at max.connections: read its log. " +
+			"A node is so until it has recovered its logs and found its controllers, and while it is at max.connections or its limit on open files: read its log. " +
 				"Otherwise the port is another program's, or a proxy's with nothing behind it.",
 		}
 	}

@@ -62,7 +62,10 @@ func (e *exam) visitBroker(ctx context.Context, r admin.Roster, b admin.Registra
 		}
 		v.findings[i].Check, v.findings[i].Text = Brokers, fmt.Sprintf("broker %d advertises %s, but %s", b.ID, b.Address, f.Text)
 		if f.Check == Network {
-			v.findings[i].Remedy = advertiseAdvice + " Until then they connect, but cannot produce or consume. If it has only just gone down, start it."
+			v.findings[i].Remedy = advertiseAdvice + " Until then they connect, but cannot produce or consume."
+			if len(r.Brokers) > 1 { // An only broker has just answered, so it runs.
+				v.findings[i].Remedy = "If it is down, start it. If it runs, the address is wrong. " + v.findings[i].Remedy
+			}
 		}
 	}
 	var other string

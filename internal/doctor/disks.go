@@ -54,8 +54,8 @@ func (e *exam) checkDirs(ctx context.Context, v *visit) (findings []Finding) {
 		case free < lowDiskPercent:
 			f := Finding{
 				Disks, Warning, fmt.Sprintf("%s is low on disk: %.1f%% is free, or %d MB", name, free, d.UsableBytes/1e6),
-				"Writes fail once it is full. Add space, shorten retention.ms or retention.bytes, or move replicas away; " +
-					e.command("disk list %d --by-replica", v.id) + " shows what takes the room.",
+				"Writes fail while it is full. Add space, shorten retention.ms or retention.bytes, delete old records ('klamm topic trim --help'), or move replicas away; " +
+					e.command("disk list %d --by-replica", v.id) + " shows what the replicas take.",
 			}
 			if free < fullDiskPercent {
 				f.Status = Problem

@@ -137,7 +137,7 @@ func TestAddressesThatAreNoBroker(t *testing.T) {
 	for address, want := range map[string]string{
 		"no..such:9092":           `problem network the name no..such does not resolve`, // Malformed, so no server is asked.
 		closed.Addr().String():    `problem network .* refuses connections.*klamm serve`,
-		listen(t).Addr().String(): `problem listener .* is silent`,
+		listen(t).Addr().String(): `problem listener .* is silent.*open files`,
 		other.Addr().String():     `problem listener .* does not answer as a broker does`,
 		n.HTTPAddress():           `problem listener .* speaks HTTP`,
 		n.controller:              `problem listener .* is a controller's listener`,
@@ -175,7 +175,7 @@ func TestAdvertisedAddresses(t *testing.T) {
 	closed := listen(t)
 	_ = closed.Close()
 	finds(t, patient(dial, startNode(t, "advertised.listeners=PLAINTEXT://"+closed.Addr().String()).clients),
-		`problem brokers broker 1 advertises .* refuses connections.*advertised.listeners`, "ok quorum", "skipped disks")
+		`problem brokers broker 1 advertises .* refuses connections.* / Set .* advertised.listeners`, "ok quorum", "skipped disks")
 
 	stranger := startNode(t)
 	misled := startNode(t, "advertised.listeners=PLAINTEXT://"+stranger.clients)
@@ -227,14 +227,16 @@ func TestAClusterThatLosesNodes(t *testing.T) {
 	create("alone", "1", 3)
 	create("strict", "2", 1, 3)
 	create("lax", "1", 1, 3)
+	create("stranded", "1", 2)
 	p := patient(dial, c.Addrs()[0])
-	finds(t, p, "ok network", "ok listener", "ok login", "ok brokers", "ok quorum", `ok partitions .*\(3\)`, "ok transactions", "skipped files")
+	finds(t, p, "ok network", "ok listener", "ok login", "ok brokers", "ok quorum", `ok partitions .*\(4\)`, "ok transactions", "skipped files")
 
 	c.Kill(3)
 	finds(t, p, "problem brokers broker 3 is fenced", "problem quorum voter 3", `problem partitions offline.*: alone-0 /`,
 		`problem partitions under min.insync.replicas.*: strict-0 /`, `problem partitions under-replicated: lax-0 /`, `skipped transactions .*\(1\)`)
 	c.Kill(2)
-	finds(t, p, "problem quorum there is no active controller", "problem partitions offline")
+	finds(t, p, "problem quorum there is no active controller", "problem partitions offline",
+		"problem brokers broker 2 .* / If it is down, start it", "problem partitions led by a broker that was not reached.*: stranded-0 /")
 }
 
 // A real voter that lags is silent too, unless it is caught in the instant of catching up.

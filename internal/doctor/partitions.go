@@ -14,7 +14,9 @@ import (
 type searchable struct {
 	partitions []admin.TopicPartition
 	others     int
-	unknown    bool
+	// cutOff names those of the others that have a leader.
+	cutOff  []string
+	unknown bool
 }
 
 func (e *exam) checkPartitions(ctx context.Context, w witness, reached []*visit) (led searchable, findings []Finding) {
@@ -35,7 +37,7 @@ func (e *exam) checkPartitions(ctx context.Context, w witness, reached []*visit)
 		text, remedy string
 	}{
 		{admin.Offline, "offline, with no leader to read from or write to", "Bring back a broker or disk that has their replicas; " + e.command("cluster status") +
-			" lists them. The last resort, which loses records, is 'klamm partition elect --unclean'."},
+			" lists them. If a replica that is out of sync runs, the last resort, which loses records, is " + e.command("partition elect --all --unclean") + "."},
 		{admin.UnderMinISR, "under min.insync.replicas, refusing acks=all writes", "Bring their other replicas back. Lowering the topic's min.insync.replicas lets writes go on with fewer copies."},
 		{admin.UnderReplicated, "under-replicated", "Start any broker that is down, and they catch up by themselves. If all run, look at the disk and network of the replicas that " +
 			e.command("cluster status") + " shows to be out of sync."},
@@ -44,10 +46,17 @@ func (e *exam) checkPartitions(ctx context.Context, w witness, reached []*visit)
 			findings = append(findings, Finding{Partitions, Problem, kind.text + ": " + some(names), kind.remedy})
 		}
 	}
+	// Without a controller, the metadata goes on naming a leader that has died.
+	if led = ledBy(reached, topics); len(led.cutOff) > 0 {
+		findings = append(findings, Finding{
+			Partitions, Problem, "led by a broker that was not reached, so closed to this client: " + some(led.cutOff),
+			"Mend that broker, as above. If it is down, another replica can take over only while there is an active controller.",
+		})
+	}
 	if err != nil {
 		findings = append(findings, unchecked(Partitions, "min.insync.replicas", "DESCRIBE_CONFIGS on the topics", err))
 	}
-	return ledBy(reached, topics), orPassed(findings,
+	return led, orPassed(findings,
 		passed(Partitions, "every partition that you may see (%d) has a leader and its replicas in sync", health.Counts.Total))
 }
 
@@ -76,8 +85,10 @@ func ledBy(reached []*visit, topics []kmsg.MetadataResponseTopic) (led searchabl
 		for _, p := range t.Partitions {
 			if slices.ContainsFunc(reached, func(v *visit) bool { return v.id == p.Leader }) {
 				led.partitions = append(led.partitions, admin.TopicPartition{Topic: admin.TextOf(t.Topic), Partition: p.Partition})
-			} else {
-				led.others++
+				continue
+			}
+			if led.others++; p.Leader >= 0 {
+				led.cutOff = append(led.cutOff, fmt.Sprintf("%s-%d", admin.TextOf(t.Topic), p.Partition))
 			}
 		}
 	}

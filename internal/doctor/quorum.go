@@ -45,7 +45,7 @@ func (e *exam) checkQuorum(ctx context.Context, contact *visit, reached []*visit
 		}
 		return best, []Finding{{
 			Quorum, Problem, admin.NoControllerProblem,
-			"Start the controllers that are down; what follows may be out of date. If most have lost their disks, see 'klamm quorum recover --help'.",
+			"Start the controllers that are down; what follows may be out of date. If half or more have lost their disks, see 'klamm quorum recover --help'.",
 		}}
 	}
 	for _, w := range answers {
