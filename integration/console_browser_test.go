@@ -5,6 +5,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -104,9 +105,9 @@ func (b *browser) visit(t *testing.T, want int64, path string) {
 }
 
 // press clicks the link or button with a text.
-func (b *browser) press(t *testing.T, want int64, text string) {
+func (b *browser) press(t *testing.T, text string) {
 	t.Helper()
-	b.load(t, want, chromedp.Click(chromedp.Search(fmt.Sprintf(`(//a|//button)[normalize-space()=%q]`, text))))
+	b.load(t, http.StatusOK, chromedp.Click(chromedp.Search(fmt.Sprintf(`(//a|//button)[normalize-space()=%q]`, text))))
 }
 
 // fill takes pairs of a control's name and its value.

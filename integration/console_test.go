@@ -72,7 +72,7 @@ func TestConsole(t *testing.T) {
 func (c consoleTest) logIn(t *testing.T, user string) {
 	t.Helper()
 	c.fill(t, "user", user, "password", user+"-secret")
-	c.press(t, http.StatusOK, "Log in")
+	c.press(t, "Log in")
 }
 
 func (c consoleTest) showsEveryPage(t *testing.T) {
@@ -87,11 +87,11 @@ func (c consoleTest) showsEveryPage(t *testing.T) {
 
 func (c consoleTest) createsProducesAndTails(t *testing.T) {
 	c.visit(t, http.StatusOK, "/topics")
-	c.press(t, http.StatusOK, "Create topic")
+	c.press(t, "Create topic")
 	c.fill(t, "name", "reviews", "partitions", "3")
-	c.press(t, http.StatusOK, "Create topic")
+	c.press(t, "Create topic")
 	c.photograph(t, "records-none")
-	c.press(t, http.StatusOK, "Produce")
+	c.press(t, "Produce")
 	c.fill(t, "key", "<b>key</b>", "value", markup, "headers", "<i>h</i>=<u>v</u>")
 	c.load(t, http.StatusOK, chromedp.Click(chromedp.CSS("main form.card button")))
 	inert := func() {
@@ -118,10 +118,10 @@ func (c consoleTest) createsProducesAndTails(t *testing.T) {
 	inert()
 	c.photograph(t, "markup")
 
-	c.press(t, http.StatusOK, "Delete topic…")
+	c.press(t, "Delete topic…")
 	c.photograph(t, "confirm")
 	c.fill(t, "typed", "reviews")
-	c.press(t, http.StatusOK, "Delete topic")
+	c.press(t, "Delete topic")
 	c.visit(t, http.StatusNotFound, "/topics/reviews")
 }
 
@@ -159,10 +159,10 @@ func (c consoleTest) deniesGuest(t *testing.T) {
 	plan := act(t, c.browser, chromedp.Evaluate[string](`document.querySelector("[name=plan]").value`))
 	c.visit(t, http.StatusOK, "/transactions/checkout-1")
 	abort := act(t, c.browser, chromedp.Evaluate[string](`new URLSearchParams(new FormData(document.querySelector("main form"))).toString()`))
-	c.press(t, http.StatusOK, "Log out")
+	c.press(t, "Log out")
 	c.logIn(t, "guest")
 	defer func() {
-		c.press(t, http.StatusOK, "Log out")
+		c.press(t, "Log out")
 		c.logIn(t, "admin")
 	}()
 	c.photograph(t, "guest-overview")
@@ -218,15 +218,15 @@ func (c consoleTest) fetch(t *testing.T, method, path, form string) (status int,
 
 func (c consoleTest) resetsGroup(t *testing.T) {
 	c.visit(t, http.StatusOK, "/groups")
-	c.press(t, http.StatusOK, "billing")
+	c.press(t, "billing")
 	lag := func() string { return act(t, c.browser, chromedp.Text(chromedp.CSS("#lag"))) }
 	if got := strings.ReplaceAll(lag(), ",", ""); got != strconv.Itoa(c.orders) {
 		t.Errorf("the lag is %s, want %d", got, c.orders)
 	}
-	c.press(t, http.StatusOK, "Reset offsets")
+	c.press(t, "Reset offsets")
 	c.fill(t, "to", "end")
-	c.press(t, http.StatusOK, "Preview")
-	c.press(t, http.StatusOK, "Apply reset")
+	c.press(t, "Preview")
+	c.press(t, "Apply reset")
 	c.photograph(t, "reset-done")
 	offsets, err := c.admin.FetchOffsets(t.Context(), "billing")
 	must(t, err)

@@ -48,7 +48,8 @@ func (m *meter) stopClock() {
 // startMeter must come before the frame is released.
 func (c *call) startMeter() {
 	// Before a login, anyone could spend the quota of any client id.
-	if c.Quotas.Idle() || c.listener.SASL != nil && c.who.Mechanism == "" && !c.forwarded || c.listener.Controller && c.fromNode() {
+	// An anonymous user of the console has come by another listener, and is past that.
+	if c.Quotas.Idle() || c.listener.SASL != nil && c.who.Mechanism == "" && c.who.Listener == c.listener.Name && !c.forwarded || c.listener.Controller && c.fromNode() {
 		return
 	}
 	if client := c.Quotas.Client(c.who.Principal, string(c.frame.ClientID)); client.Limited() {

@@ -14,14 +14,9 @@ import (
 	"github.com/klamm-io/klamm/internal/console/web"
 )
 
-// Config is what New needs.
-type Config struct {
-	Frame web.Config
-}
-
 // New returns the console, which must be closed.
-func New(cfg Config) *web.Site {
-	site := web.NewSite(cfg.Frame)
+func New(cfg web.Config) *web.Site {
+	site := web.NewSite(cfg)
 	overview.Routes(site)
 	topics.Routes(site)
 	groups.Routes(site)

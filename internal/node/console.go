@@ -16,12 +16,10 @@ import (
 const pageShare, streamShare = 2, 4
 
 func (n *Node) newConsole(door *httpDoor) *web.Site {
-	return console.New(console.Config{
-		Frame: web.Config{
-			Door: consoleDoor{door}, Cluster: &consoleCluster{node: n, inside: wire.Listener{Name: n.broker().InterBrokerListener}},
-			NodeID: n.broker().NodeID, Hosts: n.hostNames(), Logger: n.cfg.Logger,
-			MaxPages: maxHTTPConnections() / pageShare, MaxStreams: maxHTTPConnections() / streamShare,
-		},
+	return console.New(web.Config{
+		Door: consoleDoor{door}, Cluster: &consoleCluster{node: n, inside: wire.Listener{Name: n.broker().InterBrokerListener}},
+		NodeID: n.broker().NodeID, Hosts: n.hostNames(), Logger: n.cfg.Logger,
+		MaxPages: maxHTTPConnections() / pageShare, MaxStreams: maxHTTPConnections() / streamShare,
 	})
 }
 

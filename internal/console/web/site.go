@@ -75,7 +75,7 @@ func NewSite(cfg Config) *Site {
 		r.viewer, _ = s.identify(r.Request) // A stranger gets the same page, without a name on it.
 		return NotFound("There is no such page.")
 	})
-	s.Go(s.sweep)
+	s.running.Go(s.sweep)
 	return s
 }
 
@@ -107,9 +107,6 @@ func (s *Site) Post(pattern string, handle func(*Request) error) {
 	})
 }
 
-// Go runs work in the background. Its context ends when the site closes, which waits for it.
-func (s *Site) Go(work func(context.Context)) { s.running.Go(func() { work(s.life) }) }
-
 // Close ends the requests in progress and closes the clients.
 func (s *Site) Close() {
 	s.end()
@@ -123,14 +120,14 @@ func (s *Site) Close() {
 	s.clients.closeIdle(0)
 }
 
-func (s *Site) sweep(ctx context.Context) {
+func (s *Site) sweep() {
 	ticks := time.NewTicker(sweepInterval)
 	defer ticks.Stop()
 	for {
 		select {
 		case <-ticks.C:
 			s.clients.closeIdle(maxClientIdle)
-		case <-ctx.Done():
+		case <-s.life.Done():
 			return
 		}
 	}
