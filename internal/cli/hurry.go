@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,6 +10,20 @@ import (
 
 // hurryGrace is how long a command that heeds the second signal has to act on it.
 const hurryGrace = time.Second
+
+// signalEcho is how long after the first signal another counts as the same one.
+// timeout(1) and some supervisors signal both a process and its group.
+const signalEcho = 100 * time.Millisecond
+
+// secondSignal, called on the first signal, waits for one that is not its echo.
+func secondSignal(signals <-chan os.Signal) os.Signal {
+	first := time.Now()
+	for {
+		if s := <-signals; time.Since(first) >= signalEcho {
+			return s
+		}
+	}
+}
 
 // hurry carries the second signal to a command that has a quicker way to stop.
 type hurry struct {

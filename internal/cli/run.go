@@ -39,7 +39,7 @@ func Main() int {
 	go func() {
 		<-signals
 		cancel()
-		number, _ := (<-signals).(syscall.Signal)
+		number, _ := secondSignal(signals).(syscall.Signal)
 		if hurry.ask() {
 			time.Sleep(hurryGrace)
 		}
