@@ -78,6 +78,9 @@ func (f *securityFlags) resolve(hasAddress bool) (*access, error) {
 	if a.client, err = config.ParseClient(p); err != nil {
 		return nil, err
 	}
+	// A provider's fault must come out before the wait for a first broker ends, or the broker gets the blame.
+	backoff := &a.client.SASL.OAuth.LoginBackoff
+	backoff.Max = min(backoff.Max, admin.ReachTimeout/4)
 	if a.login, err = login.New(a.client, a.env); err != nil {
 		return nil, err
 	}

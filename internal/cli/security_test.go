@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +72,17 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 	dump = append(dump, "--sasl", "PLAIN", "--user", "root", "--password-file", "-")
 	execute(t, strings.NewReader("wrong"), dump...).fails(exitFailure, "refused the PLAIN login")
 	execute(t, strings.NewReader("root-secret"), dump...).shows("topics").ok()
+}
+
+func TestAnUntrustedTokenProviderIsNamedAndNotTheBroker(t *testing.T) {
+	t.Parallel()
+	provider := httptest.NewUnstartedServer(http.NotFoundHandler())
+	provider.Config.ErrorLog = log.New(io.Discard, "", 0)
+	provider.StartTLS()
+	defer provider.Close()
+	f := startFortress(t, "listener.name.sasl.sasl.enabled.mechanisms=OAUTHBEARER", "sasl.oauthbearer.jwks.endpoint.url="+provider.URL)
+	caller{f.sasl, []string{"--oauth-url", provider.URL, "--user", "orders", "--password-file", f.file("secret", "secret")}}.
+		run("topic list").fails(exitFailure, "getting a token from "+provider.URL, "certificate")
 }
 
 func TestMistakesInSecurityCommands(t *testing.T) {
