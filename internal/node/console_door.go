@@ -40,6 +40,7 @@ func (d consoleDoor) LogIn(r *http.Request, user, password string) (web.Resume, 
 	}
 	// This comes first, so that a change during the check ends the session too.
 	stamp := d.stampOf(user)
+	lastLoginOf(r).Store(nil) // Each session is recorded, even on a connection that a proxy reuses.
 	who, err := d.logIn(r, credentials{mechanism: byPassword, user: user, secret: password})
 	if err != nil {
 		return nil, refusal(err)
@@ -81,8 +82,9 @@ func (d consoleDoor) takesPasswords() bool {
 	})
 }
 
-// admitsStrangers reports whether a caller without credentials could reach the data anyway. An inter-broker
-// listener beside others does not count, since it is often left open on a network that only nodes reach.
+// admitsStrangers reports whether a caller without credentials may reach the data: if no client has to log in, or the
+// HTTP side was told to be like a listener on which none has. One open listener among others is not enough, since it may be on
+// loopback or a private network. For that reason an inter-broker listener beside others does not count at all.
 func (d consoleDoor) admitsStrangers() bool {
 	b := d.node.broker()
 	forClients := slices.DeleteFunc(slices.Clone(b.Listeners), func(l config.Listener) bool { return l.Controller })
@@ -90,7 +92,8 @@ func (d consoleDoor) admitsStrangers() bool {
 		forClients = slices.DeleteFunc(forClients, func(l config.Listener) bool { return l.Name == b.InterBrokerListener })
 	}
 	// A controller's console has nothing to show, and says so.
-	return !b.IsBroker || slices.ContainsFunc(forClients, func(l config.Listener) bool { return !l.Authenticates() })
+	return !b.IsBroker || !slices.ContainsFunc(forClients, config.Listener.Authenticates) ||
+		slices.ContainsFunc(forClients, func(l config.Listener) bool { return l.Name == d.like.Name && !l.Authenticates() })
 }
 
 func refusal(err error) error {

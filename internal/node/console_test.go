@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -116,6 +118,56 @@ func TestAnOpenHTTPSideDoesNotOpenASecuredNodesData(t *testing.T) {
 	runConsole(t, func(t *testing.T, n *tn.Node) {
 		webtest.Simulated(t, n).Get("/acls").Is(http.StatusForbidden).Has("klamm.http.security.listener")
 	}, tn.Secured("klamm.http.security.listener=none")...)
+}
+
+func TestOneOpenListenerOpensTheConsoleOnlyIfItIsNamed(t *testing.T) {
+	for like, status := range map[string]int{"none": http.StatusForbidden, "NODES": http.StatusForbidden, "LOCAL": http.StatusOK} {
+		runConsole(t, func(t *testing.T, n *tn.Node) {
+			webtest.Simulated(t, n).Get("/topics").Is(status)
+		}, tn.Secured("klamm.http.security.listener="+like, "inter.broker.listener.name=NODES",
+			fmt.Sprintf("listeners=PLAINTEXT://%[1]s:9092,LOCAL://%[1]s:9095,NODES://%[1]s:9094,CONTROLLER://%[1]s:9093", tn.NodeIP),
+			"listener.security.protocol.map=PLAINTEXT:SASL_SSL,LOCAL:PLAINTEXT,NODES:PLAINTEXT,CONTROLLER:SASL_SSL")...)
+	}
+}
+
+func TestUsersLogInAsClientsWhicheverListenerComesFirst(t *testing.T) {
+	runConsole(t, func(t *testing.T, n *tn.Node) {
+		webtest.Simulated(t, n).LogIn("bob", tn.Password("bob"))
+	}, tn.Secured("inter.broker.listener.name=NODES", "listener.name.nodes.ssl.client.auth=required",
+		fmt.Sprintf("listeners=NODES://%[1]s:9094,PLAINTEXT://%[1]s:9092,CONTROLLER://%[1]s:9093", tn.NodeIP),
+		"listener.security.protocol.map=PLAINTEXT:SASL_SSL,NODES:SSL,CONTROLLER:SASL_SSL")...)
+}
+
+func TestEverySessionIsAudited(t *testing.T) {
+	runConsole(t, func(t *testing.T, n *tn.Node) {
+		b := webtest.Simulated(t, n)
+		for range 2 {
+			b.LogIn("bob", tn.Password("bob")).Get("/topics").Submit("Log out").OK()
+			time.Sleep(15 * time.Second) // Repeats are no longer folded, and the connection is still open.
+		}
+		logins := slices.DeleteFunc(n.Read("audit", 0, 0), func(line string) bool {
+			return !strings.Contains(line, `"User:bob"`) || !strings.Contains(line, `"login"`)
+		})
+		tn.Equal(t, "logins", len(logins), 2)
+	}, webtest.Secured("klamm.audit.topic=audit")...)
+}
+
+func TestAnAnonymousUserHasItsQuotaOnABrokerThatAsksForLogins(t *testing.T) {
+	tn.RunRoles(t, []string{tn.Combined, tn.BrokerOnly}, func(t *testing.T, c *tn.Cluster) {
+		c.Create("t", []int32{2})
+		set := tn.Do[*kmsg.AlterClientQuotasResponse](c.Node(1).Client(), &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{
+			Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user", Name: new("ANONYMOUS")}},
+			Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "producer_byte_rate", Value: 1000}},
+		}}})
+		tn.Code(t, "setting the quota", set.Entries[0].ErrorCode, nil)
+		c.Settle()
+		socket, err := c.Node(1).DialForConsole(t.Context(), auth.Identity{Principal: auth.Anonymous, Listener: "HTTP"}, c.Node(2).Addresses()[0].Advertised)
+		must(t, err)
+		conn := c.Node(2).Over(socket)
+		defer conn.Hangup()
+		reply := tn.Do[*kmsg.ProduceResponse](conn, tn.Produce("t", 0, 1, tn.Batch(strings.Repeat("x", 30_000))))
+		tn.Equal(t, "throttled", reply.ThrottleMillis > 0, true)
+	}, tn.Secured()...)
 }
 
 func TestOnlyTheConsoleChecksTheHost(t *testing.T) {

@@ -52,6 +52,7 @@ func (n *Node) newHTTPDoor() (*httpDoor, error) {
 }
 
 // bestGuarded picks among the listeners for clients, so that securing those secures the HTTP side too.
+// The inter-broker listener loses a tie, since people have no credentials for it.
 func bestGuarded(b *config.Broker) (best config.Listener) {
 	rank := func(l config.Listener) (points int) {
 		if l.Authenticates() {
@@ -63,7 +64,7 @@ func bestGuarded(b *config.Broker) (best config.Listener) {
 		return points
 	}
 	for _, l := range b.Listeners {
-		if l.Controller != b.IsBroker && rank(l) > rank(best) {
+		if l.Controller != b.IsBroker && (rank(l) > rank(best) || rank(l) == rank(best) && best.Name == b.InterBrokerListener) {
 			best = l
 		}
 	}
@@ -94,6 +95,11 @@ type lastLogin struct{}
 
 func withLastLogin(ctx context.Context, _ net.Conn) context.Context {
 	return context.WithValue(ctx, lastLogin{}, new(atomic.Pointer[auth.Principal]))
+}
+
+func lastLoginOf(r *http.Request) *atomic.Pointer[auth.Principal] {
+	last, _ := r.Context().Value(lastLogin{}).(*atomic.Pointer[auth.Principal]) // Every connection has one.
+	return last
 }
 
 // needs serves only those who may do an operation on the cluster.
@@ -168,7 +174,7 @@ func (d *httpDoor) logIn(r *http.Request, shown credentials) (*auth.Identity, er
 		return nil, auth.ErrFailed
 	}
 	who.Principal = principal
-	last, _ := r.Context().Value(lastLogin{}).(*atomic.Pointer[auth.Principal])
+	last := lastLoginOf(r)
 	if known := last.Load(); known == nil || *known != principal {
 		if err := d.node.audit.Login(who, nil); err != nil {
 			return nil, err
