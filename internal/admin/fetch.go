@@ -10,6 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// fetchDecodedBytes is where FetchOnce stops decoding further batches.
+const fetchDecodedBytes = 16 << 20
+
 // FetchOnce reads about 1 MiB at offset without waiting, markers included. It
 // also returns the offset to read next.
 func (c *Cluster) FetchOnce(ctx context.Context, leader int32, id kadm.TopicID, tp TopicPartition, offset int64, committed bool) ([]*kgo.Record, int64, error) {
@@ -34,7 +37,7 @@ func (c *Cluster) FetchOnce(ctx context.Context, leader int32, id kadm.TopicID, 
 		return nil, offset, fmt.Errorf("the broker did not answer for just %s", tp)
 	}
 	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: IsolationLevel(committed), KeepControlRecords: true}
-	fetched, next := kgo.ProcessFetchPartition(options, &resp.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	fetched, next := NewAllowance(c.client, fetchDecodedBytes).Decode(options, &resp.Topics[0].Partitions[0])
 	return fetched.Records, next, fetched.Err
 }
 

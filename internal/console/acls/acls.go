@@ -59,6 +59,9 @@ func (a rule) DeleteAddress() string {
 
 // parseRules returns a rule for each operation in fields. It refuses the values that only filters may have.
 func parseRules(fields url.Values) ([]rule, error) {
+	if err := web.CheckNames(fields); err != nil {
+		return nil, err
+	}
 	a := rule{Principal: fields.Get("principal"), Host: fields.Get("host"), Name: fields.Get("name")}
 	// What does not parse is UNKNOWN, which is refused below.
 	a.Permission, _ = kmsg.ParseACLPermissionType(fields.Get("permission"))

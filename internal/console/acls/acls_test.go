@@ -2,6 +2,7 @@ package acls_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -33,6 +34,10 @@ func TestACLs(t *testing.T) {
 		b := c.LogIn(t, "admin")
 		refused := b.Get("/acls/new").Submit("Add ACLs", "principal", "User:erin", "name", "t").Is(http.StatusBadRequest).Has("at least one operation")
 		refused.Submit("Add ACLs", "principal", "erin", "operation", "READ").Is(http.StatusBadRequest).Has("erin")
+		long := strings.Repeat("x", 1<<15)
+		for _, page := range []*webtest.Page{refused.Submit("Add ACLs", "name", long, "operation", "READ"), b.Get("/groups/" + long), b.Get("/connectors?topic=" + long)} {
+			page.Is(http.StatusBadRequest).Has("at most 32,767 bytes")
+		}
 		refused.Submit("Add ACLs", "operation", "READ").OK().Has("User:erin Allow READ TOPIC t")
 		b.Post("/acls/delete?principal=User:erin&host=*&permission=ALLOW&kind=TOPIC&pattern=LITERAL&name=t&operation=ANY", "confirmed", "yes").Is(http.StatusBadRequest)
 	})

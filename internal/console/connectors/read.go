@@ -15,12 +15,8 @@ import (
 	"github.com/klamm-io/klamm/internal/admin"
 )
 
-const (
-	// maxReadBytes bounds the reading for one page. It is about 200,000 statuses.
-	maxReadBytes = 64 << 20
-	// recordBytes is what a record costs besides its key and value, so that empty ones count too.
-	recordBytes = 200
-)
+// maxReadBytes bounds the reading for one page. It is about 200,000 statuses.
+const maxReadBytes = 64 << 20
 
 var (
 	errNoStatuses = errors.New("it holds other records than the statuses of Connect")
@@ -80,7 +76,7 @@ func (r *reader) readPartition(ctx context.Context, topic kadm.TopicDetail, tp a
 			return nil, errNoStatuses
 		}
 		for _, record := range records {
-			r.leftBytes -= recordBytes + len(record.Key) + len(record.Value)
+			r.leftBytes -= admin.DecodedSize(record)
 			found.apply(record)
 		}
 		offset = next

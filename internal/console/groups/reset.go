@@ -124,8 +124,8 @@ func (s section) checkPlan(r *web.Request, c *admin.Cluster, group string, moves
 	for _, m := range moves {
 		topics[m.Topic] = true
 	}
-	// A commit would wait for a topic that is gone or hidden to appear.
-	_, err := c.Topics(r.Context(), slices.Collect(maps.Keys(topics))...)
+	// A commit would wait for a topic or partition that is gone or hidden to appear.
+	details, err := c.Topics(r.Context(), slices.Collect(maps.Keys(topics))...)
 	if _, gone := errors.AsType[admin.MissingTopicError](err); gone {
 		return web.Invalid("Nothing was reset: %w.", err)
 	}
@@ -138,6 +138,9 @@ func (s section) checkPlan(r *web.Request, c *admin.Cluster, group string, moves
 	}
 	for _, m := range moves {
 		tp := admin.TopicPartition{Topic: m.Topic, Partition: m.Partition}
+		if err := admin.CheckPartition(tp, len(details[m.Topic].Partitions)); err != nil {
+			return web.Invalid("Nothing was reset: %w. Preview it again.", err)
+		}
 		// One that is at its new offset already is the work of this same form, sent twice.
 		if at, has := current[tp]; has && at != m.New && (m.Old == nil || at != *m.Old) {
 			return web.Invalid("Nothing was reset, since the %s has moved to offset %d of %s after the preview. Preview it again.", s.Noun, at, tp)

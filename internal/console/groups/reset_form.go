@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/console/web"
@@ -23,12 +22,14 @@ func parseReset(form url.Values) (reset admin.Reset, _ error) {
 		if value != "" {
 			return reset, web.Invalid("The %s takes no value. Clear %q, or choose a time, an offset or a shift.", to, value)
 		}
-		origin, _ := admin.ParseOrigin(to, time.Now())
+		origin, _ := web.ParseOrigin(to)
 		reset.Target = &origin
 	case "time":
-		if reset.Target = parseTime(value); reset.Target == nil {
+		origin, ok := web.ParseOrigin(value)
+		if !ok || origin.Kind != admin.FromTime {
 			return reset, web.Invalid("Give a time such as 2026-01-31 09:30, or an age such as 15m, 2h or 7d, not %q.", value)
 		}
+		reset.Target = &origin
 	case "offset":
 		if notNumber != nil || number < 0 {
 			return reset, web.Invalid("Give an offset, which is a whole number from 0, not %q.", value)
@@ -43,16 +44,6 @@ func parseReset(form url.Values) (reset admin.Reset, _ error) {
 		return reset, web.Invalid("A reset goes to start, end, time, offset or shift, not %q.", to)
 	}
 	return reset, nil
-}
-
-// parseTime takes a time without a zone for UTC, as the console shows them. It returns nil for what is no time or age.
-func parseTime(text string) *admin.Origin {
-	for _, rest := range []string{"", "Z", ":00Z", "T00:00:00Z"} {
-		if o, ok := admin.ParseOrigin(strings.TrimSuffix(text, " UTC")+rest, time.Now()); ok && o.Kind == admin.FromTime {
-			return &o
-		}
-	}
-	return nil
 }
 
 // noOffset stands in a plan for the old offset of a partition that has none.

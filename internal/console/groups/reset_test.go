@@ -53,7 +53,7 @@ func TestReset(t *testing.T) {
 			page.Submit("Preview", "to", c[0], "value", c[1]).Is(http.StatusBadRequest).Has(c[2]).Lacks("Apply reset")
 		}
 		page.Submit("Preview", "topic", "gone").Is(http.StatusBadRequest).Has(`topic "gone" does not exist`)
-		for _, plan := range []string{"", "orders 0 3", "orders 0 3 -1", "orders x 3 0", "orders 0 3 0 orders"} {
+		for _, plan := range []string{"", "orders 0 3", "orders 0 3 -1", "orders x 3 0", "orders 0 3 0 orders", "orders 0 3 0 orders 77 -1 0"} {
 			page.Submit("Preview").Submit("Apply reset", "plan", plan).Is(http.StatusBadRequest).Has("Preview it again")
 		}
 		page.Submit("Preview").Submit("Apply reset", "plan", "orders 0 3 0 gone 0 3 0").Is(http.StatusBadRequest).Has(`topic "gone" does not exist`)

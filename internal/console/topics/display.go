@@ -34,14 +34,15 @@ type extent struct {
 // layout is how much of a record is shown.
 type layout struct {
 	key, value, header extent
-	headers            int
+	// No header is shown past so many, or once those before it have so many bytes.
+	headers, headerBytes int
 }
 
 var (
 	briefExtent = extent{textBytes: 200, lines: 3, binaryBytes: 32}
 	wholeExtent = extent{textBytes: 1 << 20, lines: 1 << 20, binaryBytes: 256 << 10, dump: true}
-	rowLayout   = layout{key: briefExtent, value: extent{textBytes: 1000, lines: 14, binaryBytes: 96}, header: briefExtent, headers: 6}
-	pageLayout  = layout{key: wholeExtent, value: wholeExtent, header: extent{textBytes: 16 << 10, lines: 1000, binaryBytes: 4 << 10}, headers: 1000}
+	rowLayout   = layout{key: briefExtent, value: extent{textBytes: 1000, lines: 14, binaryBytes: 96}, header: briefExtent, headers: 6, headerBytes: 1 << 20}
+	pageLayout  = layout{key: wholeExtent, value: wholeExtent, header: extent{textBytes: 16 << 10, lines: 1000, binaryBytes: 4 << 10}, headers: 1000, headerBytes: 1 << 20}
 )
 
 // maxIndentedBytes is the largest JSON that is laid out. More is shown as it is.
@@ -84,7 +85,12 @@ func (l layout) show(r *kgo.Record, link string) shownRecord {
 	if r.Timestamp.UnixMilli() >= 0 {
 		s.Time = r.Timestamp.UTC().Format("2006-01-02 15:04:05.000")
 	}
+	leftBytes := l.headerBytes
 	for _, h := range r.Headers[:min(len(r.Headers), l.headers)] {
+		if leftBytes <= 0 {
+			break
+		}
+		leftBytes -= min(len(h.Key), l.header.textBytes) + min(len(h.Value), l.header.textBytes)
 		s.Headers = append(s.Headers, shownHeader{l.header.showPlain([]byte(h.Key)), l.header.showPlain(h.Value)})
 	}
 	s.MoreHeaders = len(r.Headers) - len(s.Headers)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -134,7 +136,7 @@ func (l *lane) accept(records []*kgo.Record, next int64, size int) {
 
 func (l *lane) closeWindow(last []*kgo.Record) {
 	for _, r := range last {
-		l.windowBytes += sizeOf(r)
+		l.windowBytes += admin.DecodedSize(r)
 	}
 	width := l.frontier - l.low
 	if l.windowBytes < lightWindowBytes {
@@ -150,7 +152,7 @@ func (l *lane) closeWindow(last []*kgo.Record) {
 func (l *lane) shed(keep int) (freedBytes int) {
 	if len(l.ready) > keep {
 		for _, r := range l.ready[keep:] {
-			freedBytes += sizeOf(r)
+			freedBytes += admin.DecodedSize(r)
 		}
 		if l.frontier = l.ready[keep].Offset; l.backward {
 			l.frontier++
@@ -169,8 +171,6 @@ func (l *lane) shed(keep int) (freedBytes int) {
 	l.ready = kept
 	return freedBytes
 }
-
-func sizeOf(r *kgo.Record) int { return len(r.Key) + len(r.Value) + recordOverheadBytes }
 
 // starve notes a fetch that brought no whole batch. If another partition's
 // records were in the reply, they took the room.

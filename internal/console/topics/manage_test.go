@@ -41,7 +41,7 @@ func TestATopicsLife(t *testing.T) {
 	question.Submit("Delete topic", "typed", "old").Is(http.StatusBadRequest)
 	b.Get("/topics").Has("new 3 1 0 0 B")
 	question.Submit("Delete topic", "typed", "new").OK().Has("Deleted the topic new.", "No topics")
-	for _, name := range []string{"new", "a%20b", strings.Repeat("x", 40_000)} {
+	for _, name := range []string{"new", "a%20b", strings.Repeat("x", 30_000)} {
 		b.Get("/topics/" + name).Is(http.StatusNotFound)
 	}
 }

@@ -131,12 +131,12 @@ func (rd *reader) scan(ctx context.Context, from cursor, backward bool, text str
 		rd.keep = limit
 	}
 	s := scan{older: rd.position()}
-	meter, needle := newMeter(b.bytes), bytes.ToLower([]byte(text))
+	memory, needle := admin.NewAllowance(rd.client, b.bytes), bytes.ToLower([]byte(text))
 	for len(s.records) < limit {
 		if !s.spent && slices.ContainsFunc(rd.lanes, (*lane).hungry) {
 			// Once spent, it goes on with what has been fetched, so that every scan advances.
-			if s.spent = meter.spent() || ctx.Err() != nil; !s.spent {
-				rd.fetch(ctx, meter)
+			if s.spent = memory.Spent() || ctx.Err() != nil; !s.spent {
+				rd.fetch(ctx, memory)
 				continue
 			}
 		}

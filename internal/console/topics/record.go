@@ -25,6 +25,9 @@ func showRecord(r *web.Request) error {
 	if err != nil || offset < 0 {
 		return web.Invalid("An offset is a number from 0 up, not %.40q.", r.PathValue("offset"))
 	}
+	if r.PathValue("partition") == "" {
+		return web.Invalid("The address of a record must name its partition.")
+	}
 	client, err := r.NewClient()
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/console/web"
 )
 
@@ -101,13 +100,9 @@ func (v *recordsView) place(r *web.Request, rd *reader) (cursor, error) {
 		return rd.ends(), nil
 	}
 	v.Forward = true
-	origin, ok := admin.ParseOrigin(from, time.Now())
+	origin, ok := web.ParseOrigin(from)
 	if !ok {
-		// Pages show times in UTC and without a zone, and one may be pasted in.
-		origin, ok = admin.ParseOrigin(strings.TrimSuffix(from, " UTC")+"Z", time.Now())
-	}
-	if !ok {
-		return nil, web.Invalid("From takes start, an offset (42), a count back from the end (-10), a time (2026-01-31 09:30:00) or an age (15m, 2h, 7d), not %.60q.", from)
+		return nil, web.Invalid("From takes start, an offset (42), a count back from the end (-10), a time (2026-01-31 09:30) or an age (15m, 2h, 7d), not %.60q.", from)
 	}
 	return rd.placeAt(r.Context(), origin), nil
 }

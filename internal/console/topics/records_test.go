@@ -58,7 +58,8 @@ func TestRecords(t *testing.T) {
 	c := webtest.Start(t, "log.cleaner.backoff.ms=10", "transaction.state.log.num.partitions=1")
 	for name, test := range map[string]func(*testing.T, *webtest.Console, *webtest.Browser){
 		"paging": testPaging, "filter": testFilter, "transactions": testTransactions, "compaction": testCompaction,
-		"large": testLargeRecords, "batches": testLargeBatches, "bytes": testUsersBytes, "tail": testTail,
+		"large": testLargeRecords, "batches": testLargeBatches, "expansion": testExpansion, "headers": testManyHeaders,
+		"bytes": testUsersBytes, "tail": testTail,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, c, c.Browser(t)) })
 	}
@@ -77,13 +78,14 @@ func testPaging(t *testing.T, c *webtest.Console, b *webtest.Browser) {
 	all, oldest := walk(newest, "Older")
 	tn.Equal(t, "going back", all, reversed(numbered("v", 0, 170)))
 	tn.Equal(t, "one page forward again", valuesIn(oldest.Follow("Newer").Text), reversed(numbered("v", 20, 70)))
-	for from, first := range map[string]int{"start": 0, "2020-01-01 00:01:00.000": 60, "2020-01-01T01:02:00+01:00": 120} {
+	for from, first := range map[string]int{"start": 0, "2020-01-01": 0, "2020-01-01 00:01": 60, "2020-01-01 00:01:00.000 UTC": 60, "2020-01-01T01:02:00+01:00": 120} {
 		all, _ = walk(newest.Submit("Show", "from", from), "Newer")
 		tn.Equal(t, "going on from "+from, all, numbered("v", first, 170))
 	}
 	tn.Equal(t, "before a time", valuesIn(newest.Submit("Show", "from", "2020-01-01 00:01:00").Follow("Older").Text), numbered("v", 10, 60))
 	tn.Equal(t, "from an offset", valuesIn(newest.Submit("Show", "from", "32", "partition", "0").Text), []string{"v160", "v165"})
 	newest.Submit("Show", "from", "1m").OK().Has("No records here").Follow("Older").Has("v169")
+	b.Get("/topics/paged/records/~/0").Is(http.StatusBadRequest)
 	for _, query := range []string{"from=noon", "partition=5", "partition=-1", "partition=x", "before=!", "after=gA"} {
 		b.Get("/topics/paged?" + query).Is(http.StatusBadRequest)
 	}
@@ -177,6 +179,27 @@ func testLargeBatches(t *testing.T, c *webtest.Console, b *webtest.Browser) {
 		c.Node.Write("batches", p, append(slices.Repeat([]string{strings.Repeat("x", 30)}, 20_000), fmt.Sprintf("v%03d", p))...)
 	}
 	b.Get("/topics/batches").OK().Has("v023").Lacks("Stopped")
+}
+
+// Each of these batches is a few kilobytes on the wire.
+func testExpansion(t *testing.T, c *webtest.Console, b *webtest.Browser) {
+	client := c.NewClient(t, kgo.ProducerBatchMaxBytes(80<<20), kgo.BrokerMaxWriteBytes(100<<20), kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	for topic, large := range map[string]*kgo.Record{"zeros": {Value: make([]byte, 65e6)}, "crowd": {Value: make([]byte, 25e6), Headers: make([]kgo.RecordHeader, 1e6)}} {
+		c.Node.Create(topic, 1)
+		c.Node.Write(topic, 0, "v000")
+		large.Topic = topic
+		tn.Equal(t, "producing", client.ProduceSync(t.Context(), large).FirstErr(), nil)
+		c.Node.Write(topic, 0, "v002")
+		const refusal = "the batch of offsets 1 to 1 takes more than 64 MB once decoded"
+		b.Get("/topics/"+topic).OK().Has("v002", refusal)
+		b.Get("/topics/"+topic+"?from=start").OK().Has("v000", refusal)
+	}
+}
+
+func testManyHeaders(t *testing.T, c *webtest.Console, b *webtest.Browser) {
+	c.Node.Create("headed", 1, "max.message.bytes=8000000")
+	write(t, c, &kgo.Record{Topic: "headed", Headers: slices.Repeat([]kgo.RecordHeader{{Value: []byte(strings.Repeat("x", 16<<10))}}, 100)})
+	b.Get("/topics/headed/records/0/0").OK().Has("And 36 more")
 }
 
 func testUsersBytes(t *testing.T, c *webtest.Console, b *webtest.Browser) {

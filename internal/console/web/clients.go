@@ -22,6 +22,8 @@ const (
 	freshMetadata = 10 * time.Millisecond
 	// busyMetadata spaces the refreshes of a client that waits for a leader.
 	busyMetadata = 250 * time.Millisecond
+	// maxBatchBytes bounds what one compressed batch may decode to, since that is the node's memory.
+	maxBatchBytes = 64_000_000
 )
 
 // clients keeps a client for each caller, so that not every page must connect and log in.
@@ -48,7 +50,10 @@ func (c *clients) open(who auth.Identity, opts ...kgo.Opt) (*kgo.Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	defaults := []kgo.Opt{kgo.ClientID("klamm-console"), kgo.DisableClientMetrics(), kgo.RetryTimeout(retryTimeout), kgo.MetadataMinAge(busyMetadata)}
+	defaults := []kgo.Opt{
+		kgo.ClientID("klamm-console"), kgo.DisableClientMetrics(), kgo.RetryTimeout(retryTimeout), kgo.MetadataMinAge(busyMetadata),
+		kgo.MaxDecompressBatchBytes(maxBatchBytes),
+	}
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
 		return c.cluster.Dial(ctx, who, address)
 	}

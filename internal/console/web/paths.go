@@ -1,7 +1,9 @@
 package web
 
 import (
+	"math"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -40,4 +42,19 @@ func (r *Request) withQuery(pairs ...string) string {
 		}
 	}
 	return strings.TrimSuffix(r.URL.EscapedPath()+"?"+query.Encode(), "?")
+}
+
+// maxNameBytes is the protocol's limit on a string. A broker hangs up on a longer one, and gives no reason.
+const maxNameBytes = math.MaxInt16
+
+var errLongName = Invalid("A name has at most %s bytes.", Count(maxNameBytes))
+
+// CheckNames refuses fields that no request to a broker could hold. The frame has checked the address already.
+func CheckNames(fields url.Values) error {
+	for _, values := range fields {
+		if slices.ContainsFunc(values, func(v string) bool { return len(v) > maxNameBytes }) {
+			return errLongName
+		}
+	}
+	return nil
 }

@@ -65,6 +65,11 @@ func (r *Request) within(limit time.Duration, handle func(*Request) error) error
 }
 
 func (r *Request) withClients(handle func(*Request) error) error {
+	if err := CheckNames(r.URL.Query()); err != nil {
+		return err
+	} else if len(r.URL.Path) > maxNameBytes {
+		return errLongName
+	}
 	shared, err := r.site.clients.borrow(r.who)
 	if err != nil {
 		return err
