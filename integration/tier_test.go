@@ -301,7 +301,7 @@ func (c *tieredCluster) compareWithGets(t *testing.T, end int64) {
 func (c *tieredCluster) fetch(t *testing.T, end int64) time.Duration {
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", c.address(3, 0))
 	must(t, err)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	must(t, conn.SetDeadline(time.Now().Add(patience)))
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.PartitionMaxBytes = 4 << 20

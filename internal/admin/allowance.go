@@ -59,7 +59,7 @@ func (a *Allowance) Decode(options kgo.ProcessFetchPartitionOpts, p *kmsg.FetchR
 	// Batches without compression have not been charged yet.
 	a.leftBytes.Add(-int64(max(max(decodedBytes, len(p.RecordBatches))-e.chargedBytes, 0)))
 	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](fetched.Err); ok {
-		fetched.Err = Refusal{Code: kerr.MessageTooLarge, Message: fmt.Sprintf(
+		fetched.Err = RefusalError{Code: kerr.MessageTooLarge, Message: fmt.Sprintf(
 			"the batch of offsets %d to %d takes more than %d MB once decoded", large.Offset, large.NextOffset-1, a.maxBatchBytes/1e6)}
 	}
 	if next > options.Offset && e.stopped {

@@ -13,15 +13,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// Refusal is a broker's error code, with the message that came with it, if any.
-type Refusal struct {
+// RefusalError is a broker's error code, with the message that came with it, if any.
+type RefusalError struct {
 	Code    *kerr.Error
 	Message string
 }
 
-func (r Refusal) Unwrap() error { return r.Code }
+func (r RefusalError) Unwrap() error { return r.Code }
 
-func (r Refusal) Error() string {
+func (r RefusalError) Error() string {
 	text := r.Message
 	if kind, denied := strings.CutSuffix(r.Code.Message, "_AUTHORIZATION_FAILED"); denied && (text == "" || strings.HasSuffix(text, "uthorization failed.")) {
 		text = "the ACLs on the " + strings.ToLower(strings.ReplaceAll(kind, "_", " ")) + " do not allow it"
@@ -34,7 +34,7 @@ func (r Refusal) Error() string {
 // WithMessage puts the broker's own words in place of the stock text for a code.
 func WithMessage(err error, message string) error {
 	if code, ok := errors.AsType[*kerr.Error](err); ok {
-		return Refusal{code, message}
+		return RefusalError{code, message}
 	}
 	return err
 }
@@ -106,7 +106,7 @@ func NetworkCause(err error) error {
 
 // BriefCause words the failure of a request that had a short time limit of its own.
 func BriefCause(err error) string {
-	if _, worded := errors.AsType[Refusal](err); worded {
+	if _, worded := errors.AsType[RefusalError](err); worded {
 		return err.Error()
 	}
 	return WithMessage(NetworkCause(err), "").Error()

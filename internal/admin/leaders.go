@@ -42,7 +42,7 @@ func AskLeaders(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataR
 		listed[name] = make(map[int32]kadm.ListedOffset, len(t.Partitions))
 		for _, p := range t.Partitions {
 			listed[name][p.Partition] = kadm.ListedOffset{
-				Topic: name, Partition: p.Partition, Offset: -1, Err: Refusal{Code: kerr.LeaderNotAvailable, Message: "it has no leader"},
+				Topic: name, Partition: p.Partition, Offset: -1, Err: RefusalError{Code: kerr.LeaderNotAvailable, Message: "it has no leader"},
 			}
 			if p.Leader < 0 {
 				continue

@@ -173,7 +173,7 @@ func (c *Cluster) coordinatorEpochs(ctx context.Context) (epochs []int32, err er
 	for _, p := range topics[TxnTopic].Partitions.Sorted() {
 		if p.Leader < 0 {
 			return nil, fmt.Errorf("cannot list every transaction: %w",
-				Refusal{kerr.CoordinatorNotAvailable, TopicPartition{TxnTopic, p.Partition}.String() + " has no leader"})
+				RefusalError{kerr.CoordinatorNotAvailable, TopicPartition{TxnTopic, p.Partition}.String() + " has no leader"})
 		}
 		epochs = append(epochs, p.LeaderEpoch)
 	}

@@ -111,7 +111,7 @@ func (c *Cluster) owners(ctx context.Context, open []OpenTxn) (map[OpenTxn]Txn, 
 		}
 		after, err := c.coordinatorEpochs(ctx)
 		if err == nil && !slices.Equal(before, after) {
-			return Refusal{kerr.NotCoordinator, "the coordinators keep changing"}
+			return RefusalError{kerr.NotCoordinator, "the coordinators keep changing"}
 		}
 		return err
 	})

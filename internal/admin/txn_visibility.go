@@ -32,7 +32,7 @@ func (c *Cluster) checkSeesEveryTxn(ctx context.Context) error {
 	case errors.Is(err, kerr.SecurityDisabled):
 		return nil
 	case errors.Is(err, kerr.ClusterAuthorizationFailed):
-		return fmt.Errorf("ACLs may hide some transactional ids: cannot list the ACLs: %w", Refusal{kerr.ClusterAuthorizationFailed, "that needs an ACL which allows DESCRIBE on the cluster"})
+		return fmt.Errorf("ACLs may hide some transactional ids: cannot list the ACLs: %w", RefusalError{kerr.ClusterAuthorizationFailed, "that needs an ACL which allows DESCRIBE on the cluster"})
 	case err != nil:
 		return fmt.Errorf("ACLs may hide some transactional ids: cannot list the ACLs: %w", c.Explain(err))
 	}
@@ -47,7 +47,7 @@ func (c *Cluster) checkSeesEveryTxn(ctx context.Context) error {
 	for _, found := range c.admin.FindTxnCoordinators(ctx, slices.Collect(maps.Keys(samples))...) {
 		switch {
 		case errors.Is(found.Err, kerr.TransactionalIDAuthorizationFailed):
-			return Refusal{kerr.TransactionalIDAuthorizationFailed, "ACLs hide some transactional ids from you; this needs DESCRIBE on all of them"}
+			return RefusalError{kerr.TransactionalIDAuthorizationFailed, "ACLs hide some transactional ids from you; this needs DESCRIBE on all of them"}
 		case found.Err != nil && !errors.Is(found.Err, kerr.CoordinatorNotAvailable): // That comes only after the check.
 			return c.Explain(found.Err)
 		}

@@ -22,7 +22,7 @@ type balanced struct {
 	t *testing.T
 }
 
-func runBalanced(t *testing.T, test func(*testing.T, balanced), settings ...string) {
+func runBalanced(t *testing.T, test func(*testing.T, balanced)) {
 	roles := []string{tn.BrokerOnly, tn.BrokerOnly, tn.BrokerOnly, tn.ControllerOnly, tn.ControllerOnly, tn.ControllerOnly}
 	tn.RunRoles(t, roles, func(t *testing.T, c *tn.Cluster) {
 		c.Create("t", []int32{1, 2})
@@ -30,7 +30,7 @@ func runBalanced(t *testing.T, test func(*testing.T, balanced), settings ...stri
 			c.Node(1).Write("t", 0, strings.Repeat("x", 1000))
 		}
 		test(t, balanced{c, t})
-	}, append(settings, "replica.fetch.max.bytes=1000", "klamm.balance.interval.ms=2000", "klamm.balance.dead.after.ms=10000")...)
+	}, "replica.fetch.max.bytes=1000", "klamm.balance.interval.ms=2000", "klamm.balance.dead.after.ms=10000")
 }
 
 func (c balanced) try(o controller.BalanceOrder) (controller.BalanceReport, error) {
@@ -84,7 +84,7 @@ func TestADrainIsThrottledAndOutlivesItsController(t *testing.T) {
 			tn.Equal(t, "a new replica on the drained broker", slices.Contains(p.Replicas, 2), false)
 		}
 		move := func() int16 {
-			return tn.Do[*kmsg.AlterPartitionAssignmentsResponse](c.Node(1).Client(), reassign("t", 1, 2)).Topics[0].Partitions[0].ErrorCode
+			return tn.Do[*kmsg.AlterPartitionAssignmentsResponse](c.Node(1).Client(), reassign(1, 2)).Topics[0].Partitions[0].ErrorCode
 		}
 		tn.Code(t, "a reassignment to it", move(), kerr.InvalidReplicaAssignment)
 		if _, err := c.try(controller.BalanceOrder{Action: controller.BalanceDrain, Broker: 3}); err == nil || !strings.Contains(err.Error(), "too few brokers") {
@@ -119,7 +119,7 @@ func TestAnOperatorOverrulesOrCancelsAJob(t *testing.T) {
 
 		c.order(controller.BalanceDrain, 1)
 		c.awaitReplicas(3, 2, 1)
-		tn.Do[kmsg.Response](c.Node(1).Client(), reassign("t"))
+		tn.Do[kmsg.Response](c.Node(1).Client(), reassign())
 		c.keepsReplicas(10*time.Second, 2, 1)
 		if r := c.status(); !strings.Contains(r.Waiting, "t-0 cannot leave broker 1") {
 			t.Errorf("the job is %+v", r)

@@ -120,7 +120,7 @@ func TestAPartitionMovesAndThenGetsItsPreferredLeader(t *testing.T) {
 		c.Node(2).Write("t", 0, "a")
 		conn := c.Node(3).Client()
 		move := func(replicas ...int32) int16 {
-			return tn.Do[*kmsg.AlterPartitionAssignmentsResponse](conn, reassign("t", replicas...)).Topics[0].Partitions[0].ErrorCode
+			return tn.Do[*kmsg.AlterPartitionAssignmentsResponse](conn, reassign(replicas...)).Topics[0].Partitions[0].ErrorCode
 		}
 		moving := func() []kmsg.ListPartitionReassignmentsResponseTopic {
 			return tn.Do[*kmsg.ListPartitionReassignmentsResponse](conn, &kmsg.ListPartitionReassignmentsRequest{}).Topics

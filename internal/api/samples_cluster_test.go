@@ -21,7 +21,7 @@ func controllerSamples() []sample {
 			tn.Code(t, "a led partition", r.Topics[0].Partitions[0].ErrorCode, kerr.ElectionNotNeeded)
 			tn.Code(t, "no partition", r.Topics[0].Partitions[1].ErrorCode, kerr.UnknownTopicOrPartition)
 		}),
-		sampleOf(reassign("t", 1), func(t *testing.T, r *kmsg.AlterPartitionAssignmentsResponse) {
+		sampleOf(reassign(1), func(t *testing.T, r *kmsg.AlterPartitionAssignmentsResponse) {
 			tn.Equal(t, "results", r.Topics[0].Partitions, []kmsg.AlterPartitionAssignmentsResponseTopicPartition{{}})
 		}),
 		sampleOf(&kmsg.ListPartitionReassignmentsRequest{Topics: []kmsg.ListPartitionReassignmentsRequestTopic{{Topic: "u", Partitions: []int32{0}}}},
@@ -91,10 +91,10 @@ func envelope(req kmsg.Request) *kmsg.EnvelopeRequest {
 	return &kmsg.EnvelopeRequest{RequestData: tn.Frame(req, 0)[4:]}
 }
 
-// reassign moves partition 0, or cancels its move.
-func reassign(topic string, replicas ...int32) *kmsg.AlterPartitionAssignmentsRequest {
+// reassign moves t-0, or cancels its move.
+func reassign(replicas ...int32) *kmsg.AlterPartitionAssignmentsRequest {
 	return &kmsg.AlterPartitionAssignmentsRequest{Version: 1, AllowReplicationFactorChange: true, Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{
-		{Topic: topic, Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: replicas}}},
+		{Topic: "t", Partitions: []kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Replicas: replicas}}},
 	}}
 }
 

@@ -116,7 +116,7 @@ func (c *cluster) acls(ctx context.Context, filters ...aclRule) ([]aclRule, erro
 
 func (c *cluster) aclError(action, needed string, err error) error {
 	if errors.Is(err, kerr.SecurityDisabled) {
-		err = admin.Refusal{Code: kerr.SecurityDisabled, Message: "the cluster has no authorizer, and allows everything; " +
+		err = admin.RefusalError{Code: kerr.SecurityDisabled, Message: "the cluster has no authorizer, and allows everything; " +
 			"set authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer on every node"}
 	}
 	return c.adminError(action, needed, err)

@@ -13,7 +13,7 @@ import (
 // explainControl is explain for a request that needs the active controller.
 func (c *cluster) explainControl(err error) error {
 	const advice = "'klamm cluster status' shows whether there is an active controller"
-	switch _, worded := errors.AsType[admin.Refusal](err); {
+	switch _, worded := errors.AsType[admin.RefusalError](err); {
 	case errors.Is(err, kerr.RequestTimedOut), errors.Is(err, kerr.NotController):
 		return fmt.Errorf("%s; %s", admin.BriefCause(err), advice)
 	case errors.Is(err, context.DeadlineExceeded):

@@ -34,7 +34,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
-	flag, wanted := invalid.GetFlag(), ""
+	flag := invalid.GetFlag()
+	var wanted string
 	switch kind := flag.Value.Type(); {
 	case strings.HasSuffix(err.Error(), "out of range"):
 		return fmt.Errorf("--%s: %s is out of range", flag.Name, invalid.GetValue())

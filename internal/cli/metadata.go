@@ -147,7 +147,7 @@ func (f *metadataFlags) download(ctx context.Context) (quorum.Log, error) {
 	defer conn.Close()
 	log, err := quorum.Download(ctx, conn)
 	if errors.Is(err, kerr.ClusterAuthorizationFailed) {
-		return log, fmt.Errorf("cannot read the metadata log from %s: %w", f.controller, admin.Refusal{Code: kerr.ClusterAuthorizationFailed, Message: "that needs CLUSTER_ACTION on the cluster"})
+		return log, fmt.Errorf("cannot read the metadata log from %s: %w", f.controller, admin.RefusalError{Code: kerr.ClusterAuthorizationFailed, Message: "that needs CLUSTER_ACTION on the cluster"})
 	}
 	if err != nil {
 		if mismatch := access.mismatch(ctx, f.controller, err); mismatch != nil {

@@ -129,9 +129,9 @@ func elect(ctx context.Context, c *cluster, before placements, unclean bool, not
 func (c *cluster) explainElection(err error, replicas []int32) error {
 	switch {
 	case errors.Is(err, kerr.PreferredLeaderNotAvailable) && len(replicas) > 0:
-		return admin.Refusal{Code: kerr.PreferredLeaderNotAvailable, Message: fmt.Sprintf("its preferred leader, broker %d, is down or not in sync", replicas[0])}
+		return admin.RefusalError{Code: kerr.PreferredLeaderNotAvailable, Message: fmt.Sprintf("its preferred leader, broker %d, is down or not in sync", replicas[0])}
 	case errors.Is(err, kerr.EligibleLeadersNotAvailable):
-		return admin.Refusal{Code: kerr.EligibleLeadersNotAvailable, Message: fmt.Sprintf("none of its replicas, on %s, can lead; start one", brokersCell(replicas))}
+		return admin.RefusalError{Code: kerr.EligibleLeadersNotAvailable, Message: fmt.Sprintf("none of its replicas, on %s, can lead; start one", brokersCell(replicas))}
 	}
 	return c.explainControl(err)
 }

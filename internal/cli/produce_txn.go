@@ -144,7 +144,7 @@ func (t *produceTxn) awaitMarkers(ctx context.Context, c *cluster) {
 func (t *produceTxn) explain(err error) error {
 	if isFenced(err) {
 		code, _ := errors.AsType[*kerr.Error](err)
-		return admin.Refusal{Code: code, Message: fmt.Sprintf("the transaction ran for longer than --transaction-timeout, %s, or another producer or 'klamm txn abort' took its id", t.timeout)}
+		return admin.RefusalError{Code: code, Message: fmt.Sprintf("the transaction ran for longer than --transaction-timeout, %s, or another producer or 'klamm txn abort' took its id", t.timeout)}
 	}
 	line, ofLine := errors.AsType[lineError](err)
 	if !ofLine {

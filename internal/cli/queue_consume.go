@@ -58,7 +58,7 @@ no start offset yet, and then the queue must have no other members.`,
 			return q.run(cmd, &flags.clusterFlags, args[0], args[1:])
 		},
 	}
-	q.printerFlags.register(cmd)
+	q.register(cmd)
 	cmd.Flags().BoolVarP(&q.follow, "follow", "f", false, "wait for records instead of stopping when there are none")
 	cmd.Flags().StringVar(&q.from, "from", "", "`position` at which a new queue begins: start, end, OFFSET, -N, a time or an age")
 	cmd.Flags().BoolVar(&q.release, "release", false, "give the records back at the end instead of accepting them")

@@ -17,7 +17,7 @@ func (c *cluster) quorum(ctx context.Context) (view *admin.Quorum, err error) {
 		return err
 	})
 	if errors.Is(err, kerr.NotLeaderForPartition) {
-		err = admin.Refusal{Code: kerr.NotController, Message: "the quorum has no leader"}
+		err = admin.RefusalError{Code: kerr.NotController, Message: "the quorum has no leader"}
 	}
 	return view, c.explainControl(err)
 }

@@ -129,7 +129,7 @@ func (c *cluster) adminError(action, needed string, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, kerr.ClusterAuthorizationFailed):
-		err = admin.Refusal{Code: kerr.ClusterAuthorizationFailed, Message: "that needs an ACL which allows " + needed + " on the cluster"}
+		err = admin.RefusalError{Code: kerr.ClusterAuthorizationFailed, Message: "that needs an ACL which allows " + needed + " on the cluster"}
 	}
 	return fmt.Errorf("cannot %s: %w", action, c.explainControl(err))
 }

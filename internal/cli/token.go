@@ -171,7 +171,7 @@ func (c *cluster) tokenError(action string, err error) error {
 	if !coded {
 		return fmt.Errorf("cannot %s: %w", action, c.explainControl(err))
 	}
-	return fmt.Errorf("cannot %s: %w", action, admin.Refusal{Code: code, Message: map[*kerr.Error]string{
+	return fmt.Errorf("cannot %s: %w", action, admin.RefusalError{Code: code, Message: map[*kerr.Error]string{
 		kerr.DelegationTokenAuthDisabled:        "the cluster has no tokens; set the same delegation.token.secret.key on every node",
 		kerr.DelegationTokenRequestNotAllowed:   "that needs a login by SASL or a client certificate, and not by a token",
 		kerr.DelegationTokenAuthorizationFailed: "a token for someone else needs an ACL: 'klamm acl add --operation create-tokens --user-principal OWNER'",

@@ -48,7 +48,7 @@ func addPartitionState(ctx context.Context, c *cluster, descriptions []topicDesc
 
 	offsetsErr := admin.FirstShardError(cmp.Or(startErr, endErr, starts.Error(), localErr, tierErr))
 	if errors.Is(offsetsErr, kerr.LeaderNotAvailable) {
-		offsetsErr = admin.Refusal{Code: kerr.LeaderNotAvailable, Message: "their partitions have no leader"}
+		offsetsErr = admin.RefusalError{Code: kerr.LeaderNotAvailable, Message: "their partitions have no leader"}
 	} else if unreachable := c.dials.Failure(); offsetsErr != nil && unreachable != nil {
 		offsetsErr = errors.New(unreachable.Error()) // In these words, not those of its cause.
 	}

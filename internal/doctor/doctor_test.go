@@ -53,8 +53,8 @@ func patient(dial dialer, brokers ...string) Config {
 	return c
 }
 
-// finds examines until one run has a line "status check text / remedy" for each pattern, and returns that run's lines.
-func finds(t *testing.T, c Config, patterns ...string) string {
+// finds examines until one run has a line "status check text / remedy" for each pattern.
+func finds(t *testing.T, c Config, patterns ...string) {
 	t.Helper()
 	for deadline := time.Now().Add(40 * time.Second); ; admin.Pause(t.Context(), 20*time.Millisecond) {
 		var lines, missing string
@@ -70,7 +70,7 @@ func finds(t *testing.T, c Config, patterns ...string) string {
 			}
 		}
 		if missing == "" {
-			return lines
+			return
 		}
 		if time.Now().After(deadline) {
 			t.Fatalf("no finding is like %q:\n%s", missing, lines)

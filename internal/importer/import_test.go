@@ -24,8 +24,8 @@ import (
 	"github.com/klamm-io/klamm/internal/storage"
 )
 
-func values(from, to int) (all []string) {
-	for i := from; i < to; i++ {
+func values(n int) (all []string) {
+	for i := range n {
 		all = append(all, fmt.Sprint("v", i))
 	}
 	return all
@@ -58,8 +58,8 @@ func TestAKilledNodeIsServedAsItWas(t *testing.T) {
 		testnode.Equal(t, "the cluster", image.ClusterID, "cmlnLWNsdXN0ZXItMDAwMQ")
 		testnode.Equal(t, "the id of jobs", image.Topic("jobs").ID, k.topicID("jobs"))
 		testnode.Equal(t, "the deleted topic", image.Topic("gone"), nil)
-		testnode.Equal(t, "jobs", n.Read("jobs", 0, 0), values(0, 13))
-		testnode.Equal(t, "pre", n.Read("pre", 0, 0), values(0, 10))
+		testnode.Equal(t, "jobs", n.Read("jobs", 0, 0), values(13))
+		testnode.Equal(t, "pre", n.Read("pre", 0, 0), values(10))
 		data, aborted := table(n)
 		testnode.Equal(t, "table", data, []string{"v1", "v10", "v11"})
 		testnode.Equal(t, "its aborted transactions", aborted, []int64{22})
@@ -163,13 +163,13 @@ func TestWhatKafkaWouldTidyIsPassedOver(t *testing.T) {
 		files map[string][]byte
 		want  []string
 	}{
-		"a torn batch":                 {map[string][]byte{second: append(batch(13, "v13"), batch(14, "torn")[:65]...)}, values(0, 14)},
-		"a torn batch before zeros":    {map[string][]byte{second: append(batch(13, "torn")[:65], make([]byte, 3<<20)...)}, values(0, 13)},
-		"a cleaning under way":         {map[string][]byte{jobsLog + ".cleaned": batch(12, "x"), second + ".swap": batch(13, "y")}, values(0, 13)},
+		"a torn batch":                 {map[string][]byte{second: append(batch(13, "v13"), batch(14, "torn")[:65]...)}, values(14)},
+		"a torn batch before zeros":    {map[string][]byte{second: append(batch(13, "torn")[:65], make([]byte, 3<<20)...)}, values(13)},
+		"a cleaning under way":         {map[string][]byte{jobsLog + ".cleaned": batch(12, "x"), second + ".swap": batch(13, "y")}, values(13)},
 		"a cleaning that is completed": {map[string][]byte{second: batch(13, "old"), jobsLog + ".swap": batch(13, "new")}, []string{"new"}},
 		"other copies": {map[string][]byte{
 			"b/jobs-0.1f-future/" + firstSegment: batch(0, "x"), "b/jobs-0.2f-stray/" + firstSegment: batch(0, "y"), "b/unknown-0/" + firstSegment: {1},
-		}, values(0, 13)},
+		}, values(13)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testnode.Run(t, func(t *testing.T, n *testnode.Node) {
@@ -273,7 +273,7 @@ func TestAnUnfinishedEncryptedImportIsRefusedAndThenResumed(t *testing.T) {
 		n.Disk = k.disk
 		testnode.Equal(t, "the start's error", fmt.Sprint(n.TryStart(t.Context())), "/data is an import that was not finished: run the same 'klamm import' again")
 		testnode.Equal(t, "it resumes", k.serve(n, "klamm.encryption.keys.file="+keys).Resumes, true)
-		testnode.Equal(t, "jobs", n.Read("jobs", 0, 0), values(0, 13))
+		testnode.Equal(t, "jobs", n.Read("jobs", 0, 0), values(13))
 		testnode.Equal(t, "a value is readable on disk", strings.Contains(logs(t, k.disk.Mount())["jobs-0"], "v12"), false)
 	})
 }

@@ -7,7 +7,7 @@ package partitioner
 
 import "github.com/twmb/franz-go/pkg/kgo"
 
-// Any, as a record's Partition, leaves the choice to the partitioner.
+// Any is the Partition of a record that leaves the choice to the partitioner.
 const Any = -1
 
 // New returns a partitioner that leaves a record in the partition that it names.

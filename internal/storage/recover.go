@@ -117,19 +117,23 @@ func (r *recovery) listFiles() (state *storagepb.Checkpoint, err error) {
 	var indexes []string
 	for _, e := range entries {
 		path := filepath.Join(r.path, e.Name)
-		if base, ok := parseSegmentName(e.Name, segmentSuffix); ok {
+		base, isSegment := parseSegmentName(e.Name, segmentSuffix)
+		_, isIndex := parseIndexName(e.Name)
+		a, isAside := parseAside(path)
+		switch {
+		case isSegment:
 			r.bases = append(r.bases, base)
-		} else if _, ok := parseIndexName(e.Name); ok {
+		case isIndex:
 			indexes = append(indexes, e.Name)
-		} else if strings.HasSuffix(e.Name, deletedSuffix) {
+		case strings.HasSuffix(e.Name, deletedSuffix):
 			r.dir.trash.add(path, 0)
-		} else if a, ok := parseAside(path); ok {
+		case isAside:
 			r.asides = append(r.asides, a)
-		} else if e.Name == compactionName {
+		case e.Name == compactionName:
 			r.hasCompaction = true
-		} else if e.Name == originName {
+		case e.Name == originName:
 			r.hasOrigin = true
-		} else if e.Name == checkpointName {
+		case e.Name == checkpointName:
 			r.hasCheckpoint = true
 			data, err := disk.ReadFile(r.dir.fs, path)
 			if err != nil {

@@ -121,8 +121,8 @@ func (c *chart) plot(u unit, now time.Time, all ...series) {
 	for _, v := range ticks {
 		c.YTicks = append(c.YTicks, tick{y(v), u.format(v)})
 	}
-	for thirds := range time.Duration(4) {
-		ago := span * thirds / 3
+	for thirds := range 4 {
+		ago := span * time.Duration(thirds) / 3
 		c.XTicks = append(c.XTicks, tick{x(now.Add(-ago)), agoLabel(ago)})
 	}
 	var sentences []string

@@ -8,26 +8,31 @@ import (
 	"pgregory.net/rapid"
 )
 
+type drawnBatch struct {
+	records []int64
+	next    int64
+}
+
+// drawLog returns batches that compaction has thinned and left gaps between.
+func drawLog(t *rapid.T) (log []drawnBatch, end int64) {
+	for range rapid.IntRange(1, 40).Draw(t, "batches") {
+		var b drawnBatch
+		end += rapid.SampledFrom([]int64{0, 0, 0, 7, 1 << 40}).Draw(t, "gap")
+		for _, kept := range rapid.SliceOfN(rapid.Bool(), 1, 6).Draw(t, "kept") {
+			if end++; kept {
+				b.records = append(b.records, end-1)
+			}
+		}
+		b.next = end
+		log = append(log, b)
+	}
+	return log, end
+}
+
 // Whatever the gaps, batches and sizes of replies, a lane gives every record once and in order, in few fetches.
 func TestALaneReadsAnyLog(t *testing.T) {
-	type batch struct {
-		records []int64
-		next    int64
-	}
 	rapid.Check(t, func(t *rapid.T) {
-		var log []batch
-		var end int64
-		for range rapid.IntRange(1, 40).Draw(t, "batches") {
-			var b batch
-			end += rapid.SampledFrom([]int64{0, 0, 0, 7, 1 << 40}).Draw(t, "gap")
-			for _, kept := range rapid.SliceOfN(rapid.Bool(), 1, 6).Draw(t, "kept") {
-				if end++; kept {
-					b.records = append(b.records, end-1)
-				}
-			}
-			b.next = end
-			log = append(log, b)
-		}
+		log, end := drawLog(t)
 		l := &lane{start: rapid.Int64Range(0, end).Draw(t, "start"), end: end, fetchBytes: 100}
 		from, backward := rapid.Int64Range(l.start, end).Draw(t, "from"), rapid.Bool().Draw(t, "backward")
 		perFetch := rapid.IntRange(1, 8).Draw(t, "batches in a reply")
@@ -41,7 +46,7 @@ func TestALaneReadsAnyLog(t *testing.T) {
 			if fetches > 300*len(log) {
 				t.Fatalf("still reading after %d fetches", fetches)
 			}
-			first := slices.IndexFunc(log, func(b batch) bool { return b.next > l.fetchOffset() })
+			first := slices.IndexFunc(log, func(b drawnBatch) bool { return b.next > l.fetchOffset() })
 			reply := log[first:min(first+perFetch, len(log))]
 			var records []*kgo.Record
 			for _, b := range reply {

@@ -172,7 +172,7 @@ func testLargeRecords(t *testing.T, c *webtest.Console, b *webtest.Browser) {
 }
 
 // Decoded, these batches are together more than a page may hold.
-func testLargeBatches(t *testing.T, c *webtest.Console, b *webtest.Browser) {
+func testLargeBatches(_ *testing.T, c *webtest.Console, b *webtest.Browser) {
 	const partitions = 24
 	c.Node.Create("batches", partitions)
 	for p := range int32(partitions) {

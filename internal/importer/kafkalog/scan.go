@@ -43,8 +43,8 @@ type Scanned struct {
 	Torn *Position
 }
 
-// badBatch is a fault of the bytes, as opposed to one of reading them.
-type badBatch struct{ error }
+// badBatchError is a fault of the bytes, as opposed to one of reading them.
+type badBatchError struct{ error }
 
 // Scan checks and hands over each batch that reaches an offset or lies after it. The batch is valid until each returns.
 func (l *Log) Scan(from int64, each func(record.Batch, Position) error) (Scanned, error) {
@@ -92,7 +92,7 @@ func (s *scan) segment(segment Segment, later []Segment) error {
 	in := bufio.NewReaderSize(file, int(min(segment.Size, readBytes)))
 	for ; at.Byte < segment.Size; at.Byte += int64(len(s.entry)) {
 		err := s.read(in, segment.Size-at.Byte)
-		if bad, isBad := errors.AsType[badBatch](err); isBad {
+		if bad, isBad := errors.AsType[badBatchError](err); isBad {
 			return s.judge(bad, file, at, later)
 		}
 		if err == nil {
@@ -108,7 +108,7 @@ func (s *scan) segment(segment Segment, later []Segment) error {
 // read fills s.entry with a batch or an old message that passes its checksum.
 func (s *scan) read(in *bufio.Reader, left int64) error {
 	if left < minEntryBytes {
-		return badBatch{errors.New("the file ends inside a batch")}
+		return badBatchError{errors.New("the file ends inside a batch")}
 	}
 	prefix, err := in.Peek(prefixBytes)
 	if err != nil {
@@ -116,7 +116,7 @@ func (s *scan) read(in *bufio.Reader, left int64) error {
 	}
 	size := prefixBytes + int64(binary.BigEndian.Uint32(prefix[8:]))
 	if size < minEntryBytes || size > min(left, MaxBatchBytes) {
-		return badBatch{fmt.Errorf("a batch claims %d bytes, where the file has %d left and the limit is %d", size, left, MaxBatchBytes)}
+		return badBatchError{fmt.Errorf("a batch claims %d bytes, where the file has %d left and the limit is %d", size, left, MaxBatchBytes)}
 	}
 	s.entry = slices.Grow(s.entry[:0], int(size))[:size]
 	if _, err := io.ReadFull(in, s.entry); err != nil {
@@ -129,7 +129,7 @@ func (s *scan) read(in *bufio.Reader, left int64) error {
 		err = record.Batch(s.entry).Verify()
 	}
 	if err != nil {
-		return badBatch{err}
+		return badBatchError{err}
 	}
 	return nil
 }
@@ -153,7 +153,7 @@ func (s *scan) deliver(at Position) error {
 }
 
 // judge returns nil if a bad batch is preallocated space, or a torn write with nothing sound after it.
-func (s *scan) judge(bad badBatch, file *io.SectionReader, at Position, later []Segment) error {
+func (s *scan) judge(bad badBatchError, file *io.SectionReader, at Position, later []Segment) error {
 	zeros, sound, err := s.survey(file, at.Byte)
 	switch {
 	case err != nil:
@@ -186,7 +186,7 @@ func (s *scan) survey(file *io.SectionReader, from int64) (zeros, sound bool, er
 				continue
 			}
 			rest := io.NewSectionReader(file, from+int64(i), file.Size()-from-int64(i))
-			if err := s.read(bufio.NewReader(rest), rest.Size()); !errors.As(err, &badBatch{}) {
+			if err := s.read(bufio.NewReader(rest), rest.Size()); !errors.As(err, &badBatchError{}) {
 				return false, err == nil, err
 			}
 		}
