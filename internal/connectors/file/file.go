@@ -26,7 +26,7 @@ const (
 func Plugins() []connect.Plugin {
 	file := connect.Setting{Name: keyFile, Required: true, Doc: "The file, which must be under a directory in the worker's " + keyRoots + "."}
 	source := connector("org.apache.kafka.connect.file.FileStreamSourceConnector", file,
-		connect.Setting{Name: keyTopic, Required: true, Doc: "The topic that gets the lines."},
+		connect.Setting{Name: keyTopic, Required: true, Check: vet.Topic, Doc: "The topic that gets the lines."},
 		connect.Setting{Name: keyBatch, Kind: connect.KindInt, Default: "2000", Check: vet.Between(1, 1<<31-1), Doc: "The most lines in one poll."},
 		connect.Setting{Name: keyMaxLine, Kind: connect.KindInt, Default: "1000000", Check: vet.Between(1, 64<<20), Doc: "A longer line fails the task."},
 		connect.Setting{Name: keyFormat, Default: "string", Choices: []string{"string", "bytes"}, Doc: "The type of a value. A string must be UTF-8."})

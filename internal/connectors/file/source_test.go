@@ -224,3 +224,16 @@ func TestRoots(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTopicIsCheckedWithTheConfig(t *testing.T) {
+	source, _ := Plugins()[0].(connect.SourceConnector)
+	topic := source.Settings[slices.IndexFunc(source.Settings, func(s connect.Setting) bool { return s.Name == keyTopic })]
+	for name, legal := range map[string]bool{
+		"App_1.log-lines": true, strings.Repeat("t", 249): true,
+		strings.Repeat("t", 250): false, "bad topic!": false, "a,b": false, "ü": false, ".": false, "..": false,
+	} {
+		if err := topic.Check(name); (err == nil) != legal {
+			t.Errorf("%q: %v", name, err)
+		}
+	}
+}

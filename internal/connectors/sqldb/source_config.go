@@ -95,6 +95,13 @@ func newSourceConfig(cfg connect.Config) (*sourceConfig, error) {
 	check(white && black, "table.blacklist", "cannot be used with table.whitelist")
 	check(c.query != "" && (white || black), "query", "cannot be used with table.whitelist or table.blacklist")
 	check(c.query != "" && c.prefix == "", "topic.prefix", "is required with a query, as its topic")
+	topic := c.prefix
+	if c.query == "" {
+		topic += "t" // The shortest name of a table.
+	}
+	if err := vet.Topic(topic); err != nil && c.prefix != "" {
+		faults = append(faults, vet.Fault("topic.prefix", "%w", err))
+	}
 	check(c.query != "" && c.byID && c.idColumn == "", "incrementing.column.name", "is required with a query in this mode")
 	check(c.byTime && len(c.timeColumns) == 0, "timestamp.column.name", "is required in this mode")
 	return c, errors.Join(faults...)

@@ -47,6 +47,7 @@ func TestFaultsNameTheirSetting(t *testing.T) {
 		{sink, "pk.mode=kafka pk.fields=a", "pk.fields"}, {sink, "table.name.format=${source.table}", "table.name.format"},
 		{sink, "truncate.enabled=true", "truncate.enabled"}, {sink, "dialect.name=PostgreSqlDatabaseDialect", "dialect.name"},
 		{source, "mode=incrementing", ""}, {source, "mode=timestamp", "timestamp.column.name"}, {source, "mode=bulk query=q", "topic.prefix"},
+		{source, "mode=bulk topic.prefix=a/", "topic.prefix"}, {source, "mode=bulk topic.prefix=.", ""}, {source, "mode=bulk query=q topic.prefix=.", "topic.prefix"},
 		{source, "mode=bulk query.suffix=x", "query.suffix"}, {source, "mode=bulk table.whitelist=a table.blacklist=b", "table.blacklist"},
 	} {
 		cfg := connect.Config{"connection.url": "jdbc:mysql://127.0.0.1/d", "connection.user": "u"}

@@ -2,7 +2,9 @@
 package vet
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -32,6 +34,16 @@ func Between(least, most int64) func(string) error {
 		}
 		return nil
 	}
+}
+
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
+
+// Topic is the Check of a topic's name.
+func Topic(value string) error {
+	if !topicName.MatchString(value) || len(value) > 249 || value == "." || value == ".." {
+		return errors.New(`must make a topic's name: up to 249 ASCII letters, digits, dots, hyphens and underscores, and not "." or ".."`)
+	}
+	return nil
 }
 
 func parse(value string) (int64, error) { return strconv.ParseInt(strings.TrimSpace(value), 10, 64) }
