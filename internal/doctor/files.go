@@ -73,7 +73,7 @@ func (e *exam) scrape(ctx context.Context, address string) Finding {
 	defer func() { _ = resp.Body.Close() }()
 	if slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden}, resp.StatusCode) {
 		return Finding{
-			Files, Skipped, "the limit on open files, since " + address + " needs a login, and none is sent over HTTP",
+			Files, Skipped, "the limit on open files, since " + address + " needs a login, and the doctor sends none to a metrics address",
 			"Fetch the metrics yourself: curl -u USER " + admin.ShellWord(address) + " | klamm doctor --metrics -" + e.Flags,
 		}
 	} else if resp.StatusCode != http.StatusOK {

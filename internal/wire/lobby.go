@@ -177,8 +177,12 @@ func (s *Server) judge(who *auth.Identity, failure error) error {
 		return nil
 	}
 	s.metrics.logins.WithLabelValues(who.Listener, who.Mechanism, "failure").Inc()
+	var detail string
 	if f, ok := errors.AsType[*auth.LoginError](failure); ok && f.User != "" {
-		return fmt.Errorf("%w for %.200q (%s): %w", errRefused, f.User, who.Mechanism, failure)
+		detail = fmt.Sprintf(" for %.200q", f.User)
 	}
-	return fmt.Errorf("%w (%s): %w", errRefused, who.Mechanism, failure)
+	if who.Mechanism != "" {
+		detail += " (" + who.Mechanism + ")"
+	}
+	return fmt.Errorf("%w%s: %w", errRefused, detail, failure)
 }
