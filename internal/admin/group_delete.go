@@ -13,6 +13,15 @@ import (
 
 // DeleteGroup deletes a group or queue that has no members, with its offsets.
 func (c *Cluster) DeleteGroup(ctx context.Context, group string) error {
+	return c.deleteGroup(ctx, groupNoun, group)
+}
+
+// DeleteQueue is DeleteGroup, with errors that speak of a queue.
+func (c *Cluster) DeleteQueue(ctx context.Context, queue string) error {
+	return c.deleteGroup(ctx, queueNoun, queue)
+}
+
+func (c *Cluster) deleteGroup(ctx context.Context, kind noun, group string) error {
 	return c.RetryCoordinator(ctx, func() error {
 		responses, err := c.admin.DeleteGroups(ctx, group)
 		response, answered := responses[group]
@@ -20,9 +29,9 @@ func (c *Cluster) DeleteGroup(ctx context.Context, group string) error {
 			response.Err = Unanswered(err)
 		}
 		if errors.Is(response.Err, kerr.NonEmptyGroup) {
-			return LiveGroupError("delete", group)
+			return liveError("delete", kind, group)
 		}
-		return c.GroupError("delete", group, response.Err, response.ErrMessage)
+		return c.groupError("delete", kind, group, response.Err, response.ErrMessage)
 	})
 }
 
@@ -39,7 +48,7 @@ func (c *Cluster) DeleteOffsets(ctx context.Context, group, topic string) error 
 		}
 	}
 	if len(doomed) == 0 {
-		return MissingOffsetsError{group, topic}
+		return MissingOffsetsError{groupNoun, group, topic}
 	}
 	return c.RetryCoordinator(ctx, func() error {
 		responses, err := c.admin.DeleteOffsets(ctx, group, doomed)
@@ -62,13 +71,13 @@ func (c *Cluster) DeleteQueueOffsets(ctx context.Context, queue, topic string) e
 		return err
 	}
 	if !slices.Contains(topicsOfPlaces(places), topic) {
-		return MissingOffsetsError{queue, topic}
+		return MissingOffsetsError{queueNoun, queue, topic}
 	}
 	return c.RetryCoordinator(ctx, func() error {
 		responses, err := c.admin.DeleteShareGroupOffsets(ctx, queue, topic)
 		if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.NonEmptyGroup) {
-			return LiveGroupError("delete the offsets of", queue)
+			return liveError("delete the offsets of", queueNoun, queue)
 		}
-		return c.GroupError("delete the offsets of", queue, err, "")
+		return c.groupError("delete the offsets of", queueNoun, queue, err, "")
 	})
 }

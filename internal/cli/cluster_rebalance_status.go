@@ -54,7 +54,7 @@ func writePlan(w io.Writer, plan *controller.BalancePlan) error {
 	}
 	t := newTable("BROKER", "RACK", "SIZE", "REPLICAS", "LEADERS")
 	for _, b := range plan.Brokers {
-		t.row(fmt.Sprint(b.ID), b.Rack, change(formatBytes(b.Before.Bytes), formatBytes(b.After.Bytes)),
+		t.row(fmt.Sprint(b.ID), b.Rack, change(admin.Bytes(b.Before.Bytes), admin.Bytes(b.After.Bytes)),
 			change(strconv.Itoa(b.Before.Replicas), strconv.Itoa(b.After.Replicas)), change(strconv.Itoa(b.Before.Leaders), strconv.Itoa(b.After.Leaders)))
 	}
 	t.dropIfEmpty("RACK")
@@ -63,7 +63,7 @@ func writePlan(w io.Writer, plan *controller.BalancePlan) error {
 	}
 	summary := "No partition needs to move."
 	if plan.Partitions > 0 {
-		summary = fmt.Sprintf("The plan changes %s, and copies %s.", counted(plan.Partitions, "partition"), formatBytes(plan.Bytes))
+		summary = fmt.Sprintf("The plan changes %s, and copies %s.", counted(plan.Partitions, "partition"), admin.Bytes(plan.Bytes))
 	}
 	_, err := fmt.Fprintf(w, "\n%s\n", summary)
 	return err
@@ -75,7 +75,7 @@ func writeJob(w io.Writer, r controller.BalanceReport) error {
 		text = fmt.Sprintf("The latest job is %s: %s.\n", r.State, jobSummary(r))
 	}
 	if r.State == controller.JobRunning {
-		text += fmt.Sprintf("Each broker copies up to %s a second.\n", formatBytes(r.Throttle))
+		text += fmt.Sprintf("Each broker copies up to %s a second.\n", admin.Bytes(r.Throttle))
 	}
 	if r.Waiting != "" {
 		text += fmt.Sprintf("It is waiting: %s.\n", escape(r.Waiting))
@@ -91,16 +91,16 @@ func writeJob(w io.Writer, r controller.BalanceReport) error {
 	}
 	t := newTable("TOPIC", "PARTITION", "FROM", "TO", "SIZE")
 	for _, m := range r.Moving {
-		t.row(m.Topic, fmt.Sprint(m.Partition), brokersCell(m.From), brokersCell(m.To), formatBytes(m.Bytes))
+		t.row(m.Topic, fmt.Sprint(m.Partition), brokersCell(m.From), brokersCell(m.To), admin.Bytes(m.Bytes))
 	}
 	notef(w, "")
 	return t.write(w)
 }
 
 func jobSummary(r controller.BalanceReport) string {
-	text := fmt.Sprintf("%s moved (%s)", counted(int(r.Moved), "partition"), formatBytes(r.MovedBytes))
+	text := fmt.Sprintf("%s moved (%s)", counted(int(r.Moved), "partition"), admin.Bytes(r.MovedBytes))
 	if r.Left > 0 {
-		text += fmt.Sprintf(", %d left (%s)", r.Left, formatBytes(r.LeftBytes))
+		text += fmt.Sprintf(", %d left (%s)", r.Left, admin.Bytes(r.LeftBytes))
 	}
 	if r.GivenUp > 0 {
 		text += fmt.Sprintf(", %s given up", counted(int(r.GivenUp), "move"))

@@ -76,10 +76,10 @@ func dirsTable(dirs []dataDir) *table {
 		var replicas, size, free, total, used, arriving string
 		present := len(slices.DeleteFunc(slices.Clone(d.Replicas), func(r dirReplica) bool { return r.Future }))
 		if d.State != dirOffline {
-			replicas, size = strconv.Itoa(present), formatBytes(d.SizeBytes)
+			replicas, size = strconv.Itoa(present), admin.Bytes(d.SizeBytes)
 		}
 		if d.TotalBytes > 0 {
-			free, total, used = formatBytes(d.FreeBytes), formatBytes(d.TotalBytes), fmt.Sprintf("%.0f%%", 100-100*float64(d.FreeBytes)/float64(d.TotalBytes))
+			free, total, used = admin.Bytes(d.FreeBytes), admin.Bytes(d.TotalBytes), fmt.Sprintf("%.0f%%", 100-100*float64(d.FreeBytes)/float64(d.TotalBytes))
 		}
 		if present < len(d.Replicas) {
 			arriving = strconv.Itoa(len(d.Replicas) - present)
@@ -98,7 +98,7 @@ func dirReplicasTable(dirs []dataDir) *table {
 			if r.Future {
 				note = "arriving"
 			}
-			t.row(optionalCell(&d.Broker), d.Path, r.Topic, optionalCell(&r.Partition), formatBytes(r.SizeBytes), strconv.FormatInt(r.Lag, 10), note)
+			t.row(optionalCell(&d.Broker), d.Path, r.Topic, optionalCell(&r.Partition), admin.Bytes(r.SizeBytes), strconv.FormatInt(r.Lag, 10), note)
 		}
 	}
 	t.dropIfEmpty("NOTE")

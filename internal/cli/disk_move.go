@@ -226,7 +226,7 @@ func (r *relocation) planDrain(dirs []dataDir, path string) ([]dirMove, error) {
 		// Even an empty replica counts, so that many of them are spread.
 		m.To, others[to].FreeBytes = others[to].Path, others[to].FreeBytes-max(m.SizeBytes-m.copiedBytes, 1)
 		if others[to].FreeBytes < 0 && others[to].TotalBytes > 0 {
-			return nil, fmt.Errorf("cannot drain %s: there would be no room left for %s, of %s", drained.Path, m.key(), formatBytes(m.SizeBytes))
+			return nil, fmt.Errorf("cannot drain %s: there would be no room left for %s, of %s", drained.Path, m.key(), admin.Bytes(m.SizeBytes))
 		}
 		moves = append(moves, m)
 	}

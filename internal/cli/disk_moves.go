@@ -186,7 +186,7 @@ func (c *cluster) awaitDirMoves(ctx context.Context, moves []dirMove, rate int64
 		}
 		last = now
 		bar.show(1-float64(now.leftBytes)/float64(max(now.totalBytes, 1)), fmt.Sprintf("%d of %s moved, %s left to copy",
-			len(moves)-now.left, counted(len(moves), "replica"), formatBytes(now.leftBytes)))
+			len(moves)-now.left, counted(len(moves), "replica"), admin.Bytes(now.leftBytes)))
 	}
 }
 
@@ -248,7 +248,7 @@ func writeDirMoves(w io.Writer, moves []dirMove, asJSON bool) error {
 	}
 	t := newTable("TOPIC", "PARTITION", "SIZE", "FROM", "TO")
 	for _, m := range moves {
-		t.row(m.Topic, optionalCell(&m.Partition), formatBytes(m.SizeBytes), m.From, m.To)
+		t.row(m.Topic, optionalCell(&m.Partition), admin.Bytes(m.SizeBytes), m.From, m.To)
 	}
 	return t.write(w)
 }

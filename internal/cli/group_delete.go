@@ -54,7 +54,7 @@ only the offsets in that topic, to which no member may be subscribed.`,
 						errs = append(errs, err)
 					}
 				}
-				return cmp.Or(errors.Join(errs...), writeGroupOutcomes(cmd.OutOrStdout(), outcomes, flags.json))
+				return cmp.Or(errors.Join(errs...), flags.writeOutcomes(cmd.OutOrStdout(), outcomes))
 			})
 		},
 	}
@@ -73,14 +73,20 @@ func (f *groupFlags) delete(ctx context.Context, c *cluster, group, topic string
 			return c.DeleteQueueOffsets(ctx, group, topic)
 		case topic != "":
 			return c.DeleteOffsets(ctx, group, topic)
+		default:
+			return c.DeleteQueue(ctx, group)
 		}
 	}
 	return c.DeleteGroup(ctx, group)
 }
 
-func writeGroupOutcomes(w io.Writer, outcomes []groupOutcome, asJSON bool) error {
-	if asJSON {
+func (f *groupFlags) writeOutcomes(w io.Writer, outcomes []groupOutcome) error {
+	if f.json {
 		return writeJSON(w, outcomes)
+	}
+	noun, capitalized := "group", "Group"
+	if f.queues {
+		noun, capitalized = "queue", "Queue"
 	}
 	for _, o := range outcomes {
 		var sentence string
@@ -88,13 +94,13 @@ func writeGroupOutcomes(w io.Writer, outcomes []groupOutcome, asJSON bool) error
 		case o.Status == topicFailed:
 			continue
 		case o.Status == topicDeleted && o.Topic == "":
-			sentence = fmt.Sprintf("Deleted group %s.", o.Group)
+			sentence = fmt.Sprintf("Deleted %s %s.", noun, o.Group)
 		case o.Status == topicDeleted:
-			sentence = fmt.Sprintf("Deleted the offsets of group %s in topic %s.", o.Group, o.Topic)
+			sentence = fmt.Sprintf("Deleted the offsets of %s %s in topic %s.", noun, o.Group, o.Topic)
 		case o.Topic == "":
-			sentence = fmt.Sprintf("Group %s does not exist.", o.Group)
+			sentence = fmt.Sprintf("%s %s does not exist.", capitalized, o.Group)
 		default:
-			sentence = fmt.Sprintf("Group %s has no offsets in topic %s.", o.Group, o.Topic)
+			sentence = fmt.Sprintf("%s %s has no offsets in topic %s.", capitalized, o.Group, o.Topic)
 		}
 		if _, err := fmt.Fprintln(w, escape(sentence)); err != nil {
 			return err

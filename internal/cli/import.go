@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/importer"
@@ -99,7 +100,7 @@ func (f *importFlags) open(paths []string) (err error) {
 func (f *importFlags) run(ctx context.Context, out, notices io.Writer) error {
 	bar, verb := newProgress(notices), "checked"
 	f.Progress = func(done, total int64) {
-		bar.show(float64(done)/float64(max(total, 1)), fmt.Sprintf("%s %s of %s", verb, formatBytes(done), formatBytes(total)))
+		bar.show(float64(done)/float64(max(total, 1)), fmt.Sprintf("%s %s of %s", verb, admin.Bytes(done), admin.Bytes(total)))
 	}
 	plan, err := importer.Check(ctx, f.Config)
 	bar.clear()
@@ -190,7 +191,7 @@ func explainRefusals(notices io.Writer, refusals []importer.Refusal) error {
 
 func (r importResult) String() string {
 	return fmt.Sprintf("node %d of cluster %s: %s, %s, %s, %s, %s and %s.", r.NodeID, escape(r.ClusterID),
-		counted(r.Topics, "topic"), counted(r.Partitions, "partition"), formatBytes(r.Bytes),
+		counted(r.Topics, "topic"), counted(r.Partitions, "partition"), admin.Bytes(r.Bytes),
 		counted(r.ACLs, "ACL"), counted(r.Users, "SCRAM user"), counted(r.Quotas, "quota"))
 }
 

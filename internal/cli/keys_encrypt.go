@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/storage"
@@ -84,7 +85,7 @@ func encryptDir(ctx context.Context, from, to string, keys keysFlag, bar *progre
 	done, total := int64(0), treeBytes(from)
 	copied := func(bytes int64) {
 		done += bytes
-		bar.show(min(1, float64(done)/float64(max(total, 1))), fmt.Sprintf("copied %s of %s", formatBytes(done), formatBytes(total)))
+		bar.show(min(1, float64(done)/float64(max(total, 1))), fmt.Sprintf("copied %s of %s", admin.Bytes(done), admin.Bytes(total)))
 	}
 	if err := copyTree(ctx, fsys, from, to, copied); err != nil {
 		return err

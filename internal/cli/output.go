@@ -9,11 +9,12 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // outputFlags choose between a result for people and one for scripts.
@@ -167,29 +168,8 @@ func notef(w io.Writer, format string, args ...any) {
 	_, _ = fmt.Fprintf(w, format+"\n", args...)
 }
 
-// escape makes s safe to show on one line of a terminal. Control characters,
-// invisible formatting such as direction overrides, and invalid UTF-8 become Go
-// escapes (\n, \x1b, \u202e, \xff). It is for reading and cannot be reversed:
-// backslashes are left alone.
-func escape(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, isUnsafeRune) {
-		return s
-	}
-	var out strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if isUnsafeRune(r) || (r == utf8.RuneError && size == 1) {
-			quoted := strconv.Quote(s[:size])
-			out.WriteString(quoted[1 : len(quoted)-1])
-		} else {
-			out.WriteString(s[:size])
-		}
-		s = s[size:]
-	}
-	return out.String()
-}
-
-func isUnsafeRune(r rune) bool { return !unicode.IsGraphic(r) }
+// escape makes s safe to show on one line of a terminal.
+func escape(s string) string { return admin.Visible(s) }
 
 // isTerminal reports whether stream, a command's input or output, is a terminal.
 func isTerminal[S any](stream S) bool {

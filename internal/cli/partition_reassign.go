@@ -222,7 +222,7 @@ func (r *reassignment) start(ctx context.Context, c *cluster, moves []move) ([]m
 		if err := c.throttle(ctx, moves, r.rate); err != nil {
 			return nil, err
 		}
-		notef(r.notices, "Throttled to %s a second for each broker.", formatBytes(r.rate))
+		notef(r.notices, "Throttled to %s a second for each broker.", admin.Bytes(r.rate))
 	}
 	if !r.planned() || len(moves) == 0 {
 		return moves, nil

@@ -53,14 +53,6 @@ func parseBytesPerSecond(text string) (int64, bool) {
 	return 0, false
 }
 
-func formatBytes(n int64) string {
-	size, units := float64(n), []string{"B", "kB", "MB", "GB", "TB"}
-	for ; size >= 1000 && len(units) > 1; units = units[1:] {
-		size /= 1000
-	}
-	return strings.TrimSuffix(strconv.FormatFloat(size, 'f', 1, 64), ".0") + " " + units[0]
-}
-
 // throttleLists holds the entries of both lists, by topic and key.
 type throttleLists map[string]map[string][]string
 

@@ -65,7 +65,7 @@ func awaitMoves(ctx context.Context, c *cluster, moves []move, rate int64, notic
 		done := len(moves) - len(now.left)
 		fraction := float64(done) + float64(len(now.left))*float64(now.copiedBytes)/float64(max(now.totalBytes, 1))
 		bar.show(fraction/float64(len(moves)), fmt.Sprintf("%d of %s moved, %s left to copy",
-			done, counted(len(moves), "partition"), formatBytes(now.totalBytes-now.copiedBytes)))
+			done, counted(len(moves), "partition"), admin.Bytes(now.totalBytes-now.copiedBytes)))
 	}
 }
 

@@ -35,8 +35,8 @@ func TestQueueLifeCycle(t *testing.T) {
 	sh.run("queue", "describe", "q").shows("State: Stable", "t:0,1")
 	sh.run("queue", "reset", "q", "--to", "start").fails(exitFailure, "while it has members")
 	sh.run("queue", "reset", "q", "--to", "start", "--dry-run").notes("has 1 member").shows("t 0 3 0 3")
-	sh.run("queue", "delete", "q").fails(exitFailure, "while it has members")
-	sh.run("queue", "delete", "q", "-t", "t").fails(exitFailure, "while it has members")
+	sh.run("queue", "delete", "q").fails(exitFailure, `queue "q" while it has members`, "klamm queue describe q")
+	sh.run("queue", "delete", "q", "-t", "t").fails(exitFailure, `queue "q" while it has members`, "klamm queue describe q")
 	member.stop().notes("--from does not apply to the 2 partitions")
 	if d := decodeOutput[[]queueDescription](sh.run("queue", "describe", "q", "--json"))[0]; optionalCell(d.Backlog) != "0" || len(d.Members) != 0 {
 		t.Errorf("the queue is %+v", d)
@@ -45,10 +45,10 @@ func TestQueueLifeCycle(t *testing.T) {
 	sh.run("queue", "reset", "q", "t", "-p", "0", "--shift", "-2").shows("t 0 3 1 2")
 	sh.run("queue", "consume", "q", "t").prints("b\nc\n")
 	sh.run("group", "reset", "q", "--to", "start").shows("t 0 3 0 3", "t 1 1 0 1")
-	sh.run("queue", "delete", "q", "-t", "t").prints("Deleted the offsets of group q in topic t.\n")
-	sh.run("queue", "delete", "q", "-t", "t").fails(exitFailure, "no offsets in topic")
-	sh.run("queue", "delete", "q").prints("Deleted group q.\n")
-	sh.run("queue", "delete", "q", "--if-exists").prints("Group q does not exist.\n")
+	sh.run("queue", "delete", "q", "-t", "t").prints("Deleted the offsets of queue q in topic t.\n")
+	sh.run("queue", "delete", "q", "-t", "t").fails(exitFailure, `queue "q" has no offsets in topic`, "klamm queue describe q")
+	sh.run("queue", "delete", "q").prints("Deleted queue q.\n")
+	sh.run("queue", "delete", "q", "--if-exists").prints("Queue q does not exist.\n")
 }
 
 func TestQueueCommandsRefuseMistakes(t *testing.T) {

@@ -3,19 +3,14 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/klamm-io/klamm/internal/disk"
 	"github.com/klamm-io/klamm/internal/metadata"
 	"github.com/klamm-io/klamm/internal/quorum"
 )
-
-// dataDirLock is the file that a running node holds locked.
-const dataDirLock = ".lock"
 
 const recoveryRisk = `Recovery makes this controller the only voter, with its own metadata log as the truth.
 Whatever only the other voters knew is lost: topics, settings, and changes of
@@ -60,14 +55,6 @@ func newQuorumRecoverCommand() *cobra.Command {
 	out.register(cmd)
 	keys.register(cmd.Flags())
 	return cmd
-}
-
-func lockDataDir(dir string) (io.Closer, error) {
-	lock, err := disk.OS{}.Lock(filepath.Join(dir, dataDirLock))
-	if errors.Is(err, disk.ErrLocked) {
-		return nil, fmt.Errorf("a node is running in %s; stop it first", dir)
-	}
-	return lock, err
 }
 
 func recoverQuorum(cmd *cobra.Command, dir string, keys keysFlag, out outputFlags, yes bool) error {

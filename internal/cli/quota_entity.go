@@ -102,7 +102,7 @@ func (l quotaLimit) unit() string {
 
 func (l quotaLimit) format(value float64) string {
 	if l.bytes && value < math.MaxInt64 {
-		return formatBytes(int64(value)) + l.unit()
+		return admin.Bytes(int64(value)) + l.unit()
 	}
 	return strconv.FormatFloat(value, 'f', -1, 64) + l.unit()
 }

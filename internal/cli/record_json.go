@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 // appendRecordJSON appends the JSON line for r, without a line break.
@@ -61,7 +63,7 @@ func appendStringJSON(dst, text []byte) []byte {
 			dst = append(dst, `\r`...)
 		case r == '\t':
 			dst = append(dst, `\t`...)
-		case isUnsafeRune(r):
+		case admin.IsUnsafeRune(r):
 			for _, unit := range utf16.AppendRune(nil, r) {
 				dst = fmt.Appendf(dst, `\u%04x`, unit)
 			}
