@@ -5,8 +5,11 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/klamm-io/klamm/internal/auth"
+	"github.com/klamm-io/klamm/internal/auth/sasl/oauth/oauthtest"
 	"github.com/klamm-io/klamm/internal/console/web/webtest"
 	tn "github.com/klamm-io/klamm/internal/sim/testnode"
 )
@@ -112,6 +116,26 @@ func TestTheConsoleTakesHeadersAndCertificates(t *testing.T) {
 		b.Transport.TLSClientConfig.Certificates = []tls.Certificate{tn.CA().Issue("ops").TLS()}
 		b.Get("/acls").OK().Has("CN=ops", "No ACLs yet")
 	}, tn.Secured("listener.security.protocol.map=PLAINTEXT:SSL,CONTROLLER:SSL", "ssl.client.auth=required", withACLs, "super.users=User:CN=ops")...)
+}
+
+func TestTheConsoleActsAsABearerTokensSubject(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	issuer, keys := oauthtest.Serve(t, "http", listener), filepath.Join(t.TempDir(), "keys")
+	must(t, os.WriteFile(keys, issuer.KeySet(), 0o600))
+	runConsole(t, func(t *testing.T, n *tn.Node) {
+		with := func(token string) *webtest.Page {
+			b := webtest.Simulated(t, n)
+			b.Header.Set("Authorization", "Bearer "+token)
+			return b.Get("/acls")
+		}
+		with(issuer.Token(tn.Admin, nil)).OK().Has("No ACLs yet", tn.Admin)
+		with(issuer.Token("alice", nil)).Is(http.StatusForbidden)
+		with(issuer.Token(tn.Admin, map[string]any{"exp": time.Now().Add(-time.Hour).Unix()})).Is(http.StatusUnauthorized)
+		with(issuer.Token(tn.Admin, map[string]any{"aud": "another"})).Is(http.StatusUnauthorized)
+		with("no-token").Is(http.StatusUnauthorized)
+	}, webtest.Secured("listener.name.plaintext.sasl.enabled.mechanisms=PLAIN,OAUTHBEARER", "sasl.oauthbearer.jwks.endpoint.url=file://"+keys,
+		"sasl.oauthbearer.expected.issuer="+oauthtest.Name, "sasl.oauthbearer.expected.audience="+oauthtest.Audience)...)
 }
 
 func TestAnOpenHTTPSideDoesNotOpenASecuredNodesData(t *testing.T) {

@@ -129,3 +129,10 @@ func TestUserSeesAndChangesOnlyWhatACLsAllow(t *testing.T) {
 	}
 	alice.Get("/queues/mailer?tab=settings").OK().Has("DESCRIBE_CONFIGS on the group mailer").Lacks("Back-off")
 }
+
+func TestOffsetsCanBeCopiedIntoCommands(t *testing.T) {
+	t.Parallel()
+	f := prepare(t, webtest.Start)
+	f.place(t, "far", false, "refunds", 1234567)
+	f.Browser(t).Get("/groups/far").OK().Has("refunds 0 1234567 10").Lacks("1,234,567")
+}

@@ -6,10 +6,9 @@ import (
 	"math"
 	"reflect"
 	"strconv"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 var formats = template.FuncMap{
@@ -49,13 +48,7 @@ func timeElement(t time.Time, text string) template.HTML {
 }
 
 // Bytes gives a size in decimal units, as in 1.5 MB.
-func Bytes(n int64) string {
-	size, units := float64(n), []string{"B", "kB", "MB", "GB", "TB", "PB"}
-	for ; size >= 999.95 && len(units) > 1; units = units[1:] {
-		size /= 1000
-	}
-	return strings.TrimSuffix(strconv.FormatFloat(size, 'f', 1, 64), ".0") + " " + units[0]
-}
+func Bytes(n int64) string { return admin.Bytes(n) }
 
 // Count groups digits, as in 1,500,000.
 func Count(n int64) string {
@@ -91,16 +84,4 @@ func Duration(d time.Duration) string {
 }
 
 // Visible spells out, as Go would, what could hide or reorder text: control and formatting characters, and invalid UTF-8.
-func Visible(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			out.WriteString(text[:size])
-		} else {
-			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
+func Visible(text string) string { return admin.Visible(text) }
