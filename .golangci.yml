@@ -16,6 +16,8 @@ formatters:
 
 linters:
   default: standard
+  # .ci/static runs go vet itself.
+  disable: [govet]
   enable:
     - bodyclose
     - copyloopvar
