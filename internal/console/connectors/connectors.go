@@ -63,6 +63,11 @@ func topicOf(r *web.Request) string {
 
 // load returns the connectors that it could read, beside the error if that is not all.
 func load(r *web.Request) ([]connector, error) {
+	done, err := r.AwaitTurn(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	from := reader{cluster: admin.New(r.Client, admin.Options{}), admin: r.Admin, leftBytes: maxReadBytes}
 	found, err := from.read(r.Context(), topicOf(r))
 	return found.connectors(), err

@@ -41,6 +41,11 @@ func showRecord(r *web.Request) error {
 	if offset < l.end {
 		l.end = max(offset+1, l.start)
 	}
+	done, err := r.AwaitTurn(r.Context())
+	if err != nil {
+		return err
+	}
+	defer done()
 	s := rd.scan(r.Context(), cursor{offset}, false, "", 1, pageBudget)
 	switch {
 	case rd.denial() != nil:

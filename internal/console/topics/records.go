@@ -64,6 +64,11 @@ func (v *recordsView) read(r *web.Request, rd *reader, chosen selection) error {
 	if err != nil {
 		return err
 	}
+	done, err := r.AwaitTurn(r.Context())
+	if err != nil {
+		return err
+	}
+	defer done()
 	s := rd.scan(r.Context(), from, !v.Forward, chosen.text, pageRecords, pageBudget)
 	if err := rd.denial(); err != nil {
 		return err

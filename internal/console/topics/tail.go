@@ -58,10 +58,7 @@ func streamTail(r *web.Request) (err error) {
 	var last tailEvent
 	var sentAt time.Time
 	for {
-		records, event, err := t.advance(r.Context())
-		if err == nil && len(records) > 0 {
-			event.Rows, err = tailPage.Part(r, "rows", recordsView{Records: t.show(records)})
-		}
+		event, err := t.advance(r)
 		if err != nil {
 			return err
 		}
@@ -79,15 +76,15 @@ func streamTail(r *web.Request) (err error) {
 }
 
 // advance returns the newest of the records that have arrived since it was last called.
-func (t *tail) advance(ctx context.Context) ([]*kgo.Record, tailEvent, error) {
-	ctx, cancel := context.WithTimeout(ctx, tailTimeout)
+func (t *tail) advance(r *web.Request) (tailEvent, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), tailTimeout)
 	defer cancel()
 	rd, topic, err := t.open(ctx, t.client)
 	if err != nil {
-		return nil, tailEvent{}, err
+		return tailEvent{}, err
 	}
 	if t.topicID != [16]byte{} && t.topicID != topic.TopicID {
-		return nil, tailEvent{}, web.NotFound("The topic was deleted and created again. Reload the page to follow the new one.")
+		return tailEvent{}, web.NotFound("The topic was deleted and created again. Reload the page to follow the new one.")
 	}
 	ends := rd.ends()
 	if t.topicID = topic.TopicID; t.seen == nil {
@@ -101,6 +98,12 @@ func (t *tail) advance(ctx context.Context) ([]*kgo.Record, tailEvent, error) {
 		}
 		removed[i], l.start = max(l.start-seen[i], 0), min(max(l.start, seen[i]), l.end)
 	}
+	done, err := r.AwaitTurn(ctx)
+	if err != nil {
+		// Nothing was seen, so the next look begins at the same place.
+		return tailEvent{Cursor: seen.String(), Trouble: err.Error()}, nil
+	}
+	defer done()
 	s := rd.scan(ctx, ends, true, t.text, pageRecords, tailBudget)
 	for i, l := range rd.lanes {
 		// A partition that gave nothing but an error is tried again from the same place.
@@ -110,5 +113,8 @@ func (t *tail) advance(ctx context.Context) ([]*kgo.Record, tailEvent, error) {
 		}
 	}
 	t.seen, event.Cursor, event.Trouble = seen, seen.String(), strings.Join(rd.faults(), " ")
-	return s.records, event, rd.denial()
+	if err = rd.denial(); err == nil && len(s.records) > 0 {
+		event.Rows, err = tailPage.Part(r, "rows", recordsView{Records: t.show(s.records)})
+	}
+	return event, err
 }

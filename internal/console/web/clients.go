@@ -40,8 +40,6 @@ type sharedClient struct {
 	client   *kgo.Client
 	requests int
 	usedAt   time.Time
-	// retired is set if no further request may have it.
-	retired bool
 }
 
 // open puts the dialer last, so that no option can replace it.
@@ -60,22 +58,26 @@ func (c *clients) open(who auth.Identity, opts ...kgo.Opt) (*kgo.Client, error) 
 	return kgo.NewClient(slices.Concat(defaults, opts, []kgo.Opt{kgo.SeedBrokers(seed), kgo.Dialer(dial)})...)
 }
 
-func (c *clients) borrow(who auth.Identity) (*sharedClient, error) {
+// borrow also says when the metadata that the client has cached so far will have expired.
+func (c *clients) borrow(who auth.Identity) (_ *sharedClient, fresh time.Time, _ error) {
 	if _, err := c.cluster.Seed(); err != nil {
-		return nil, err
+		return nil, time.Time{}, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i := slices.IndexFunc(c.all, func(s *sharedClient) bool { return s.who == who && !s.retired })
+	i := slices.IndexFunc(c.all, func(s *sharedClient) bool { return s.who == who })
 	if i < 0 {
 		client, err := c.open(who, kgo.MetadataMinAge(freshMetadata))
 		if err != nil {
-			return nil, err
+			return nil, time.Time{}, err
 		}
 		i, c.all = len(c.all), append(c.all, &sharedClient{who: who, client: client})
 	}
-	c.all[i].requests++
-	return c.all[i], nil
+	shared := c.all[i]
+	if shared.requests++; shared.requests > 1 {
+		shared.usedAt = time.Now()
+	}
+	return shared, shared.usedAt.Add(freshMetadata), nil
 }
 
 func (c *clients) giveBack(shared *sharedClient) {
@@ -86,17 +88,7 @@ func (c *clients) giveBack(shared *sharedClient) {
 	c.closeIdle(maxClientIdle)
 }
 
-// retire has the caller's next request make a new client.
-func (c *clients) retire(who auth.Identity) {
-	c.mu.Lock()
-	for _, s := range c.all {
-		s.retired = s.retired || s.who == who
-	}
-	c.mu.Unlock()
-	c.closeIdle(maxClientIdle)
-}
-
-// closeIdle closes the clients without a request that are retired, too many, or have idled for so long.
+// closeIdle closes the clients without a request that are too many, or have idled for so long.
 func (c *clients) closeIdle(limit time.Duration) {
 	var done []*sharedClient
 	c.mu.Lock()
@@ -104,7 +96,7 @@ func (c *clients) closeIdle(limit time.Duration) {
 	for _, s := range slices.Backward(c.all) {
 		switch {
 		case s.requests > 0:
-		case s.retired || kept == maxIdleClients || time.Since(s.usedAt) >= limit:
+		case kept == maxIdleClients || time.Since(s.usedAt) >= limit:
 			done = append(done, s)
 		default:
 			kept++

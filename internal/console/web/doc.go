@@ -32,5 +32,6 @@
 // # Bounds
 //
 // Requests in progress, streams, sessions, clients and the size of a form all have
-// limits. Past one comes a refusal that says so, or the oldest makes way.
+// limits. Past one comes a refusal that says so, or the oldest makes way. A handler
+// that reads records takes its turn with [Request.AwaitTurn].
 package web

@@ -70,7 +70,7 @@ func (r *Request) withClients(handle func(*Request) error) error {
 	} else if len(r.URL.Path) > maxNameBytes {
 		return errLongName
 	}
-	shared, err := r.site.clients.borrow(r.who)
+	shared, fresh, err := r.site.clients.borrow(r.who)
 	if err != nil {
 		return err
 	}
@@ -80,6 +80,8 @@ func (r *Request) withClients(handle func(*Request) error) error {
 		}
 		r.site.clients.giveBack(shared)
 	}()
+	// A page must show every change that was made before it was asked for.
+	time.Sleep(time.Until(fresh))
 	r.User, r.Client, r.Admin = string(r.who.Principal), shared.client, kadm.NewClient(shared.client)
 	return handle(r)
 }

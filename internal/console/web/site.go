@@ -51,6 +51,8 @@ type Site struct {
 	clients  clients
 	// pages and streams have a value for each request in progress.
 	pages, streams chan struct{}
+	// readers has one for each of those that holds records.
+	readers chan struct{}
 
 	life    context.Context
 	end     context.CancelFunc
@@ -62,6 +64,7 @@ func NewSite(cfg Config) *Site {
 	s := &Site{
 		cfg: cfg, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(), signer: signer(rand.Text()),
 		clients: clients{cluster: cfg.Cluster}, pages: make(chan struct{}, cfg.MaxPages), streams: make(chan struct{}, cfg.MaxStreams),
+		readers: make(chan struct{}, maxReaders),
 	}
 	s.life, s.end = context.WithCancel(context.Background())
 	for _, name := range []string{"console.css", "console.js", "icon.svg"} {
@@ -101,8 +104,6 @@ func (s *Site) Post(pattern string, handle func(*Request) error) {
 		if err := r.readForm(maxFormBytes); err != nil {
 			return err
 		}
-		// A client caches metadata, and the next page must show the change.
-		defer s.clients.retire(r.who)
 		return r.within(pageTimeout, handle)
 	})
 }
