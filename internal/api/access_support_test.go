@@ -16,7 +16,7 @@ import (
 	tn "github.com/klamm-io/klamm/internal/sim/testnode"
 )
 
-// Nobody logs in here, so ACLs tell callers apart by host. The node's own helpers, at tn.ClientIP, may do everything.
+// Nobody logs in here, so ACLs tell callers apart by host. The test's own client, at tn.ClientIP, may do everything.
 const strangerIP = "10.0.1.1"
 
 // right is one operation on one resource.

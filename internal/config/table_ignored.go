@@ -15,7 +15,7 @@ func ignoredAreas() []area {
 			intKey("delete.records.purgatory.purge.interval.requests", "1", "Tidying of finished deletion waits."),
 			intKey("share.fetch.purgatory.purge.interval.requests", "1000", "Tidying of finished share fetch waits."),
 			intKey("group.coordinator.threads", "4", "Threads of the group coordinator.").atLeast(1),
-			intKey("group.coordinator.background.threads", "2", "Helper threads of the group coordinator.").atLeast(1),
+			intKey("group.coordinator.background.threads", "2", "Background threads of the group coordinator.").atLeast(1),
 			intKey("group.coordinator.append.linger.ms", "-1", "Wait to batch group writes.").atLeast(-1),
 			intKey("group.coordinator.cached.buffer.max.bytes", "1048588", "Largest group write buffer kept for reuse.").atLeast(524288).dynamic(anyScope),
 			intKey("offsets.load.buffer.size", "5242880", "Read buffer for the offsets topic.").atLeast(1),

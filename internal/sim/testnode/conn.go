@@ -70,7 +70,7 @@ func (n *Node) Socket(from string, listener int) net.Conn {
 	return socket
 }
 
-// Client returns the connection that the node's own helpers use.
+// Client returns the connection that Node's other methods use.
 func (n *Node) Client() *Conn {
 	if n.shared == nil {
 		n.shared = n.Dial()
