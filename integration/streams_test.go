@@ -158,8 +158,8 @@ func main() {
 		t.Errorf("the program printed %q", output)
 	}
 	for linked := range strings.FieldsSeq(goTool("list", "-deps", ".")) {
-		// groupclient is a client, with nothing under it but franz-go.
-		isClient := strings.HasPrefix(linked, module+"/streams") || linked == module+"/internal/groupclient"
+		// groupclient is a client, with nothing under it but franz-go, and sleep has only the standard library.
+		isClient := strings.HasPrefix(linked, module+"/streams") || linked == module+"/internal/groupclient" || linked == module+"/internal/sleep"
 		if strings.HasPrefix(linked, module) && !isClient || strings.Contains(linked, "pebble") || strings.Contains(linked, "raft") {
 			t.Errorf("importing streams links %s", linked)
 		}
