@@ -23,7 +23,7 @@ func TestHangupStopsServeUnlessIgnored(t *testing.T) {
 			if prelude == "" && signal.Ignored(syscall.SIGHUP) {
 				t.Skip("the child would inherit an ignored SIGHUP")
 			}
-			child := exec.CommandContext(t.Context(), "sh", "-c", prelude+`exec "$0" -test.run=TestHangupStopsServeUnlessIgnored`, os.Args[0])
+			child := exec.CommandContext(t.Context(), "/bin/sh", "-c", prelude+`exec "$0" -test.run=TestHangupStopsServeUnlessIgnored`, os.Args[0])
 			child.Env = append(os.Environ(), dirVariable+"="+t.TempDir())
 			var stderr strings.Builder
 			child.Stderr = &stderr
