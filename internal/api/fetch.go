@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -41,6 +42,7 @@ func handleFetch(ctx context.Context, c *call, req *kmsg.FetchRequest) error {
 		fetch.MaxWait = min(fetch.MaxWait, maxHeavyWait)
 	}
 	for _, topic := range req.Topics {
+		fetch.Partitions = slices.Grow(fetch.Partitions, len(topic.Partitions))
 		for _, p := range topic.Partitions {
 			fetch.Partitions = append(fetch.Partitions, replica.FetchPartition{
 				Key:    replica.Key{Topic: topic.Topic, TopicID: topic.TopicID, ByID: fetch.ByID, Partition: p.Partition},

@@ -182,7 +182,9 @@ func (f *fetch) satisfied(minBytes int) bool { return f.urgent || f.bytes >= min
 
 // readAll reads entries, each once, replacing what earlier rounds read from them.
 func (f *fetch) readAll(entries []*fetchEntry) {
-	f.rounds++
+	if f.rounds++; f.rounds == 1 {
+		f.results, f.round = slices.Grow(f.results, len(entries)), slices.Grow(f.round, len(entries))
+	}
 	var now time.Time
 	if f.request.Follower != nil {
 		now = time.Now()

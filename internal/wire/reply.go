@@ -13,6 +13,8 @@ const (
 	copyBelowBytes = 32 << 10
 	// maxCopiedBytes bounds what copying can add to the memory of one reply.
 	maxCopiedBytes = 512 << 10
+	// tailBytes of that are left for the fields that follow the last copy, which would else outgrow the buffer.
+	tailBytes = 64 << 10
 )
 
 // Reply is a response being built.
@@ -50,7 +52,7 @@ func newReply(correlationID uint32) *Reply {
 // AppendSpan adds the bytes of a file, and takes over closing the span.
 func (r *Reply) AppendSpan(span disk.Span) error {
 	at, n := len(r.Bytes), span.Len()
-	if n > 0 && (n >= copyBelowBytes || at+n > maxCopiedBytes || at+n > maxKeptBytes && r.server.shortOfReplyMemory()) {
+	if n > 0 && (n >= copyBelowBytes || at+n > maxCopiedBytes-tailBytes || at+n > maxKeptBytes && r.server.shortOfReplyMemory()) {
 		r.spans = append(r.spans, placedSpan{at: at, span: span})
 		return nil
 	}

@@ -22,6 +22,8 @@ type loan struct {
 	own   []byte
 	small *[freeBytes]byte
 	large *[maxCopiedBytes]byte
+	// countedBytes is the reply's part of its server's replyBytes, until it is closed.
+	countedBytes int64
 }
 
 // extend lengthens Bytes by n bytes of no particular value, to maxCopiedBytes at most.
@@ -37,6 +39,8 @@ func (r *Reply) extend(n int) {
 	default:
 		r.loan.large, _ = copyBuffers.Get().(*[maxCopiedBytes]byte)
 		r.moveTo(r.loan.large[:0])
+		// Thousands of replies may be reading from disk at once, so this cannot wait until they are sent.
+		r.count(r.server, maxCopiedBytes)
 	}
 	r.Bytes = r.Bytes[:size]
 }
@@ -48,12 +52,23 @@ func (r *Reply) moveTo(buffer []byte) {
 	r.Bytes = append(buffer, r.Bytes...)
 }
 
+// count raises the reply's part of the server's replyBytes to bytes.
+func (r *Reply) count(s *Server, bytes int64) {
+	if s != nil && bytes > r.loan.countedBytes {
+		s.replyBytes.Add(bytes - r.loan.countedBytes)
+		r.server, r.loan.countedBytes = s, bytes
+	}
+}
+
 // memoryBytes is what the reply holds while it is being sent.
 func (r *Reply) memoryBytes() int64 {
 	return int64(cap(r.Bytes) + cap(r.spans)*int(unsafe.Sizeof(placedSpan{})))
 }
 
 func (r *Reply) recycle() {
+	if r.loan.countedBytes > 0 {
+		r.server.replyBytes.Add(-r.loan.countedBytes)
+	}
 	if r.loan.small != nil {
 		smallBuffers.Put(r.loan.small)
 	}

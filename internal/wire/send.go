@@ -13,8 +13,7 @@ func (c *conn) send(reply *Reply) error {
 	var held int64
 	if memory := reply.memoryBytes(); memory > maxUncountedBytes {
 		held = memory
-		c.server.replyBytes.Add(held)
-		defer c.server.replyBytes.Add(-held)
+		reply.count(c.server, held)
 	}
 	defer reply.Close()
 	size := reply.seal()

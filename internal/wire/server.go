@@ -57,7 +57,7 @@ type Server struct {
 	// The controller listeners have a budget of their own, so that clients cannot hold up the quorum.
 	budget, controllerBudget budget
 	spares                   spares
-	// replyBytes is the memory of the large replies being sent, and of all that wait their turn.
+	// replyBytes is the memory of the large replies being built or sent, and of all that wait their turn.
 	replyBytes atomic.Int64
 	// unwarned counts the warnings since warnedAt that were demoted.
 	unwarned atomic.Int64
