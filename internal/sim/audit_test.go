@@ -3,6 +3,7 @@ package sim_test
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -76,7 +77,9 @@ func (a *admin) readWhole(leader *kgo.Broker, t *topic, index int32) (audit sim.
 	if audit.Start, err = a.startOffset(leader, t, index); err != nil {
 		return audit, err
 	}
-	for next := audit.Start; ; {
+	// A read from the tier may come back empty, as in Kafka, so only many in a row mean that records are missing.
+	const maxEmpty = 20
+	for next, empty := audit.Start, 0; ; {
 		partition := kmsg.NewFetchRequestTopicPartition()
 		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = index, next, 1<<20
 		request := kmsg.NewPtrFetchRequest()
@@ -91,10 +94,14 @@ func (a *admin) readWhole(leader *kgo.Broker, t *topic, index int32) (audit sim.
 		for _, r := range fetched.Records {
 			audit.Records = append(audit.Records, decode(r))
 		}
-		if audit.End = fetched.HighWatermark; fetched.Err != nil || after == next || after >= audit.End {
+		if audit.End = fetched.HighWatermark; fetched.Err != nil || after >= audit.End || empty == maxEmpty {
 			return audit, fetched.Err
 		}
-		next = after
+		if empty++; after > next {
+			next, empty = after, 0
+		} else {
+			time.Sleep(retryDelay)
+		}
 	}
 }
 

@@ -58,18 +58,23 @@ func (c *cluster) order(o controller.BalanceOrder) bool {
 	})
 }
 
-// awaitHolding wants a broker to have some replica, or none. A partition without a leader rightly waits for it.
+// awaitHolding wants a broker to have some replica, or none. A partition without a leader rightly waits for it,
+// as does one that an operator is reassigning to it.
 func (c *cluster) awaitHolding(m *member, want bool, outcome string) {
 	met := func() bool {
 		active := c.activeController()
 		if active == nil || active.serving() == nil {
 			return false
 		}
-		for t := range active.serving().Image().Topics() {
-			if slices.ContainsFunc(t.Partitions, func(p *metadata.Partition) bool {
-				return p.Leader != metadata.NoLeader && slices.Contains(p.Replicas, m.id)
-			}) {
-				return want
+		image := active.serving().Image()
+		for t := range image.Topics() {
+			for i, p := range t.Partitions {
+				key := metadata.PartitionKey{Topic: t.ID, Index: int32(i)}
+				planned := slices.ContainsFunc(image.Balance.Moves, func(move metadata.BalanceMove) bool { return move.Partition == key })
+				byHand := !want && p.Reassigning() && !planned && !slices.Contains(p.Removing, m.id)
+				if p.Leader != metadata.NoLeader && slices.Contains(p.Replicas, m.id) && !byHand {
+					return want
+				}
 			}
 		}
 		return !want

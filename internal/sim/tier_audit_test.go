@@ -107,8 +107,14 @@ func (t *tiering) auditStore() {
 
 	ctx, cancel := context.WithTimeout(context.Background(), repairLimit)
 	defer cancel()
-	_, err := t.admin.kadm.DeleteTopic(ctx, t.topic)
-	if err = except(err, kerr.UnknownTopicOrPartition); err != nil {
+	var err error
+	// The client may still hold a connection to the broker that was stopped.
+	await(repairLimit, func() bool {
+		_, err = t.admin.kadm.DeleteTopic(ctx, t.topic)
+		err = except(err, kerr.UnknownTopicOrPartition)
+		return err == nil
+	})
+	if err != nil {
 		t.clients.stuck("deleting %s: %v", t.topic, err)
 	}
 	t.awaitTidy()
