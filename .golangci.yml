@@ -169,6 +169,7 @@ linters:
             - github.com/klamm-io/klamm/internal/auth$
             - github.com/klamm-io/klamm/internal/kafkaerr
             - github.com/klamm-io/klamm/internal/partitioner
+            - github.com/klamm-io/klamm/internal/sleep
             - github.com/klamm-io/klamm/internal/version
         clients:
           list-mode: lax
@@ -192,6 +193,8 @@ linters:
           list-mode: lax
           files: ["**/internal/admin/**", "!$test"]
           deny: [{pkg: github.com/klamm-io/klamm/, desc: admin is a client and reaches the cluster through franz-go only}]
+          allow:
+            - github.com/klamm-io/klamm/internal/sleep
         streams:
           list-mode: lax
           files: ["**/streams/**", "**/examples/**", "!**/examples/connector/**", "!**/internal/coordinator/**", "!$test"]

@@ -42,16 +42,6 @@ func Retry(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// Pause reports false if ctx ends first.
-func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // IsCanceled tells a signal from a time-out.
 func IsCanceled(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -44,7 +46,7 @@ func (c *Cluster) Spread(ctx context.Context) {
 		for i, position := range positions {
 			reached[i] = reached[i] || position >= goal
 		}
-		if !slices.Contains(reached, false) || !Pause(ctx, spreadPause) {
+		if !slices.Contains(reached, false) || !sleep.For(ctx, spreadPause) {
 			return
 		}
 	}

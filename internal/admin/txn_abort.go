@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // TxnOutcome is how a transaction ended.
@@ -106,7 +108,7 @@ func (c *Cluster) Fence(ctx context.Context, view Txn) (bumps int, _ error) {
 		})
 		busy := errors.Is(err, kerr.ConcurrentTransactions)
 		switch {
-		case busy && Pause(ctx, RetryPause/4):
+		case busy && sleep.For(ctx, RetryPause/4):
 		case err != nil && IsCanceled(ctx):
 			return 0, ctx.Err()
 		case busy, err != nil && ending && ctx.Err() != nil:

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // secondLookPause lets a broker that has just been made a coordinator find that
@@ -103,7 +105,7 @@ func (c *Cluster) owners(ctx context.Context, open []OpenTxn) (map[OpenTxn]Txn, 
 		if err != nil {
 			return err
 		}
-		if !Pause(ctx, secondLookPause) {
+		if !sleep.For(ctx, secondLookPause) {
 			return c.Explain(ctx.Err())
 		}
 		if err := look(); err != nil {

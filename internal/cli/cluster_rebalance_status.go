@@ -11,6 +11,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/controller"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const jobAdvice = "'klamm cluster rebalance status --wait' follows it, and 'klamm cluster rebalance cancel' ends it"
@@ -114,7 +115,7 @@ func followJob(ctx context.Context, c *cluster, notices io.Writer) (r controller
 	defer bar.clear()
 	var waiting string
 	for wait := firstMovePause; ; wait = min(wait*3/2, lastMovePause) {
-		if !admin.Pause(ctx, wait) {
+		if !sleep.For(ctx, wait) {
 			return r, interruptedError{"; the job goes on: " + jobAdvice}
 		}
 		switch r, err = c.order(ctx, statusOrder, "follow the job"); {

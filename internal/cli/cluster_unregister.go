@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 type unregistered struct {
@@ -113,7 +114,7 @@ func stillFollows(ctx context.Context, c *cluster, q *admin.Quorum, id int32) bo
 		})
 	}
 	// It may have stopped a moment ago.
-	if !heard(q) || !admin.Pause(ctx, window) {
+	if !heard(q) || !sleep.For(ctx, window) {
 		return false
 	}
 	q, err := c.quorum(ctx)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/record"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -49,7 +50,7 @@ func TestCommandsReadACompactedTopic(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), defaultTimeout)
 	defer cancel()
 	for got := ""; got != "a=2\nc=4\n"; {
-		if got = sh.run("consume", "t", "--key-separator", "=").ok(); !admin.Pause(ctx, admin.RetryPause/4) {
+		if got = sh.run("consume", "t", "--key-separator", "=").ok(); !sleep.For(ctx, admin.RetryPause/4) {
 			t.Fatalf("the topic still holds %q", got)
 		}
 	}

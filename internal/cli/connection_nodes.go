@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // settleTime is how long a broker may take to learn what the controller has decided.
@@ -58,7 +59,7 @@ func settle(ctx context.Context, shows func() bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
 	for !shows() {
-		if !admin.Pause(ctx, admin.RetryPause/4) {
+		if !sleep.For(ctx, admin.RetryPause/4) {
 			return false
 		}
 	}

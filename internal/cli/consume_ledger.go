@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // countingWriter counts the bytes that w took, also of a write that failed.
@@ -79,7 +80,7 @@ func (l *ledger) commit(ctx context.Context, client *kgo.Client) error {
 		}
 		_, coded := errors.AsType[*kerr.Error](err)
 		passes := !coded || kerr.IsRetriable(err) || errors.Is(err, kerr.RebalanceInProgress)
-		if !passes || !admin.Pause(ctx, admin.RetryPause) {
+		if !passes || !sleep.For(ctx, admin.RetryPause) {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -109,7 +110,7 @@ func (c *cluster) startDirMoves(ctx context.Context, moves []dirMove) (started [
 				faults = append(faults, m.refused(err))
 			}
 		}
-		if moves = again; len(moves) > 0 && !admin.Pause(ctx, admin.RetryPause/4) {
+		if moves = again; len(moves) > 0 && !sleep.For(ctx, admin.RetryPause/4) {
 			faults = append(faults, moves[0].refused(errors.New("the replica has not arrived on that broker")))
 			break
 		}
@@ -165,7 +166,7 @@ func (c *cluster) awaitDirMoves(ctx context.Context, moves []dirMove, rate int64
 	defer bar.clear()
 	var last dirProgress
 	for wait, advanced := firstMovePause, time.Now(); ; wait = min(2*wait, lastMovePause) {
-		if !admin.Pause(ctx, wait) {
+		if !sleep.For(ctx, wait) {
 			return nil, interruptedError{"; " + dirResumeAdvice}
 		}
 		now, err := c.measureDirMoves(ctx, moves)

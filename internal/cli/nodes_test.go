@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -47,7 +47,7 @@ func (e exit) shows(phrases ...string) exit {
 // statusOnce asks as an operator would, until the cluster has come to a state.
 func (s shell) statusOnce(met func(clusterStatus) bool) clusterStatus {
 	s.t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); ; admin.Pause(s.t.Context(), 20*time.Millisecond) {
+	for deadline := time.Now().Add(20 * time.Second); ; sleep.For(s.t.Context(), 20*time.Millisecond) {
 		var status clusterStatus
 		end := s.run("cluster", "status", "--json")
 		if json.Unmarshal([]byte(end.stdout), &status) == nil && met(status) {

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -42,7 +43,7 @@ func awaitMoves(ctx context.Context, c *cluster, moves []move, rate int64, notic
 	defer bar.clear()
 	last, advanced := moveProgress{left: moves}, time.Now()
 	for wait := firstMovePause; ; wait = min(2*wait, lastMovePause) {
-		if !admin.Pause(ctx, wait) {
+		if !sleep.For(ctx, wait) {
 			return nil, interruptedError{"; " + resumeAdvice}
 		}
 		now, err := measureMoves(ctx, c, moves)

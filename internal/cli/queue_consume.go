@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm-io/klamm/internal/admin"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 // queueFetchRecords bounds what is printed between two acknowledgements, and so
@@ -164,7 +165,7 @@ func (q *queueConsume) read(ctx context.Context, notices io.Writer) error {
 				lastNotice = notice
 				notef(notices, "klamm: %s; still trying", notice)
 			}
-			admin.Pause(ctx, admin.RetryPause/2)
+			sleep.For(ctx, admin.RetryPause/2)
 		}
 		if wait = fetchWait; moved {
 			wait = 0

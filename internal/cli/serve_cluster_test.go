@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/node"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const bothRoles = "broker,controller"
@@ -16,7 +16,7 @@ func TestServeSaysWhatItWaitsForAndCanBeInterrupted(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 3)
 	waiting := f.start(1, bothRoles, "controller.quorum.fetch.timeout.ms=10")
-	admin.Pause(t.Context(), 500*time.Millisecond) // Its log cannot be read until it has ended.
+	sleep.For(t.Context(), 500*time.Millisecond) // Its log cannot be read until it has ended.
 	waiting.stop().notes("waiting for the metadata quorum", "does not answer", "stopped before the node was ready").prints("")
 }
 

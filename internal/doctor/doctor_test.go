@@ -27,6 +27,7 @@ import (
 	"github.com/klamm-io/klamm/internal/config"
 	"github.com/klamm-io/klamm/internal/disk/simdisk"
 	"github.com/klamm-io/klamm/internal/node"
+	"github.com/klamm-io/klamm/internal/sleep"
 	"github.com/klamm-io/klamm/klammtest"
 )
 
@@ -56,7 +57,7 @@ func patient(dial dialer, brokers ...string) Config {
 // finds examines until one run has a line "status check text / remedy" for each pattern.
 func finds(t *testing.T, c Config, patterns ...string) {
 	t.Helper()
-	for deadline := time.Now().Add(40 * time.Second); ; admin.Pause(t.Context(), 20*time.Millisecond) {
+	for deadline := time.Now().Add(40 * time.Second); ; sleep.For(t.Context(), 20*time.Millisecond) {
 		var lines, missing string
 		c.Found = func(f Finding) {
 			if lines += fmt.Sprintf("%s %s %s / %s\n", f.Status, f.Check, f.Text, f.Remedy); (f.Status == OK) != (f.Remedy == "") {

@@ -158,7 +158,7 @@ func (s *survey) lagChart(samples []sample, now time.Time) chart {
 	}
 	var lines []series
 	for _, group := range furthestBehind(s.lags, chartedGroups) {
-		lines = append(lines, series{name: web.Visible(group), link: web.Path("groups", group), points: lagPoints(samples, group)})
+		lines = append(lines, series{name: admin.Visible(group), link: web.Path("groups", group), points: lagPoints(samples, group)})
 	}
 	c.plot(countUnit, now, lines...)
 	if len(s.lags) > 0 {

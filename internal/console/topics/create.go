@@ -52,7 +52,7 @@ func create(r *web.Request, name string) error {
 
 func checkSetting(p pair) error {
 	if len(p.name)+len(p.value) > maxSettingBytes {
-		return web.Invalid("A setting may have at most %s.", web.Bytes(maxSettingBytes))
+		return web.Invalid("A setting may have at most %s.", admin.Bytes(maxSettingBytes))
 	}
 	return nil
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/console/web/webtest"
 	tn "github.com/klamm-io/klamm/internal/sim/testnode"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 func numbered(prefix string, from, to int) (names []string) {
@@ -144,7 +144,7 @@ func testCompaction(t *testing.T, c *webtest.Console, b *webtest.Browser) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for strings.Contains(b.Get("/topics/thin").OK().Text, "gone") {
-		if !admin.Pause(ctx, 20*time.Millisecond) {
+		if !sleep.For(ctx, 20*time.Millisecond) {
 			t.Fatal("compaction left no gap at the end")
 		}
 	}

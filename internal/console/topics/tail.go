@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/console/web"
+	"github.com/klamm-io/klamm/internal/sleep"
 )
 
 const (
@@ -69,7 +69,7 @@ func streamTail(r *web.Request) (err error) {
 			}
 			last, sentAt = event, time.Now()
 		}
-		if !admin.Pause(r.Context(), tailInterval) {
+		if !sleep.For(r.Context(), tailInterval) {
 			return nil
 		}
 	}

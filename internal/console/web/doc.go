@@ -28,6 +28,7 @@
 //	{{visible .S}}                 S with its control and formatting characters spelt out
 //	{{template "filter" .List}}    a List's filter box and count
 //	{{template "pager" .List}}     its links to other pages
+//	{{template "states" .}}        a tab for .All, and for each count in .States
 //
 // # Bounds
 //

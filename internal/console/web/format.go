@@ -13,11 +13,11 @@ import (
 
 var formats = template.FuncMap{
 	"path":     Path,
-	"bytes":    func(n reflect.Value) string { return Bytes(whole(n)) },
+	"bytes":    func(n reflect.Value) string { return admin.Bytes(whole(n)) },
 	"count":    func(n reflect.Value) string { return Count(whole(n)) },
 	"counted":  func(n reflect.Value, noun string) string { return Counted(whole(n), noun) },
 	"duration": Duration,
-	"visible":  Visible,
+	"visible":  admin.Visible,
 	"when":     func(t time.Time) template.HTML { return timeElement(t, t.UTC().Format(timeLayout)) },
 	"ago": func(t time.Time) template.HTML {
 		if since := time.Since(t); since > -time.Second {
@@ -46,9 +46,6 @@ func timeElement(t time.Time, text string) template.HTML {
 	}
 	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, t.UTC().Format(time.RFC3339), t.UTC().Format(timeLayout), text))
 }
-
-// Bytes gives a size in decimal units, as in 1.5 MB.
-func Bytes(n int64) string { return admin.Bytes(n) }
 
 // Count groups digits, as in 1,500,000.
 func Count(n int64) string {
@@ -82,6 +79,3 @@ func Duration(d time.Duration) string {
 	}
 	return Counted(int64(d/day), "day")
 }
-
-// Visible spells out, as Go would, what could hide or reorder text: control and formatting characters, and invalid UTF-8.
-func Visible(text string) string { return admin.Visible(text) }

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/klamm-io/klamm/internal/admin"
 )
 
 const (
@@ -69,7 +71,7 @@ func (r *Request) readForm(maxBytes int64) error {
 	r.Body = http.MaxBytesReader(r.W, r.Body, maxBytes)
 	err := r.ParseForm()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return problemf(http.StatusRequestEntityTooLarge, "The form is larger than the limit of %s.", Bytes(maxBytes))
+		return problemf(http.StatusRequestEntityTooLarge, "The form is larger than the limit of %s.", admin.Bytes(maxBytes))
 	} else if err != nil {
 		return Invalid("The form cannot be read: %w.", err)
 	}

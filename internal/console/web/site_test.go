@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm-io/klamm/internal/admin"
 	"github.com/klamm-io/klamm/internal/auth"
 	"github.com/klamm-io/klamm/internal/console/web"
 	"github.com/klamm-io/klamm/internal/console/web/webtest"
@@ -173,6 +174,6 @@ func TestStreamsAreBoundedAndEndWithTheirLogin(t *testing.T) {
 
 func TestFormats(t *testing.T) {
 	tn.Equal(t, "counts", []string{web.Count(0), web.Count(-123), web.Count(-1234), web.Count(123456789)}, []string{"0", "-123", "-1,234", "123,456,789"})
-	tn.Equal(t, "sizes", []string{web.Bytes(999), web.Bytes(1500), web.Bytes(999_999)}, []string{"999 B", "1.5 kB", "1 MB"})
-	tn.Equal(t, "text", web.Visible("ü \"a\"\n\u202e\xff"), `ü "a"\n\u202e\xff`)
+	tn.Equal(t, "sizes", []string{admin.Bytes(999), admin.Bytes(1500), admin.Bytes(999_999)}, []string{"999 B", "1.5 kB", "1 MB"})
+	tn.Equal(t, "text", admin.Visible("ü \"a\"\n\u202e\xff"), `ü "a"\n\u202e\xff`)
 }
